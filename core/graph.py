@@ -1,0 +1,165 @@
+"""The graph: immutable tensors that know their producers, so that whatever the outputs need is the model."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from .errors import LayerError
+from .layer import Layer
+from .tensor import Array, Encoding, Quantization, Shape, TensorInfo
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """What users know a layer by: its name in the model, and the source operators that it stands for."""
+
+    name: str = ""
+    operators: tuple[str, ...] = ()
+
+    def joined(self, *others: Origin) -> Origin:
+        """This name, for a layer that now does the work of others too."""
+        operators = (operator for origin in (self, *others) for operator in origin.operators)
+        return Origin(self.name, tuple(dict.fromkeys(operators)))
+
+
+class Tensor:
+    """An edge: the output of a node, a constant with its `value`, or, with neither, an input. Equal by identity."""
+
+    __slots__ = ("__weakref__", "info", "is_static", "producer", "value")
+
+    def __init__(self, info: TensorInfo, producer: Node | None = None, value: Array | None = None) -> None:
+        self.info, self.producer, self.value = info, producer, value
+        # Static: computable before the network runs.
+        self.is_static: bool = value is not None or (producer is not None and producer.is_static)
+
+    @classmethod
+    def constant(cls, value: Array, quantization: Quantization | None = None) -> Tensor:
+        return cls(TensorInfo(value.shape, value.dtype, quantization), value=value)
+
+    @property
+    def shape(self) -> Shape:
+        return self.info.shape
+
+    def __repr__(self) -> str:
+        return f"Tensor({self.info})"
+
+
+class Node:
+    """A layer applied to tensors. Making one validates it and infers its outputs."""
+
+    __slots__ = ("inputs", "is_static", "layer", "origin", "outputs")
+
+    def __init__(
+        self, layer: Layer, inputs: Iterable[Tensor], into: Encoding | None = None, origin: Origin | None = None
+    ) -> None:
+        self.layer, self.inputs, self.origin = layer, tuple(inputs), origin or Origin()
+        self.is_static = bool(self.inputs) and all(tensor.is_static for tensor in self.inputs)
+        self.outputs = tuple(Tensor(info, self) for info in layer.describe(self.input_infos, into))
+
+    @property
+    def input_infos(self) -> tuple[TensorInfo, ...]:
+        return tuple(tensor.info for tensor in self.inputs)
+
+    @property
+    def output(self) -> Tensor:
+        """The first output, which for most layers is the only one."""
+        return self.outputs[0]
+
+    @property
+    def name(self) -> str:
+        return self.origin.name or self.layer.kind
+
+    def with_inputs(self, inputs: Iterable[Tensor]) -> Node:
+        return Node(self.layer, inputs, self.output.info.encoding, self.origin)
+
+    def __repr__(self) -> str:
+        return f"{self.layer.kind} {self.origin.name!r}" if self.origin.name else self.layer.kind
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """A tensor that lasts from run to run: `tensor` reads as `initial` at first, and then as the last `update`."""
+
+    tensor: Tensor
+    initial: Array
+    update: Tensor
+
+    def __post_init__(self) -> None:
+        info = self.tensor.info
+        if self.update.info != info or (self.initial.shape, self.initial.dtype) != (info.shape, info.dtype):
+            raise LayerError(f"a state of {info} cannot start from {self.initial.shape} and become {self.update.info}")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Graph:
+    """Named inputs and outputs, in the model's order. `source` names the file, for messages."""
+
+    inputs: Mapping[str, Tensor]
+    outputs: Mapping[str, Tensor]
+    states: Sequence[State] = ()
+    source: str = field(default="", kw_only=True)
+
+    @classmethod
+    def between(cls, inputs: Iterable[Tensor], outputs: Iterable[Tensor]) -> Graph:
+        """A graph whose ends go by position. It stops at `inputs`, even where those have producers."""
+        return cls({str(i): tensor for i, tensor in enumerate(inputs)}, {str(i): t for i, t in enumerate(outputs)})
+
+    @property
+    def arguments(self) -> list[Tensor]:
+        """All that one run reads: the inputs, then the states."""
+        return [*self.inputs.values(), *(state.tensor for state in self.states)]
+
+    @property
+    def results(self) -> list[Tensor]:
+        """All that one run yields: the outputs, then the new states."""
+        return [*self.outputs.values(), *(state.update for state in self.states)]
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        """The nodes that the results need, producers first."""
+        arguments = set(self.arguments)
+        nodes = ancestors(self.results, arguments.__contains__)
+        for tensor in (*self.results, *(tensor for node in nodes for tensor in node.inputs)):
+            if tensor.producer is None and tensor.value is None and tensor not in arguments:
+                raise LayerError(f"a tensor of {tensor.info} is neither an input, a constant nor computed")
+        return nodes
+
+    def with_ends(self, arguments: Sequence[Tensor], results: Sequence[Tensor]) -> Graph:
+        """The same names and states over other tensors, in the order of `arguments` and `results`."""
+        reads, updates = arguments[len(self.inputs) :], results[len(self.outputs) :]
+        states = [State(read, old.initial, new) for old, read, new in zip(self.states, reads, updates, strict=True)]
+        inputs, outputs = zip(self.inputs, arguments, strict=False), zip(self.outputs, results, strict=False)
+        return Graph(dict(inputs), dict(outputs), states, source=self.source)
+
+    def applied_to(self, arguments: Sequence[Tensor]) -> list[Tensor]:
+        """The results of a copy of this graph that reads other tensors."""
+        copies = dict(zip(self.arguments, arguments, strict=True))
+        for node in self.nodes:
+            copy = node.with_inputs(copies.get(tensor, tensor) for tensor in node.inputs)
+            copies.update(zip(node.outputs, copy.outputs, strict=True))
+        return [copies.get(tensor, tensor) for tensor in self.results]
+
+    def detached(self) -> Graph:
+        """A copy on arguments of its own, through which nothing upstream can be seen."""
+        arguments = [Tensor(tensor.info) for tensor in self.arguments]
+        return self.with_ends(arguments, self.applied_to(arguments))
+
+    def __repr__(self) -> str:
+        return f"Graph({len(self.nodes)} layers, inputs {list(self.inputs)}, outputs {list(self.outputs)})"
+
+
+def ancestors(tensors: Sequence[Tensor], stop_at: Callable[[Tensor], bool]) -> list[Node]:
+    """The nodes behind these tensors, producers first. It keeps its own stack, so any depth will do."""
+    order: list[Node] = []
+    seen: set[Node] = set()
+    stack: list[Tensor | Node] = list(reversed(tensors))
+    while stack:
+        top = stack.pop()
+        if isinstance(top, Node):
+            order.append(top)
+        elif top.producer and top.producer not in seen and not stop_at(top):
+            seen.add(top.producer)
+            stack += [top.producer, *reversed(top.producer.inputs)]
+    return order

@@ -1,0 +1,97 @@
+"""Adds layers to a graph, for parsers, rewrites and composite layers alike."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..errors import LayerError
+from ..graph import Node, Origin, Tensor
+from ..layer import Layer
+from ..tensor import Encoding
+from .checks import positive_axis
+from .elementwise import (
+    BinaryOperation,
+    Cast,
+    Dequantize,
+    ElementwiseBinary,
+    ElementwiseUnary,
+    Quantize,
+    UnaryOperation,
+)
+from .movement import Concat, Reshape, Slice, Transpose
+from .reduction import Reduce, ReduceOperation
+
+
+@dataclass(frozen=True)
+class Builder:
+    """Marks all that it adds with one origin. Its shorthands take negative axes, and add no idle layer."""
+
+    origin: Origin = field(default_factory=Origin)
+
+    def add(self, layer: Layer, *inputs: Tensor, into: Encoding | None = None) -> Tensor:
+        """The layer's output, stored as `into` if that is given and else like the first input."""
+        return Node(layer, inputs, into, self.origin).output
+
+    def add_many(self, layer: Layer, *inputs: Tensor) -> tuple[Tensor, ...]:
+        return Node(layer, inputs, origin=self.origin).outputs
+
+    def unary(self, operation: UnaryOperation, x: Tensor) -> Tensor:
+        return self.add(ElementwiseUnary(operation), x)
+
+    def binary(self, operation: BinaryOperation, x: Tensor | float, y: Tensor | float) -> Tensor:
+        """One operand may be a number, which takes the type of the other; that one is not quantized."""
+        dtype = next(operand.info.dtype for operand in (x, y) if isinstance(operand, Tensor))
+        operands = (v if isinstance(v, Tensor) else Tensor.constant(np.array(v).astype(dtype)) for v in (x, y))
+        return self.add(ElementwiseBinary(operation), *operands)
+
+    def reduce(self, operation: ReduceOperation, x: Tensor, axes: Iterable[int], keep_dims: bool = True) -> Tensor:
+        axes = sorted({positive_axis(axis, x.info.rank) for axis in axes})
+        return self.add(Reduce(operation, tuple(axes), keep_dims), x)
+
+    def convert(self, x: Tensor, to: Encoding) -> Tensor:
+        """The same values in another encoding."""
+        if x.info.encoding == to:
+            return x
+        if to.quantization:
+            return self.add(Quantize(to), x)
+        return self.add(Dequantize(to.dtype) if x.info.quantization else Cast(to), x)
+
+    def reshape(self, x: Tensor, shape: Iterable[int]) -> Tensor:
+        """One size may be -1, for whatever is left."""
+        sizes = [int(size) for size in shape]
+        if sizes.count(-1) == 1 and (known := -np.prod(sizes, dtype=object)) > 0 and x.info.size % known == 0:
+            sizes[sizes.index(-1)] = x.info.size // known
+        return x if tuple(sizes) == x.shape else self.add(Reshape(tuple(sizes)), x)
+
+    def transpose(self, x: Tensor, permutation: Iterable[int]) -> Tensor:
+        order = tuple(positive_axis(axis, x.info.rank) for axis in permutation)
+        return x if order == tuple(range(x.info.rank)) else self.add(Transpose(order), x)
+
+    def slice(self, x: Tensor, ranges: dict[int, slice]) -> Tensor:
+        """Python's slices, by axis."""
+        by_axis = {positive_axis(axis, x.info.rank): cut for axis, cut in ranges.items()}
+        if any(cut.step == 0 for cut in by_axis.values()):
+            raise LayerError("a slice's step must not be 0")
+        kept = [range(size)[by_axis.get(axis, slice(None))] for axis, size in enumerate(x.shape)]
+        if kept == [range(size) for size in x.shape]:
+            return x
+        starts, steps = (r.start if r else 0 for r in kept), (r.step if len(r) > 1 else 1 for r in kept)
+        return self.add(Slice(tuple(starts), tuple(map(len, kept)), tuple(steps)), x)
+
+    def split(self, x: Tensor, axis: int, sizes: Sequence[int]) -> list[Tensor]:
+        if min(sizes, default=0) < 0 or sum(sizes) != x.shape[positive_axis(axis, x.info.rank)]:
+            raise LayerError(f"axis {axis} of {list(x.shape)} does not split into {list(sizes)}")
+        ends = np.cumsum(sizes).tolist()
+        return [self.slice(x, {axis: slice(end - size, end)}) for size, end in zip(sizes, ends, strict=True)]
+
+    def concat(self, parts: Sequence[Tensor], axis: int) -> Tensor:
+        if not parts:
+            raise LayerError("there is nothing to join")
+        axis = positive_axis(axis, parts[0].info.rank)
+        return parts[0] if len(parts) == 1 else self.add(Concat(axis), *parts)
+
+    def stack(self, parts: Sequence[Tensor], axis: int) -> Tensor:
+        places = [positive_axis(axis, x.info.rank + 1) for x in parts]
+        wider = [self.reshape(x, (*x.shape[:at], 1, *x.shape[at:])) for x, at in zip(parts, places, strict=True)]
+        return self.concat(wider, axis)

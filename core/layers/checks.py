@@ -1,0 +1,50 @@
+"""Checks that the shape inference of many layers shares."""
+
+from collections.abc import Sequence
+
+from ..errors import LayerError
+from ..tensor import Shape, TensorInfo
+
+
+def broadcast(*shapes: Shape) -> Shape:
+    """NumPy's broadcasting."""
+    rank = max(map(len, shapes))
+    columns = [set(sizes) - {1} for sizes in zip(*((1,) * (rank - len(s)) + s for s in shapes), strict=True)]
+    if any(len(sizes) > 1 for sizes in columns):
+        raise LayerError(f"the shapes {' and '.join(str(list(shape)) for shape in shapes)} do not broadcast")
+    return tuple(min(sizes, default=1) for sizes in columns)
+
+
+def positive_axis(axis: int, rank: int) -> int:
+    """An axis that may count from the end, as layers want it."""
+    if not -rank <= axis < rank:
+        raise LayerError(f"axis {axis} is outside a tensor of rank {rank}")
+    return int(axis) % rank
+
+
+def check_axes(axes: Sequence[int], x: TensorInfo) -> None:
+    if len(set(axes)) != len(axes) or not all(0 <= axis < x.rank for axis in axes):
+        raise LayerError(f"{list(axes)} are not distinct axes of the shape {list(x.shape)}")
+
+
+def check_real(*infos: TensorInfo) -> None:
+    for info in infos:
+        if not info.is_real:
+            raise LayerError(f"the input must be float or quantized, not {info.dtype}")
+
+
+def check_alike(*infos: TensorInfo) -> None:
+    """Operands of arithmetic are all real, however they are stored, or all of one plain type."""
+    if not all(info.is_real for info in infos):
+        check_same_encoding(*infos)
+
+
+def check_same_encoding(first: TensorInfo, *others: TensorInfo) -> None:
+    for other in others:
+        if other.encoding != first.encoding:
+            raise LayerError(f"the inputs must have one type, but are {first.encoding} and {other.encoding}")
+
+
+def check_indices(info: TensorInfo) -> None:
+    if not info.is_plain_integer:
+        raise LayerError(f"indices must be plain integers, not {info.encoding}")

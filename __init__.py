@@ -1,0 +1,12 @@
+"""Checks, converts and runs neural networks. The names in `__all__` are the whole public interface."""
+
+from .core.errors import Error
+from .core.graph import Graph
+from .core.optimizer import optimize
+from .core.runtime.network import Network
+from .core.runtime.pipeline import check, compile
+from .core.runtime.report import Report
+from .core.tensor import Quantization, TensorInfo
+from .parsers import load
+
+__all__ = ["Error", "Graph", "Network", "Quantization", "Report", "TensorInfo", "check", "compile", "load", "optimize"]

@@ -1,0 +1,90 @@
+"""Convolutions and matrix multiplications."""
+
+import numpy as np
+
+from ...arithmetic import centred, decode, encode, round_steps, sum_multipliers
+from ...graph import Node
+from ...layers import (
+    BatchMatMul,
+    Convolution,
+    Convolution2d,
+    Convolution3d,
+    DepthwiseConvolution2d,
+    FullyConnected,
+    TransposeConvolution2d,
+)
+from ...tensor import FLOAT32, FLOAT64, INT64, Array, Shape
+from .interpreter import on_stored_values
+from .windows import taps
+
+
+@on_stored_values(Convolution2d, Convolution3d)
+def convolution(layer: Convolution, node: Node, x: Array, weights: Array, bias: Array | None = None) -> Array:
+    x, weights = _operands(node, x, weights)
+    sums = np.zeros(node.output.shape, x.dtype)
+    for tap, pixels, places in taps(layer, x.shape[1:-1], weights.shape[1:-1], sums.shape[1:-1]):
+        sums[places] += _grouped_product(x[pixels], weights, tap, layer.groups)
+    return _finish(node, sums, bias)
+
+
+@on_stored_values(TransposeConvolution2d)
+def transpose_convolution(layer: Convolution, node: Node, x: Array, weights: Array, bias: Array | None = None) -> Array:
+    x, weights = _operands(node, x, weights)
+    sums = np.zeros(node.output.shape, x.dtype)
+    # The same windows as a convolution's, with input and output changing places.
+    for tap, pixels, places in taps(layer, sums.shape[1:-1], weights.shape[1:-1], x.shape[1:-1]):
+        sums[pixels] += _grouped_product(x[places], weights, tap, layer.groups)
+    return _finish(node, sums, bias)
+
+
+@on_stored_values(DepthwiseConvolution2d)
+def depthwise(layer: DepthwiseConvolution2d, node: Node, x: Array, weights: Array, bias: Array | None = None) -> Array:
+    x, weights = _operands(node, x, weights)
+    x = x.repeat(weights.shape[3] // x.shape[3], axis=3)
+    sums = np.zeros(node.output.shape, x.dtype)
+    for tap, pixels, places in taps(layer, x.shape[1:3], weights.shape[1:3], sums.shape[1:3]):
+        sums[places] += x[pixels] * weights[0, *tap]
+    return _finish(node, sums, bias)
+
+
+@on_stored_values(FullyConnected)
+def fully_connected(layer: FullyConnected, node: Node, x: Array, weights: Array, bias: Array | None = None) -> Array:
+    x, weights = _operands(node, x, weights)
+    return _finish(node, np.tensordot(x, weights, (-1, 1)), bias)
+
+
+@on_stored_values(BatchMatMul)
+def batch_matmul(layer: BatchMatMul, node: Node, x: Array, y: Array) -> Array:
+    return _finish(node, np.matmul(*_operands(node, x, y)), None)
+
+
+def _grouped_product(x: Array, weights: Array, tap: Shape, groups: int) -> Array:
+    """Every pixel times the weights of one tap, each group of channels on its own."""
+    filters, depth = weights.shape[0], weights.shape[-1]
+    rows = x.reshape(np.prod(x.shape[:-1]), groups, depth).transpose(1, 0, 2)
+    matrices = (
+        np.ascontiguousarray(np.moveaxis(weights, 0, -2)[tap])
+        .reshape(groups, filters // groups, depth)
+        .transpose(0, 2, 1)
+    )
+    return np.asarray(rows @ matrices).transpose(1, 0, 2).reshape(*x.shape[:-1], filters)
+
+
+def _operands(node: Node, x: Array, weights: Array) -> tuple[Array, Array]:
+    x_info, weight_info = node.input_infos[:2]
+    if x_info.is_float:
+        return decode(x, x_info), decode(weights, weight_info)
+    # Sums of narrow products are exact in float64, where matrix multiplication is far faster than in integers.
+    exact = FLOAT64 if x.itemsize + weights.itemsize <= 3 else INT64
+    return centred(x, x_info).astype(exact), centred(weights, weight_info).astype(exact)
+
+
+def _finish(node: Node, sums: Array, bias: Array | None) -> Array:
+    (x, weights, *_), output = node.input_infos, node.output.info
+    if x.is_float:
+        return encode(sums if bias is None else sums + decode(bias, node.inputs[2].info), output)
+    sums = sums.astype(INT64) + (0 if bias is None else bias)
+    if output.is_plain_integer:
+        return np.asarray(sums, output.dtype)
+    scaled = sums.astype(FLOAT32) * sum_multipliers(x, weights, output)
+    return round_steps(scaled, output) if output.quantization else scaled.astype(output.dtype)

@@ -1,0 +1,134 @@
+"""Applies rewrites to a graph. It owns traversal, repetition and dead layers, so a rewrite is only its pattern."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, TypeAlias
+
+from ..errors import within
+from ..graph import Graph, Node, Tensor, ancestors
+from ..layers import Builder, Layer
+
+Replacement: TypeAlias = Tensor | Sequence[Tensor] | None
+"""Tensors that equal a node's outputs for every input, or None to keep the node."""
+
+MAX_SWEEPS = 8
+"""A sweep follows each chain of rewrites to its end; another only finds what a dropped consumer has freed."""
+
+
+@dataclass(frozen=True)
+class Rewriter(Builder):
+    """Builds a node's replacement, under that node's origin."""
+
+    uses: Counter[Tensor] = field(default_factory=Counter)
+
+    def sole_producer(self, tensor: Tensor, *kinds: type[Layer]) -> Node | None:
+        """The node of one of these kinds that makes this tensor, if nothing else reads it."""
+        return producer(tensor, *kinds) if self.uses[tensor] == 1 else None
+
+    def absorbing(self, *nodes: Node) -> Self:
+        """A rewriter whose layers keep the first node's name, and stand for the operators of all."""
+        first, *others = (node.origin for node in nodes)
+        return replace(self, origin=first.joined(*others, self.origin))
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    kinds: tuple[type[Layer], ...]
+    function: Callable[[Any, Node, Rewriter], Replacement]
+
+
+def rewrite(*kinds: type[Layer]) -> Callable[[Callable[[Any, Node, Rewriter], Replacement]], Rewrite]:
+    """Marks a function of (layer, node, build) as a rewrite for these layers. It sees producers, not consumers."""
+    return lambda function: Rewrite(kinds, function)
+
+
+def producer(tensor: Tensor, *kinds: type[Layer]) -> Node | None:
+    """The node that makes this tensor, if it is of one of these kinds."""
+    return tensor.producer if tensor.producer and isinstance(tensor.producer.layer, kinds) else None
+
+
+def apply_rewrites(graph: Graph, rewrites: Sequence[Rewrite]) -> Graph:
+    """Rewrites until nothing fires. The first rewrite that takes a node wins."""
+    for _ in range(MAX_SWEEPS):
+        results = _Sweep(graph, rewrites).run()
+        if results == graph.results:
+            break
+        graph = graph.with_ends(graph.arguments, results)
+    return graph
+
+
+class _Sweep:
+    """One walk from inputs to outputs. What a rewrite adds is walked at once, so the time is linear."""
+
+    def __init__(self, graph: Graph, rewrites: Sequence[Rewrite]) -> None:
+        self.graph, self.rewrites = graph, rewrites
+        self.uses = Counter([*graph.results, *(tensor for node in graph.nodes for tensor in node.inputs)])
+        self.successors: dict[Tensor, Tensor] = {}
+        self.settled: set[Node] = set()
+        self.twins: dict[object, Node] = {}
+
+    def run(self) -> list[Tensor]:
+        pending = self.graph.nodes[::-1]
+        while pending:
+            node = self._with_current_inputs(pending.pop())
+            with within(repr(node)):
+                replacement = self._twin(node) or self._rewritten(node)
+            if replacement:
+                pending += self._replace(node, replacement)[::-1]
+            else:
+                self.settled.add(node)
+                self.twins[_identity(node)] = node
+        return [self._current(tensor) for tensor in self.graph.results]
+
+    def _current(self, tensor: Tensor) -> Tensor:
+        while tensor in self.successors:
+            tensor = self.successors[tensor]
+        return tensor
+
+    def _with_current_inputs(self, node: Node) -> Node:
+        if not any(tensor in self.successors for tensor in node.inputs):
+            return node
+        copy = node.with_inputs(map(self._current, node.inputs))
+        self._redirect(node.outputs, copy.outputs)
+        return copy
+
+    def _twin(self, node: Node) -> Sequence[Tensor]:
+        """The outputs of an earlier node that computes the same."""
+        twin = self.twins.get(_identity(node))
+        return twin.outputs if twin and self._is_used(twin) else ()
+
+    def _rewritten(self, node: Node) -> Sequence[Tensor]:
+        build = Rewriter(node.origin, self.uses)
+        for candidate in self.rewrites:
+            if isinstance(node.layer, candidate.kinds) and (result := candidate.function(node.layer, node, build)):
+                tensors = [result] if isinstance(result, Tensor) else result
+                same = [tensor.info for tensor in tensors] == [tensor.info for tensor in node.outputs]
+                assert same, f"{candidate.function.__name__} turned {node.outputs} of {node} into {tensors}"
+                return tensors
+        return ()
+
+    def _replace(self, node: Node, replacement: Sequence[Tensor]) -> list[Node]:
+        """Puts the replacement in the node's place, and returns the nodes that it brings."""
+        added = ancestors(replacement, lambda tensor: tensor.producer in self.settled)
+        self.uses.update(tensor for new in added for tensor in new.inputs)
+        self._redirect(node.outputs, replacement)
+        dead = [node]
+        while dead:
+            for tensor in dead.pop().inputs:
+                self.uses[tensor] -= 1
+                if tensor.producer and not self._is_used(tensor.producer):
+                    dead.append(tensor.producer)
+        return added
+
+    def _redirect(self, old: Iterable[Tensor], new: Iterable[Tensor]) -> None:
+        for tensor, successor in zip(old, new, strict=True):
+            self.successors[tensor] = successor
+            self.uses[successor] += self.uses.pop(tensor, 0)
+
+    def _is_used(self, node: Node) -> bool:
+        return any(self.uses[tensor] for tensor in node.outputs)
+
+
+def _identity(node: Node) -> object:
+    return node.layer, node.inputs, node.output.info

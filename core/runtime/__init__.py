@@ -1,0 +1,1 @@
+"""Places layers on backends, cuts the graph into partitions, and runs them."""

@@ -1,0 +1,57 @@
+"""Reads TfLite, ONNX and .armnn files into a graph. Each parser's package has one function, `parse`."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+
+from ..core.errors import FormatError, within
+from ..core.graph import Graph
+from .request import InputShapes, Request, ShapeChooser
+
+MAX_FILE_BYTES = 2**34
+
+
+def load(
+    path: str | os.PathLike[str],
+    input_shapes: InputShapes | ShapeChooser | None = None,
+    *,
+    outputs: Sequence[str] | None = None,
+    subgraph: str | int | None = None,
+) -> Graph:
+    """Reads a model, whatever its format, for one shape of each input. `outputs` cuts it at the named tensors."""
+    request = Request(Path(path), input_shapes, outputs, subgraph)
+    with within(str(path)):
+        content = _read(request.path)
+        # Only the parser that is needed is imported: onnx alone takes longer than a whole small run.
+        parse: Callable[[bytes, Request], Graph] = import_module(f".{_format_of(content)}", __name__).parse
+        return replace(parse(content, request), source=str(path))
+
+
+def _read(path: Path) -> bytes:
+    try:
+        if path.exists() and not path.is_file():
+            raise FormatError("this is not a file; name the model itself")
+        if (size := path.stat().st_size) > MAX_FILE_BYTES:
+            raise FormatError(f"the file has {size} bytes, above the limit of {MAX_FILE_BYTES}")
+        return path.read_bytes()
+    except OSError as error:
+        raise FormatError(f"cannot be read: {error.strerror}") from error
+
+
+def _format_of(content: bytes) -> str:
+    if not content:
+        raise FormatError("the file is empty")
+    if content[4:8] == b"TFL3":
+        return "tflite"
+    # Upstream never writes .armnn's identifier. Its root table, as any flatbuffer's, is found from an aligned offset.
+    root = int.from_bytes(content[:4], "little")
+    if content[4:8] == b"ARMN" or (4 <= root <= 256 and root % 4 == 0):
+        return "armnn"
+    # A protobuf has no signature, but ONNX's first field is always ir_version.
+    if content[0] == 0x08:
+        return "onnx"
+    if content.startswith(b"version https://git-lfs"):
+        raise FormatError("this is a Git LFS pointer, not the model; fetch it with `git lfs pull`")
+    raise FormatError(f"this is not a TfLite, ONNX or .armnn model (it starts with {content[:8]!r})")

@@ -1,0 +1,32 @@
+import os
+import zlib
+from pathlib import Path
+
+import hypothesis
+import numpy as np
+import pytest
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def private_code_cache(tmp_path_factory):
+    """Keeps generated code out of the user's cache, and the user's cache out of the tests."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ARMNN_CACHE", str(tmp_path_factory.mktemp("code")))
+        yield
+
+
+@pytest.fixture
+def rng(request):
+    """Seeded by the test's name: repeatable, yet different from case to case."""
+    return np.random.default_rng(zlib.crc32(request.node.name.encode()))
+
+
+@pytest.fixture(scope="session")
+def models():
+    """The folder of real models."""
+    if not os.environ.get("ARMNN_MODELS"):
+        pytest.skip("set ARMNN_MODELS to a folder of real models with a manifest.json")
+    return Path(os.environ["ARMNN_MODELS"])

@@ -1,0 +1,75 @@
+"""Small graphs, and running them."""
+
+import numpy as np
+
+import armnn
+from armnn.core.graph import Graph, Tensor
+from armnn.core.layers import Builder
+from armnn.core.tensor import FLOATS, Encoding, Quantization, TensorInfo
+
+build = Builder()
+
+
+def quantized(dtype, scale, zero_point=0, axis=None):
+    return Encoding(np.dtype(dtype), Quantization.of(scale, zero_point, axis))
+
+
+def variable(shape, encoding=np.float32):
+    """A graph input; `encoding` may be a plain type."""
+    encoding = encoding if isinstance(encoding, Encoding) else Encoding(np.dtype(encoding))
+    return Tensor(TensorInfo(tuple(shape), encoding.dtype, encoding.quantization))
+
+
+def constant(value, dtype=np.float32):
+    return Tensor.constant(np.array(value, dtype))
+
+
+def random_constant(rng, shape, encoding=np.float32):
+    info = variable(shape, encoding).info
+    return Tensor(info, value=random_array(rng, info))
+
+
+def random_array(rng, info):
+    """Normal floats, narrow integers over their whole range, and wide ones from -100 to 100."""
+    if info.dtype in FLOATS:
+        return rng.normal(size=info.shape).astype(info.dtype)
+    if info.dtype == np.bool_:
+        return np.asarray(rng.random(info.shape) < 0.5)
+    limits = np.iinfo(info.dtype)
+    low, high = (limits.min, limits.max) if info.dtype.itemsize <= 2 else (max(limits.min, -100), 100)
+    return rng.integers(low, high, info.shape, info.dtype, endpoint=True)
+
+
+def random_inputs(graph, rng):
+    return {name: random_array(rng, tensor.info) for name, tensor in graph.inputs.items()}
+
+
+def graph_of(inputs, outputs):
+    """A graph from a tensor, or a list of them, at each end."""
+    return Graph.between(*([ends] if isinstance(ends, Tensor) else ends for ends in (inputs, outputs)))
+
+
+def kinds(graph):
+    return [node.layer.kind for node in graph.nodes]
+
+
+def run(graph, inputs, backend):
+    """The outputs on this backend alone, so that fallback cannot pass for it. Inputs go by name or position."""
+    feeds = inputs if isinstance(inputs, dict) else dict(zip(graph.inputs, inputs, strict=True))
+    return list(armnn.compile(graph, backends=[backend]).run(feeds).values())
+
+
+def is_mostly_saturated(array):
+    limits = np.iinfo(array.dtype)
+    return np.isin(array, (limits.min, limits.max)).mean() > 0.5
+
+
+def assert_same(actual, expected, tolerance=1e-5):
+    """Integers are equal; floats are close, relative to the size of the whole tensor."""
+    assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
+    if expected.dtype not in FLOATS:
+        np.testing.assert_array_equal(actual, expected)
+        return
+    actual, expected = actual.astype(float), expected.astype(float)
+    size = np.abs(expected[np.isfinite(expected)]).max(initial=0)
+    np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=tolerance * size)

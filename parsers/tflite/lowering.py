@@ -1,0 +1,59 @@
+"""Steps that the handlers of several families share."""
+
+import numpy as np
+from tflite import ActivationFunctionType as Fused
+
+from ...core.errors import UnsupportedError
+from ...core.graph import Tensor
+from ...core.layer import Layer
+from ...core.layers import Activation, ActivationFunction, BinaryOperation, BroadcastTo, Builder, Cast
+from ...core.tensor import FLOAT32, Encoding, Shape
+from .schema import names_of
+
+CLAMPS = {Fused.RELU: (0.0, np.inf), Fused.RELU_N1_TO_1: (-1.0, 1.0), Fused.RELU6: (0.0, 6.0)}
+
+
+def activated(build: Builder, x: Tensor, function: int) -> Tensor:
+    """Applies one of the schema's fused activation functions."""
+    if function == Fused.NONE:
+        return x
+    if function == Fused.TANH:
+        return build.add(Activation(ActivationFunction.TANH), x)
+    if function not in CLAMPS:
+        raise UnsupportedError(f"the fused activation {names_of(Fused).get(function, function)} is not supported")
+    low, high = CLAMPS[function]
+    if x.info.is_real:
+        return build.add(Activation.clamp(low, high), x)
+    x = build.binary(BinaryOperation.MAXIMUM, x, low if x.info.dtype.kind == "i" else 0)
+    return x if high == np.inf else build.binary(BinaryOperation.MINIMUM, x, high)
+
+
+def fused(build: Builder, layer: Layer, inputs: list[Tensor], function: int, into: Encoding) -> Tensor:
+    """A layer and its activation. A clamp may follow the output's rounding, but any other function precedes it."""
+    unrounded = Encoding(FLOAT32) if function == Fused.TANH and into.quantization else into
+    return build.convert(activated(build, build.add(layer, *inputs, into=unrounded), function), into)
+
+
+def relabelled(build: Builder, x: Tensor, encoding: Encoding) -> Tensor:
+    """The same stored values, whatever they stood for."""
+    return x if x.info.encoding == encoding else build.add(Cast(encoding), x)
+
+
+def plain(build: Builder, x: Tensor) -> Tensor:
+    """The stored values, without their quantization."""
+    return relabelled(build, x, Encoding(x.info.dtype))
+
+
+def real(build: Builder, x: Tensor) -> Tensor:
+    """Quantized values as floats, for an operator that takes several steps and should round only once."""
+    return build.convert(x, Encoding(FLOAT32)) if x.info.quantization else x
+
+
+def stretched(build: Builder, x: Tensor, shape: Shape) -> Tensor:
+    return x if x.shape == shape else build.add(BroadcastTo(shape), x)
+
+
+def zeros(build: Builder, shape: Shape, encoding: Encoding) -> Tensor:
+    """Real zero throughout, which takes no memory until it is needed."""
+    zero_point = encoding.quantization.zero_points[0] if encoding.quantization else 0
+    return stretched(build, Tensor.constant(np.array(zero_point).astype(encoding.dtype), encoding.quantization), shape)

@@ -1,0 +1,110 @@
+"""One operator as its handler sees it, and the registry of handlers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import tflite
+
+from ...core.errors import FormatError, LayerError, UnsupportedError
+from ...core.graph import Tensor
+from ...core.layers import Builder
+from ...core.optimizer.folding import value_of
+from ...core.tensor import INTEGERS, Array, Encoding
+from .model import ABSENT, StoredOperator, StoredTensor
+from .schema import fields_of, names_of, opened, reading
+from .tensors import encoding_of
+
+if TYPE_CHECKING:
+    from .scope import Scope
+
+MAX_PARAMETER_SIZE = 2**16
+"""The most values in an input that is read as a parameter, such as a shape or the sizes of a split."""
+
+Handler: TypeAlias = Callable[["Operator", Builder], Tensor | Sequence[Tensor]]
+
+HANDLERS: dict[str, Handler] = {}
+
+
+def handles(*kinds: str) -> Callable[[Handler], Handler]:
+    """Registers the translation of operators, named as in the schema or by their custom code.
+
+    Results are then labelled with the quantization that the file gives them, and their bytes left as they are,
+    as LiteRT's kernels leave them. A handler whose operator rescales does that itself, into `op.encoding`.
+    """
+
+    def register(handler: Handler) -> Handler:
+        HANDLERS.update(dict.fromkeys(kinds, handler))
+        return handler
+
+    return register
+
+
+@dataclass(frozen=True)
+class Operator:
+    stored: StoredOperator
+    scope: Scope
+
+    @property
+    def kind(self) -> str:
+        return self.stored.kind
+
+    def has(self, position: int) -> bool:
+        """Whether an optional input is there."""
+        return position < len(self.stored.inputs) and self.stored.inputs[position] != ABSENT
+
+    def index(self, position: int) -> int:
+        if not self.has(position):
+            raise FormatError(f"input {position} is missing")
+        return self.stored.inputs[position]
+
+    def input(self, position: int) -> Tensor:
+        return self.scope.tensor(self.index(position))
+
+    def inputs(self) -> list[Tensor]:
+        """All the inputs of an operator that takes any number of them, but at least one."""
+        return [self.input(position) for position in range(max(1, len(self.stored.inputs)))]
+
+    def stored_input(self, position: int) -> StoredTensor:
+        return self.scope.subgraph.tensors[self.index(position)]
+
+    def stored_output(self, position: int = 0) -> StoredTensor:
+        if position >= len(self.stored.outputs):
+            raise FormatError(f"output {position} is missing")
+        return self.scope.subgraph.tensors[self.stored.outputs[position]]
+
+    @property
+    def encoding(self) -> Encoding:
+        """How the file stores the first output."""
+        return encoding_of(self.stored_output())
+
+    def parameter(self, position: int, role: str) -> Array:
+        """The stored values of a small input that must be known before the model runs."""
+        x = self.input(position)
+        if not x.is_static:
+            raise UnsupportedError(f"its {role} is only known at run time, but must be constant or follow from shapes")
+        if x.info.size > MAX_PARAMETER_SIZE:
+            raise LayerError(f"its {role} has {x.info.size} values, above the limit of {MAX_PARAMETER_SIZE}")
+        return value_of(x)
+
+    def integers(self, position: int, role: str, count: int | None = None) -> list[int]:
+        values = self.parameter(position, role)
+        if values.dtype not in INTEGERS or count not in (None, values.size):
+            wanted = "integers" if count is None else f"{count} integers"
+            raise LayerError(f"its {role} must be {wanted}, not {self.input(position).info}")
+        return list(values.ravel().tolist())
+
+    def integer(self, position: int, role: str) -> int:
+        return self.integers(position, role, count=1)[0]
+
+    def options(self, kind: type) -> Any:
+        """The operator's options, by the schema's field names."""
+        table, name = self.stored.table, kind.__name__
+        with reading():
+            if names_of(tflite.BuiltinOptions).get(table.BuiltinOptionsType()) == name:
+                return fields_of(opened(kind, table.BuiltinOptions()))
+            if names_of(tflite.BuiltinOptions2).get(table.BuiltinOptions2Type()) == name:
+                return fields_of(opened(kind, table.BuiltinOptions2()))
+        return fields_of(opened(kind, None))

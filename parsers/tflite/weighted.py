@@ -1,0 +1,77 @@
+"""The weights and biases of operators that sum products, and the matrix multiplications."""
+
+import numpy as np
+import tflite
+
+from ...core.errors import LayerError, UnsupportedError
+from ...core.graph import Tensor
+from ...core.layers import BatchMatMul, Builder, FullyConnected
+from ...core.optimizer.folding import value_of
+from ...core.tensor import FLOAT64, INT8, INTEGERS, UINT8, Encoding, TensorInfo
+from .lowering import fused, relabelled
+from .operator import Operator, handles
+
+
+def weights_for(build: Builder, x: TensorInfo, weights: Tensor) -> Tensor:
+    """Weights that go with an input: quantized ones beside a float input (a "hybrid" operator) become floats."""
+    if not x.is_float:
+        return weights
+    quantization = weights.info.quantization
+    # Before the schema had int8, symmetric weights were signed bytes under the name uint8.
+    if weights.info.dtype == UINT8 and quantization and not any(quantization.zero_points):
+        weights = relabelled(build, weights, Encoding(INT8, quantization))
+    if not weights.info.is_real:
+        raise LayerError(f"the input is {x.dtype}, but the weights are {weights.info.dtype} with no scale")
+    return build.convert(weights, x.encoding)
+
+
+def operands(op: Operator, build: Builder, x: Tensor, weights: Tensor, bias_position: int) -> list[Tensor]:
+    """The input, the weights and, if there is one, the bias, as a weighted layer takes them."""
+    weights = weights_for(build, x.info, weights)
+    if not op.has(bias_position):
+        return [x, weights]
+    bias = build.reshape(op.input(bias_position), [-1])
+    if x.info.is_float:
+        return [x, weights, weights_for(build, x.info, bias)]
+    return [x, weights, _in_units_of_the_sum(bias, op.stored_input(bias_position).scales, x.info, weights.info)]
+
+
+def _in_units_of_the_sum(bias: Tensor, scales: np.ndarray, x: TensorInfo, weights: TensorInfo) -> Tensor:
+    if not weights.quantization or x.is_per_axis or bias.info.dtype not in INTEGERS or not scales.size:
+        return bias
+    units = x.scale * np.array(weights.quantization.scales)
+    if not {units.size, scales.size} <= {1, bias.info.size}:
+        raise LayerError(f"a bias of {bias.info.size} values has {scales.size} scales, and the weights {units.size}")
+    with np.errstate(all="ignore"):
+        factors = np.where((units > 0) & (scales > 0), scales.astype(FLOAT64) / units, 1)
+        if np.abs(factors - 1).max() < 1e-3:
+            return bias
+        if not bias.is_static:
+            raise UnsupportedError("its bias is computed at run time, in a scale that is not that of the sum")
+        values = np.rint(value_of(bias) * factors)
+    if not (np.abs(values) < np.iinfo(bias.info.dtype).max).all():
+        raise LayerError(f"the bias does not fit {bias.info.dtype} in the scale of the sum")
+    return Tensor.constant(values.astype(bias.info.dtype))
+
+
+@handles("FULLY_CONNECTED")
+def fully_connected(op: Operator, build: Builder) -> Tensor:
+    x, weights, options = op.input(0), op.input(1), op.options(tflite.FullyConnectedOptions)
+    if options.weights_format != tflite.FullyConnectedOptionsWeightsFormat.DEFAULT:
+        raise UnsupportedError("shuffled weights are not supported")
+    if not options.keep_num_dims:
+        x = build.reshape(x, [-1, weights.info.shape_of_rank(2, "weight tensor")[1]])
+    inputs = operands(op, build, x, weights, bias_position=2)
+    return fused(build, FullyConnected(), inputs, options.fused_activation_function, op.encoding)
+
+
+@handles("BATCH_MATMUL")
+def batch_matmul(op: Operator, build: Builder) -> Tensor:
+    options = op.options(tflite.BatchMatMulOptions)
+    x, y = op.input(0), weights_for(build, op.input(0).info, op.input(1))
+    x, y = _adjoint(build, x) if options.adj_x else x, _adjoint(build, y) if options.adj_y else y
+    return build.add(BatchMatMul(), x, y, into=op.encoding)
+
+
+def _adjoint(build: Builder, x: Tensor) -> Tensor:
+    return build.transpose(x, [*range(x.info.rank - 2), -1, -2])

@@ -1,9 +1,12 @@
 """Each layer once, a family to a file: its parameters and its shape and type inference."""
 
 from ..layer import Layer
+from .blocks import BatchToSpaceNd, ChannelShuffle, DepthToSpace, SpaceToBatchNd, SpaceToDepth
 from .builder import Builder
 from .checks import broadcast, positive_axis
 from .composite import Composite, expansion
+from .control import MAX_NESTING, MAX_TRIPS, ControlFlow, If, While
+from .cumulative import Cumulative
 from .elementwise import (
     Activation,
     ActivationFunction,
@@ -22,12 +25,25 @@ from .elementwise import (
     UnaryOperation,
 )
 from .indexing import Fill, Gather, GatherElements, GatherNd
+from .lstm import MAX_STEPS, Lstm, LstmActivation
+from .lstm_parameters import LstmParameter
 from .movement import BroadcastTo, Concat, Pad, PaddingMode, Reshape, Slice, Tile, Transpose
-from .normalization import BatchNormalization, LayerNormalization
-from .placeholder import StandIn
+from .normalization import (
+    BatchNormalization,
+    InstanceNormalization,
+    L2Normalization,
+    LayerNormalization,
+    LogSoftmax,
+    Normalization,
+)
+from .placeholder import Merge, StandIn, Switch
 from .pooling import Pooling, Pooling2d, Pooling3d, PoolingAlgorithm
+from .quantized_lstm import QLstm
 from .reduction import ArgMinMax, Reduce, ReduceOperation, Softmax
 from .resize import Resize, ResizeMethod
+from .scatter import ScatterElements, ScatterFunction, ScatterNd
+from .selection import DetectionPostProcess, TopK
+from .spectral import FourierTransform, JoinComplex, SplitComplex
 from .weighted import (
     BatchMatMul,
     Convolution,
@@ -41,36 +57,56 @@ from .weighted import (
 from .window import Padding, Sliding, same_padding
 
 __all__ = [
+    "MAX_NESTING",
+    "MAX_STEPS",
+    "MAX_TRIPS",
     "Activation",
     "ActivationFunction",
     "ArgMinMax",
     "BatchMatMul",
     "BatchNormalization",
+    "BatchToSpaceNd",
     "BinaryOperation",
     "BroadcastTo",
     "Builder",
     "Cast",
+    "ChannelShuffle",
     "Comparison",
     "ComparisonOperation",
     "Composite",
     "Concat",
+    "ControlFlow",
     "Convolution",
     "Convolution2d",
     "Convolution3d",
+    "Cumulative",
+    "DepthToSpace",
     "DepthwiseConvolution2d",
     "Dequantize",
+    "DetectionPostProcess",
     "Elementwise",
     "ElementwiseBinary",
     "ElementwiseUnary",
     "Fill",
+    "FourierTransform",
     "FullyConnected",
     "Gather",
     "GatherElements",
     "GatherNd",
+    "If",
+    "InstanceNormalization",
+    "JoinComplex",
+    "L2Normalization",
     "Layer",
     "LayerNormalization",
+    "LogSoftmax",
     "LogicalBinary",
     "LogicalOperation",
+    "Lstm",
+    "LstmActivation",
+    "LstmParameter",
+    "Merge",
+    "Normalization",
     "Pad",
     "Padding",
     "PaddingMode",
@@ -78,22 +114,32 @@ __all__ = [
     "Pooling2d",
     "Pooling3d",
     "PoolingAlgorithm",
+    "QLstm",
     "Quantize",
     "Reduce",
     "ReduceOperation",
     "Reshape",
     "Resize",
     "ResizeMethod",
+    "ScatterElements",
+    "ScatterFunction",
+    "ScatterNd",
     "Select",
     "Slice",
     "Sliding",
     "Softmax",
+    "SpaceToBatchNd",
+    "SpaceToDepth",
+    "SplitComplex",
     "StandIn",
+    "Switch",
     "Tile",
+    "TopK",
     "Transpose",
     "TransposeConvolution2d",
     "UnaryOperation",
     "Weighted",
+    "While",
     "broadcast",
     "expansion",
     "positive_axis",

@@ -1,13 +1,13 @@
-"""Gathering and filling."""
+"""Gathering, scattering and filling."""
 
 import math
 
 import numpy as np
 
-from ...arithmetic import encode
+from ...arithmetic import decode, encode
 from ...errors import InputError
 from ...graph import Node
-from ...layers import Fill, Gather, GatherElements, GatherNd
+from ...layers import Fill, Gather, GatherElements, GatherNd, ScatterFunction, ScatterNd
 from ...tensor import INT64, Array
 from .interpreter import on_stored_values
 
@@ -39,6 +39,29 @@ def gather_elements(layer: GatherElements, node: Node, x: Array, indices: Array)
     coordinates = list(np.indices(indices.shape, sparse=True))
     coordinates[layer.axis] = checked(indices, x.shape[layer.axis])
     return np.asarray(x[*coordinates])
+
+
+COMBINATIONS: dict[ScatterFunction, np.ufunc] = {
+    ScatterFunction.ADD: np.add,
+    ScatterFunction.SUB: np.subtract,
+    ScatterFunction.MUL: np.multiply,
+    ScatterFunction.MAX: np.maximum,
+    ScatterFunction.MIN: np.minimum,
+}
+
+
+@on_stored_values(ScatterNd)
+def scatter_nd(layer: ScatterNd, node: Node, x: Array, indices: Array, updates: Array) -> Array:
+    info, depth = node.output.info, indices.shape[-1]
+    places = tuple(checked(indices[..., i].ravel(), x.shape[i]) for i in range(depth))
+    updates = updates.reshape(places[0].size, *x.shape[depth:])
+    if layer.function is ScatterFunction.UPDATE:
+        result = x.copy()
+        result[places] = updates  # Of repeated places, the last is kept.
+        return result
+    result = decode(x, info).copy()
+    COMBINATIONS[layer.function].at(result, places, decode(updates, node.inputs[2].info.with_shape(updates.shape)))
+    return encode(result, info)
 
 
 @on_stored_values(Fill)

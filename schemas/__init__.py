@@ -1,0 +1,1 @@
+"""The wire format of .armnn files: its schema, and one reader and one writer that follow it."""

@@ -1,0 +1,201 @@
+"""Puts a file's layers in order, connects them and finds the ends. Files list layers in any order."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+
+from ...core.errors import FormatError, InputError, UnsupportedError, within
+from ...core.graph import Graph, Node, Origin, State, Tensor
+from ...core.layers import Builder, StandIn
+from ...core.tensor import Shape
+from ...schemas.conventions import STATE
+from ...schemas.reader import Table
+from ..request import Request
+from .operation import READERS, Operation
+from .own import read_own_layer
+from .tensors import Declared, read_constant, read_declared, required
+
+
+@dataclass(frozen=True)
+class _Entry:
+    """A layer of the file, with its slots in order."""
+
+    kind: str
+    table: Table
+    base: Table
+    inputs: list[Table]
+    outputs: list[Declared]
+
+    @property
+    def place(self) -> str:
+        return f"layer {self.base.index} ({self.kind} {self.base.layerName!r})"
+
+
+def read_graph(root: Table, request: Request | None = None) -> Graph:
+    """The root table of a file or, without a request, a graph that a layer holds."""
+    request = request or Request(Path())
+    entries = _entries(root.layers)
+    starts, ends = _bound(root, entries, "Input"), _bound(root, entries, "Output")
+    reader = _Connector(root, entries)
+    shapes = request.shapes({name: entry.outputs[0].shape for name, entry in starts.items()})
+    inputs = {name: reader.add_input(name, entry, shapes[name]) for name, entry in starts.items()}
+    for entry in _producers_first(entries):
+        with within(entry.place):
+            reader.add(entry)
+    outputs = {name: reader.operand(entry.inputs[0]) for name, entry in ends.items()}
+    if not outputs:
+        raise FormatError("the model has no output")
+    states = [reader.state(state) for state in root.additions.states] if root.additions else []
+    graph = Graph(inputs, request.choose_outputs(outputs, reader.named_tensors()), states)
+    graph.nodes  # noqa: B018 (It checks that every tensor has a source.)
+    return graph
+
+
+def _entries(layers: Iterable[Table]) -> dict[int, _Entry]:
+    entries: dict[int, _Entry] = {}
+    for position, any_layer in enumerate(layers):
+        with within(f"layer {position}"):
+            name, table = any_layer.layer or ("", None)
+            base = required(required(table, "its content").base, "its base")
+            base = required(base.get("base", base), "its base")
+            outputs = [read_declared(slot.tensorInfo) for slot in _in_order(base.outputSlots)]
+            entry = _Entry(name.removesuffix("Layer"), table, base, _in_order(base.inputSlots), outputs)
+            counts = (len(entry.inputs), len(outputs))
+            if counts != {"Input": (0, 1), "Output": (1, 0)}.get(entry.kind, (counts[0], counts[1] or 1)):
+                raise FormatError(f"{entry.kind} cannot have {counts[0]} inputs and {counts[1]} outputs")
+            if entries.setdefault(base.index, entry) is not entry:
+                raise FormatError(f"its index {base.index} is that of another layer")
+    return entries
+
+
+def _in_order(slots: Sequence[Table]) -> list[Table]:
+    ordered = sorted(slots, key=lambda slot: int(slot.index))
+    if (numbers := [slot.index for slot in ordered]) != list(range(len(slots))):
+        raise FormatError(f"its slots have the numbers {numbers[:20]}")
+    return ordered
+
+
+def _bound(root: Table, entries: dict[int, _Entry], kind: str) -> dict[str, _Entry]:
+    """The inputs or the outputs, in order. One with no name of its own gets one."""
+    by_binding = root.featureVersions and root.featureVersions.bindingIdsScheme
+    candidates = {
+        entry.table.base.layerBindingId if by_binding else index: entry
+        for index, entry in reversed(entries.items())
+        if entry.kind == kind
+    }
+    bound: dict[str, _Entry] = {}
+    for position, number in enumerate(root[f"{kind.lower()}Ids"]):
+        if number not in candidates:
+            raise FormatError(f"{kind.lower()} {number} is listed twice, or has no {kind} layer; the file is damaged")
+        entry = candidates.pop(number)
+        name = entry.base.layerName or f"{kind.lower()}_{position}"
+        while name in bound:
+            name += f"_{position}"
+        bound[name] = entry
+    return bound
+
+
+def _producers_first(entries: dict[int, _Entry]) -> list[_Entry]:
+    sources = {}
+    for index, entry in entries.items():
+        with within(entry.place):
+            sources[index] = [_source(entries, slot.connection)[0] for slot in entry.inputs]
+    try:
+        return [entries[index] for index in TopologicalSorter(sources).static_order()]
+    except CycleError as error:
+        raise FormatError(f"{entries[error.args[1][0]].place} is in a cycle: it reads its own result") from error
+
+
+def _source(entries: dict[int, _Entry], connection: Table | None) -> tuple[int, int]:
+    index, slot = required(connection, "a connection").values()
+    if index not in entries or slot >= len(entries[index].outputs):
+        raise FormatError(f"it is connected to output {slot} of layer {index}, which does not exist")
+    return index, slot
+
+
+class _Connector:
+    """Turns layers into tensors, each after its producers."""
+
+    def __init__(self, root: Table, entries: dict[int, _Entry]) -> None:
+        self.entries, self.is_ours = entries, root.additions is not None
+        self.has_old_depthwise_order = not (root.featureVersions and root.featureVersions.weightsLayoutScheme)
+        self.tensors: dict[int, Sequence[Tensor]] = {}
+
+    def add_input(self, name: str, entry: _Entry, shape: Shape) -> Tensor:
+        (declared,) = entry.outputs
+        if any(size not in (None, given) for size, given in zip(declared.shape or (), shape, strict=False)):
+            raise InputError(
+                f"input {name!r} is fixed at {list(declared.shape or ())} in a .armnn file; "
+                f"for {list(shape)}, convert the original model again"
+            )
+        with within(entry.place):
+            self.tensors[entry.base.index] = [Tensor(replace(declared, shape=shape).info)]
+        return self.tensors[entry.base.index][0]
+
+    def add(self, entry: _Entry) -> None:
+        if entry.kind not in ("Input", "Output"):
+            self.tensors[entry.base.index] = self._outputs(entry, [self.operand(slot) for slot in entry.inputs])
+
+    def tensor(self, connection: Table | None) -> Tensor:
+        index, slot = _source(self.entries, connection)
+        if index not in self.tensors:
+            raise FormatError(f"{self.entries[index].place} is read, but is not among the model's inputs")
+        return self.tensors[index][slot]
+
+    def operand(self, slot: Table) -> Tensor:
+        """A consumer may see the producer's bytes under another shape."""
+        tensor = self.tensor(slot.connection)
+        if not slot.isOverridden:
+            return tensor
+        return Builder().reshape(tensor, read_declared(slot.overriddenTensorInfo).info.shape)
+
+    def state(self, state: Table) -> State:
+        tensor, initial = self.tensor(state.read), read_constant(state.initial, "a state's first value").value
+        if tensor.producer or tensor.value is not None or self.entries[state.read.sourceLayerIndex].kind != "StandIn":
+            raise FormatError(f"layer {state.read.sourceLayerIndex} is not a state; the file is damaged")
+        assert initial is not None
+        return State(tensor, initial, self.tensor(state["update"]))
+
+    def named_tensors(self) -> dict[str, Tensor]:
+        """Each layer's first output under its name, and the others as name:1 and so on. The last of a name wins."""
+        return {
+            f"{name}:{slot}" if slot else name: tensor
+            for index, tensors in self.tensors.items()
+            if (name := self.entries[index].base.layerName)
+            for slot, tensor in enumerate(tensors)
+        }
+
+    def _outputs(self, entry: _Entry, inputs: list[Tensor]) -> Sequence[Tensor]:
+        build = Builder(Origin(entry.base.layerName, entry.base.operators if self.is_ours else (entry.kind,)))
+        operation = Operation(entry.kind, entry.table, inputs, list(entry.outputs), build, self.has_old_depthwise_order)
+        if own := entry.table.get("own"):
+            if own.kind == STATE:
+                return [Tensor(declared.info) for declared in entry.outputs]
+            layer = read_own_layer(own, read_graph)
+            return _as_declared(operation, Node(layer, inputs, operation.encoding, build.origin).outputs)
+        try:
+            if entry.kind not in READERS:
+                raise UnsupportedError("the file only keeps the place of an operator that Arm NN could not read")
+            results = READERS[entry.kind](operation)
+        except UnsupportedError as error:
+            placeholder = StandIn(entry.kind, tuple(declared.info for declared in entry.outputs), str(error))
+            return build.add_many(placeholder, *inputs)
+        return _as_declared(operation, [results] if isinstance(results, Tensor) else results)
+
+
+def _as_declared(op: Operation, results: Sequence[Tensor]) -> list[Tensor]:
+    if len(results) != len(op.outputs):
+        raise FormatError(f"it gives {len(results)} outputs, but has {len(op.outputs)} slots for them")
+    return [_conformed(op.build, result, declared) for result, declared in zip(results, op.outputs, strict=True)]
+
+
+def _conformed(build: Builder, result: Tensor, declared: Declared) -> Tensor:
+    """Arm NN is loose about axes of size 1, and lets most layers requantize."""
+    wanted = (declared if declared.is_complete else replace(declared, shape=result.shape)).info
+    if result.info == wanted:
+        return result
+    is_convertible = result.info.encoding == wanted.encoding or (result.info.is_real and wanted.is_real)
+    if not is_convertible or [n for n in result.shape if n != 1] != [n for n in wanted.shape if n != 1]:
+        raise FormatError(f"it gives {result.info}, but the file says {wanted}")
+    return build.convert(build.reshape(result, wanted.shape), wanted.encoding)

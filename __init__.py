@@ -8,5 +8,21 @@ from .core.runtime.pipeline import check, compile
 from .core.runtime.report import Report
 from .core.tensor import Quantization, TensorInfo
 from .parsers import load
+from .serializer import RELEASES, Obstacle, obstacles, save
 
-__all__ = ["Error", "Graph", "Network", "Quantization", "Report", "TensorInfo", "check", "compile", "load", "optimize"]
+__all__ = [
+    "RELEASES",
+    "Error",
+    "Graph",
+    "Network",
+    "Obstacle",
+    "Quantization",
+    "Report",
+    "TensorInfo",
+    "check",
+    "compile",
+    "load",
+    "obstacles",
+    "optimize",
+    "save",
+]

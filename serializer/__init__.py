@@ -1,0 +1,65 @@
+"""Writes a graph as a .armnn file: `lowering` turns it into Arm NN's layers, and `tables` lays those out."""
+
+import os
+import secrets
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+from ..core.errors import Error, UnsupportedError, within
+from ..core.graph import Graph
+from .releases import RELEASES, Obstacle, find_release
+
+__all__ = ["RELEASES", "Obstacle", "obstacles", "save"]
+
+
+def save(graph: Graph, path: str | os.PathLike[str], target: str | None = None) -> None:
+    """Writes a file that gives the same results. With one of RELEASES as `target`, that Arm NN can run it too."""
+    # Imported here, since most programs never save.
+    from .lowering import lower
+    from .tables import file_content
+
+    release = find_release(target)
+    with within(graph.source):
+        lowered = lower(graph, release)
+        if lowered.unsupported:
+            raise UnsupportedError(f"cannot save {_listed(lowered.unsupported)}")
+        if target and lowered.obstacles:
+            raise UnsupportedError(
+                f"Arm NN {target} cannot run {_listed(lowered.obstacles)}. Without a target, all of it can be saved"
+            )
+        content = file_content(lowered.graph, release)
+    _write_atomically(Path(path), content)
+
+
+def obstacles(graph: Graph, target: str | None = None) -> list[Obstacle]:
+    """All that keeps Arm NN from running the file that `save` would write. With a target, `save` refuses these."""
+    from .lowering import lower
+
+    with within(graph.source):
+        return lower(graph, find_release(target)).obstacles
+
+
+def _listed(found: Iterable[Obstacle]) -> str:
+    places = defaultdict(list)
+    for obstacle in found:
+        places[f"{obstacle.type}: {obstacle.reason}"].append(obstacle.name)
+    return "; ".join(
+        f"{cause} (at {first!r}" + f" and {len(others)} more" * bool(others) + ")"
+        for cause, (first, *others) in places.items()
+    )
+
+
+def _write_atomically(path: Path, content: bytearray) -> None:
+    target = Path(os.path.realpath(path))
+    draft = target.parent / f".{secrets.token_hex(8)}.tmp"
+    try:
+        if target.exists() and not target.is_file():
+            raise Error(f"{path}: cannot be written: it is not a file")
+        try:
+            draft.write_bytes(content)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise Error(f"{path}: cannot be written: {error.strerror}") from error

@@ -1,0 +1,119 @@
+"""Turns a graph into one of Stored layers: Arm NN's where they give the same bytes, and otherwise StandIns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..core.backends.reference import evaluate
+from ..core.errors import UnsupportedError, within
+from ..core.graph import Graph, Node, Tensor, ancestors
+from ..core.layers import BroadcastTo, Cast, Composite, Dequantize, Fill, Merge, StandIn, Switch, Tile, expansion
+from . import elementwise, movement, recurrent, spatial  # noqa: F401
+from .emitter import WRITERS, Emitter, Stored
+from .own import describe_layer
+from .releases import Obstacle, Release
+
+
+@dataclass(frozen=True)
+class Lowered:
+    graph: Graph
+    obstacles: list[Obstacle]
+    unsupported: list[Obstacle]
+    """Those that cannot be saved at all, since they keep the place of operators that were not read."""
+
+
+def lower(graph: Graph, release: Release) -> Lowered:
+    return _Lowering(release).run(graph)
+
+
+class _Lowering:
+    def __init__(self, release: Release) -> None:
+        self.release = release
+        self.lowered: dict[Tensor, Tensor] = {}
+        self.obstacles: dict[Node, Obstacle] = {}
+        self.unsupported: list[Obstacle] = []
+
+    def run(self, graph: Graph) -> Lowered:
+        for node in graph.nodes:
+            with within(repr(node)):
+                self._record(node, self._node(node))
+        graph = graph.with_ends(graph.arguments, [self._result(tensor) for tensor in graph.results])
+        faults = ((name, self.release.fault(tensor.info)) for name, tensor in graph.inputs.items())
+        obstacles = [Obstacle(name, "Input", (), fault) for name, fault in faults if fault]
+        obstacles += [
+            Obstacle(f"state {i}", "State", (), "nothing lasts from run to run") for i in range(len(graph.states))
+        ]
+        obstacles += [self.obstacles[node] for node in graph.nodes if node in self.obstacles]
+        return Lowered(graph, obstacles, self.unsupported)
+
+    def _inputs(self, node: Node) -> list[Tensor]:
+        return [self.lowered.get(tensor, tensor) for tensor in node.inputs]
+
+    def _record(self, node: Node, outputs: Sequence[Tensor]) -> None:
+        assert [tensor.info for tensor in outputs] == [tensor.info for tensor in node.outputs], node
+        self.lowered.update(zip(node.outputs, outputs, strict=True))
+
+    def _node(self, node: Node) -> Sequence[Tensor]:
+        layer = node.layer
+        if isinstance(layer, StandIn):
+            self.unsupported.append(Obstacle(node.name, layer.operator, node.origin.operators, layer.reason))
+            return self._own(node, f"{layer.operator}: {layer.reason}")
+        # Folding these would enlarge the file, and hide from the optimizer that weights are quantized.
+        is_kept = isinstance(layer, Dequantize | BroadcastTo | Tile) and not self.release.is_named
+        try:
+            return self._translated(node) if is_kept else self._folded(node) or self._translated(node)
+        except UnsupportedError as error:
+            return self._own(node, str(error))
+
+    def _folded(self, node: Node) -> Sequence[Tensor]:
+        values = [tensor.value for tensor in self._inputs(node) if tensor.value is not None]
+        if len(values) < len(node.inputs) or isinstance(node.layer, Stored | Fill | Merge | Switch):
+            return ()
+        return [Tensor(t.info, value=value) for t, value in zip(node.outputs, evaluate(node, values), strict=True)]
+
+    def _translated(self, node: Node) -> Sequence[Tensor]:
+        layer = node.layer
+        if isinstance(layer, Stored):
+            return node.with_inputs(self._inputs(node)).outputs
+        if type(layer) not in WRITERS:
+            if isinstance(layer, Composite):
+                return self._expanded(node)
+            raise UnsupportedError(f"there is no {layer.kind}")
+        try:
+            results = WRITERS[type(layer)](layer, node, Emitter(node.origin, node=node, release=self.release))
+            return self._parts(node, [results] if isinstance(results, Tensor) else results)
+        except UnsupportedError as error:
+            if not isinstance(layer, Composite):
+                raise
+            return self._expanded(node, f"{error}, and ")
+
+    def _expanded(self, node: Node, context: str = "") -> Sequence[Tensor]:
+        try:
+            return self._parts(node, expansion(node).results)
+        except UnsupportedError as error:
+            raise UnsupportedError(f"{context}when it is spelled out {error}") from error
+
+    def _parts(self, node: Node, results: Sequence[Tensor]) -> list[Tensor]:
+        """Lowers what stands for a node: all of it, or else none."""
+        for part in ancestors(results, set(node.inputs).__contains__):
+            self._record(part, self._folded(part) or self._translated(part))
+        return [self.lowered.get(tensor, tensor) for tensor in results]
+
+    def _own(self, node: Node, reason: str) -> Sequence[Tensor]:
+        own = None if isinstance(node.layer, StandIn) else describe_layer(node.layer, self._inner)
+        fields = {"descriptor": {"numInputs": len(node.inputs), "numOutputs": len(node.outputs)}, "own": own}
+        layer = Stored("StandIn", fields, tuple(tensor.info for tensor in node.outputs))
+        stored = Node(layer, self._inputs(node), origin=node.origin)
+        self.obstacles[stored] = Obstacle(node.name, node.layer.kind, node.origin.operators, reason)
+        return stored.outputs
+
+    def _inner(self, graph: Graph) -> Graph:
+        inner = lower(graph, self.release)
+        self.unsupported += inner.unsupported
+        return inner.graph
+
+    def _result(self, tensor: Tensor) -> Tensor:
+        """Arm NN would pass on an input or a constant under the type that only approximates its own."""
+        tensor = self.lowered.get(tensor, tensor)
+        if tensor.producer or not (fault := self.release.fault(tensor.info)):
+            return tensor
+        return self._own(Node(Cast(tensor.info.encoding), [tensor]), fault)[0]

@@ -1,0 +1,71 @@
+"""Reads ONNX models. `translation` walks the graphs, and `operators` holds a handler for each operator."""
+
+import numpy as np
+import onnx
+from google.protobuf.message import DecodeError
+
+from ...core.errors import FormatError, InputError, UnsupportedError, within
+from ...core.graph import Graph, Tensor
+from ...core.tensor import TensorInfo
+from ..request import Request
+from . import operators  # noqa: F401
+from .functions import DEFINED_BY_ONNX
+from .operator import HANDLERS
+from .tensors import declared_shape, declared_type
+from .translation import Model, Scope
+
+OPERATORS: tuple[str, ...] = tuple(sorted({*HANDLERS, *DEFINED_BY_ONNX}, key=lambda name: ("." in name, name)))
+"""Every operator that can be read. Those outside the standard come last, with their domain in front."""
+
+
+def parse(content: bytes, request: Request) -> Graph:
+    """The model's graph, which keeps nothing of the protobuf alive."""
+    if request.subgraph is not None:
+        raise InputError(f"the subgraph {request.subgraph!r} was asked for, but an ONNX model has only one graph")
+    proto = _decode(content)
+    inputs, wanted = _inputs(proto.graph, request), _wanted(proto.graph, request)
+    model = Model(proto, request.path.parent)
+    # Hostile attributes overflow in many ways, and the layers refuse what comes of it.
+    with np.errstate(all="ignore"):
+        values = Scope.of(model, proto.opset_import).translate(proto.graph, inputs, wanted)
+    outputs = {name: model.gaps.output(name, value) for name, value in zip(wanted, values, strict=True)}
+    for output in proto.graph.output:
+        if output.name in outputs and output.type.tensor_type.elem_type and not model.gaps:
+            with within(f"output {output.name!r}"):
+                declared_type(output)
+    return Graph(inputs, outputs)
+
+
+def _decode(content: bytes) -> onnx.ModelProto:
+    try:
+        proto = onnx.ModelProto.FromString(content)
+    except (DecodeError, UnicodeDecodeError) as error:
+        raise FormatError("this ONNX model is damaged or cut short; fetch or export it again") from error
+    if not proto.graph.output or not proto.opset_import:
+        raise FormatError("this ONNX model has no outputs or no opset, so it may be cut short")
+    if not all(isinstance(end.name, str) for end in (*proto.graph.input, *proto.graph.output)):
+        raise FormatError("this ONNX model is damaged: the name of an input or output is not UTF-8")
+    if proto.ir_version < 3:
+        raise UnsupportedError(f"the IR version is {proto.ir_version}, but must be at least 3; export the model again")
+    return proto
+
+
+def _inputs(graph: onnx.GraphProto, request: Request) -> dict[str, Tensor]:
+    # Older models list their weights among the inputs.
+    weights = {tensor.name for tensor in graph.initializer} | {
+        sparse.values.name for sparse in graph.sparse_initializer
+    }
+    declared = {info.name: info for info in graph.input if info.name not in weights}
+    shapes = request.shapes({name: declared_shape(info) for name, info in declared.items()})
+    inputs = {}
+    for name, info in declared.items():
+        with within(f"input {name!r}"):
+            inputs[name] = Tensor(TensorInfo(shapes[name], declared_type(info)))
+    return inputs
+
+
+def _wanted(graph: onnx.GraphProto, request: Request) -> list[str]:
+    """The outputs are chosen by name and first, so that nothing beyond a cut is translated."""
+    inner = [*(info.name for info in graph.input), *(name for node in graph.node for name in node.output)]
+    own = {info.name: info.name for info in graph.output}
+    return list(request.choose_outputs(own, {name: name for name in inner if name and isinstance(name, str)}))

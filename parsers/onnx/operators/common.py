@@ -1,0 +1,100 @@
+"""Shorthands that handlers of many families use."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ....core.errors import LayerError
+from ....core.graph import Tensor
+from ....core.layers import (
+    BinaryOperation,
+    BroadcastTo,
+    Builder,
+    Comparison,
+    ComparisonOperation,
+    Pad,
+    PaddingMode,
+    Select,
+)
+from ....core.layers.checks import positive_axis
+from ....core.tensor import INT64, DType, Encoding, Shape
+from ..tensors import check_generated
+
+ADD, SUB, MUL, DIV = BinaryOperation.ADD, BinaryOperation.SUB, BinaryOperation.MUL, BinaryOperation.DIV
+MINIMUM, MAXIMUM = BinaryOperation.MINIMUM, BinaryOperation.MAXIMUM
+
+
+def constant(value: ArrayLike, dtype: DType = INT64) -> Tensor:
+    return Tensor.constant(np.asarray(value).astype(dtype))
+
+
+def filled(build: Builder, shape: Iterable[int], value: ArrayLike, dtype: DType) -> Tensor:
+    return broadcast_to(build, constant(value, dtype), tuple(shape))
+
+
+def broadcast_to(build: Builder, x: Tensor, shape: Shape) -> Tensor:
+    return x if x.shape == shape else build.add(BroadcastTo(shape), x)
+
+
+def cast(build: Builder, x: Tensor, dtype: DType) -> Tensor:
+    return build.convert(x, Encoding(dtype))
+
+
+def compare(build: Builder, operation: ComparisonOperation, x: Tensor, y: Tensor | float) -> Tensor:
+    return build.add(Comparison(operation), x, y if isinstance(y, Tensor) else constant(y, x.info.dtype))
+
+
+def where(build: Builder, condition: Tensor, x: Tensor, y: Tensor | float) -> Tensor:
+    return build.add(Select(), condition, x, y if isinstance(y, Tensor) else constant(y, x.info.dtype))
+
+
+def clamped(build: Builder, x: Tensor, low: Tensor | float, high: Tensor | float) -> Tensor:
+    return build.binary(MINIMUM, build.binary(MAXIMUM, x, low), high)
+
+
+def positive_axes(axes: Sequence[int], rank: int) -> list[int]:
+    positive = [positive_axis(axis, rank) for axis in axes]
+    if len(set(positive)) != len(positive):
+        raise LayerError(f"the axes {list(axes)} are not distinct")
+    return positive
+
+
+def along(build: Builder, vector: Tensor, axis: int, rank: int) -> Tensor:
+    """A vector, shaped to broadcast along one axis of a tensor of this rank."""
+    return build.reshape(vector, [vector.info.size] + [1] * (rank - 1 - positive_axis(axis, rank)))
+
+
+def coordinates(shape: Shape, axis: int, dtype: DType = INT64) -> Tensor:
+    """0, 1, 2, ... along an axis, shaped to broadcast against `shape`."""
+    check_generated(size := shape[positive_axis(axis, len(shape))])
+    return constant(np.arange(size).reshape([size] + [1] * (len(shape) - 1 - axis % len(shape))), dtype)
+
+
+def move_axis(build: Builder, x: Tensor, source: int, destination: int) -> Tensor:
+    order = list(range(x.info.rank))
+    order.insert(positive_axis(destination, x.info.rank), order.pop(positive_axis(source, x.info.rank)))
+    return build.transpose(x, order)
+
+
+def channels_last(build: Builder, x: Tensor) -> Tensor:
+    return move_axis(build, x, 1, -1)
+
+
+def channels_first(build: Builder, x: Tensor) -> Tensor:
+    return move_axis(build, x, -1, 1)
+
+
+def padded(
+    build: Builder,
+    x: Tensor,
+    widths: Sequence[tuple[int, int]],
+    value: float = 0,
+    mode: PaddingMode = PaddingMode.CONSTANT,
+) -> Tensor:
+    """Negative widths crop, before the others pad."""
+    if len(widths) != x.info.rank or any(-sum(min(0, n) for n in pair) > x.shape[i] for i, pair in enumerate(widths)):
+        raise LayerError(f"{list(widths)} is not a padding for the shape {list(x.shape)}")
+    x = build.slice(x, {i: slice(max(0, -a), x.shape[i] + min(0, b)) for i, (a, b) in enumerate(widths)})
+    added = tuple((max(0, before), max(0, after)) for before, after in widths)
+    return build.add(Pad(added, value, mode), x) if any(map(any, added)) else x

@@ -1,0 +1,60 @@
+"""To and from quantized values. The optimizer joins these with the layers between them."""
+
+import ml_dtypes
+
+from ....core.errors import UnsupportedError
+from ....core.graph import Tensor
+from ....core.layers import Builder, ComparisonOperation, ReduceOperation
+from ....core.tensor import FLOAT32, INTEGERS, UINT8, DType
+from ..operator import MICROSOFT, Exotic, Operator, handles
+from ..tensors import element_type
+from .common import DIV, MAXIMUM, MINIMUM, SUB, cast, clamped, compare, where
+from .encodings import Scaling, stored_input, widened_type
+
+
+@handles("DequantizeLinear")
+@handles("DequantizeLinear", domain=MICROSOFT)
+def dequantize_linear(op: Operator, build: Builder) -> Tensor:
+    scaling = _scaling(op)
+    return scaling.dequantize(build, stored_input(op, 0), op.dtype("output_dtype", scaling.scale.info.dtype))
+
+
+@handles("QuantizeLinear")
+@handles("QuantizeLinear", domain=MICROSOFT)
+def quantize_linear(op: Operator, build: Builder) -> Tensor:
+    op.ignore("saturate")  # It only concerns float8.
+    scaling, dtype = _scaling(op), _quantized_type(op)
+    x = cast(build, op.input(), op.dtype("precision", scaling.scale.info.dtype))
+    if dtype in INTEGERS:
+        return scaling.quantize(build, x, dtype)
+    if widened_type(dtype) == FLOAT32:
+        raise UnsupportedError(f"quantizing to {dtype} is not supported")
+    limits = ml_dtypes.iinfo(dtype)
+    return clamped(build, scaling.quantize(build, x, widened_type(dtype)), limits.min, limits.max)
+
+
+@handles("DynamicQuantizeLinear")
+def dynamic_quantize_linear(op: Operator, build: Builder) -> tuple[Tensor, Tensor, Tensor]:
+    return quantize_dynamically(build, op.input())
+
+
+def quantize_dynamically(build: Builder, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """uint8 values, and the scale and zero point that spread them over its whole range."""
+    axes = range(x.info.rank)
+    low = build.binary(MINIMUM, build.reduce(ReduceOperation.MIN, x, axes, keep_dims=False), 0)
+    high = build.binary(MAXIMUM, build.reduce(ReduceOperation.MAX, x, axes, keep_dims=False), 0)
+    span = build.binary(SUB, high, low)
+    scale = where(build, compare(build, ComparisonOperation.NOT_EQUAL, span, 0), build.binary(DIV, span, 255), 1)
+    zero_point = Scaling(scale, None).quantize(build, build.binary(SUB, 0, low), UINT8)
+    return Scaling(scale, zero_point).quantize(build, x, UINT8), scale, zero_point
+
+
+def _scaling(op: Operator) -> Scaling:
+    return Scaling.at(op, 1, op.integer("axis", 1), op.integer("block_size", 0))
+
+
+def _quantized_type(op: Operator) -> DType:
+    code = op.integer("output_dtype", 0)
+    if op.has(input=2):
+        return zero_point.array.dtype if isinstance(zero_point := op.value(2), Exotic) else op.input(2).info.dtype
+    return element_type(code) if code else UINT8

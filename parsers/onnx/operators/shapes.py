@@ -1,0 +1,76 @@
+"""Operators that ask for a shape, or only change it."""
+
+import math
+
+from ....core.errors import LayerError, UnsupportedError
+from ....core.graph import Tensor
+from ....core.layers import Builder
+from ....core.tensor import BOOL
+from ..operator import Operator, Value, handles, known_value
+from .common import constant, filled, positive_axes
+
+
+@handles("Identity")
+def identity(op: Operator, build: Builder) -> Value:
+    return op.value(0)
+
+
+@handles("Dropout")
+def dropout(op: Operator, build: Builder) -> tuple[Tensor, Tensor]:
+    op.ignore("ratio", "seed", "is_test", 1)
+    x, training = op.input(), op.optional(2)
+    if training and known_value(training, "training mode").any() and op.real("ratio", 0.5, input=1):
+        raise UnsupportedError("it is in training mode; export the model for inference")
+    return x, filled(build, x.shape, True, BOOL if op.opset >= 10 else x.info.dtype)
+
+
+@handles("Shape")
+def shape(op: Operator, build: Builder) -> Tensor:
+    sizes = op.input().shape
+    return constant(sizes[op.integer("start", 0) : op.integer("end", len(sizes))])
+
+
+@handles("Size")
+def size(op: Operator, build: Builder) -> Tensor:
+    return constant(op.input().info.size)
+
+
+@handles("Reshape")
+def reshape(op: Operator, build: Builder) -> Tensor:
+    x, sizes = op.input(), op.integers("shape", input=1)
+    if op.flag("allowzero"):
+        return build.reshape(x, sizes)
+    if 0 in sizes[x.info.rank :]:
+        raise LayerError(f"the shape {list(sizes)} copies a size that {list(x.shape)} does not have")
+    return build.reshape(x, [size or x.shape[axis] for axis, size in enumerate(sizes)])
+
+
+@handles("Flatten")
+def flatten(op: Operator, build: Builder) -> Tensor:
+    return flattened(build, op.input(), op.integer("axis", 1))
+
+
+def flattened(build: Builder, x: Tensor, axis: int) -> Tensor:
+    """A matrix whose rows hold the axes from `axis` on."""
+    if abs(axis) > x.info.rank:
+        raise LayerError(f"axis {axis} is outside a tensor of rank {x.info.rank}")
+    return build.reshape(x, (math.prod(x.shape[:axis]), math.prod(x.shape[axis:])))
+
+
+@handles("Squeeze")
+def squeeze(op: Operator, build: Builder) -> Tensor:
+    x = op.input()
+    ones = [axis for axis, size in enumerate(x.shape) if size == 1]
+    axes = positive_axes(op.integers("axes", (), input=1) or ones, x.info.rank)
+    if not set(axes) <= set(ones):
+        raise LayerError(f"the axes {axes} of {list(x.shape)} are not all of size 1")
+    return build.reshape(x, [size for axis, size in enumerate(x.shape) if axis not in axes])
+
+
+@handles("Unsqueeze")
+def unsqueeze(op: Operator, build: Builder) -> Tensor:
+    x, axes = op.input(), op.integers("axes", input=1)
+    sizes = list(x.shape)
+    for axis in sorted(positive_axes(axes, x.info.rank + len(axes))):
+        sizes.insert(axis, 1)
+    return build.reshape(x, sizes)

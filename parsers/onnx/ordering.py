@@ -1,0 +1,44 @@
+"""Finds the nodes that some outputs need. Not every exporter sorts its graphs, or drops what is unused."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import onnx
+
+from ...core.errors import FormatError
+
+
+def needed_nodes(nodes: Sequence[onnx.NodeProto], outputs: Iterable[str]) -> list[onnx.NodeProto]:
+    """Producers first, and otherwise in the model's order."""
+    producers = {name: index for index, node in enumerate(nodes) for name in node.output if name}
+    if len(producers) < sum(bool(name) for node in nodes for name in node.output):
+        twice = next(name for i, node in enumerate(nodes) for name in node.output if name and producers[name] != i)
+        raise FormatError(f"the tensor {twice!r} is computed twice")
+
+    def behind(names: Iterable[str]) -> list[tuple[int, bool]]:
+        return [(index, False) for index in sorted({producers[n] for n in names if n in producers}, reverse=True)]
+
+    finished: dict[int, None] = {}
+    started: set[int] = set()
+    stack = behind(outputs)
+    while stack:
+        index, is_ready = stack.pop()
+        if is_ready:
+            finished[index] = None
+        elif index not in started:
+            started.add(index)
+            stack += [(index, True), *behind(names_read(nodes[index]))]
+        elif index not in finished:
+            raise FormatError(f"the graph has a cycle through {nodes[index].output[0]!r}")
+    return [nodes[index] for index in finished]
+
+
+def names_read(node: onnx.NodeProto) -> Iterator[str]:
+    """Its inputs, and whatever its subgraphs take from around them. Protobuf limits how deep those nest."""
+    yield from filter(None, node.input)
+    for attribute in node.attribute:
+        if attribute.type == onnx.AttributeProto.GRAPH:
+            graph = attribute.g
+            own = {value.name for value in (*graph.input, *graph.initializer)}
+            own.update(name for inner in graph.node for name in inner.output)
+            read = [*(output.name for output in graph.output), *(n for inner in graph.node for n in names_read(inner))]
+            yield from (name for name in read if name not in own)

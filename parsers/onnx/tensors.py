@@ -1,0 +1,111 @@
+"""ONNX's types, shapes and stored tensors, as NumPy's."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+from ...core.errors import FormatError, UnsupportedError, within
+from ...core.tensor import COMPLEX64, STORAGE_TYPES, UINT8, Array, DType, TensorInfo
+from ..request import DeclaredShape
+
+MAX_GENERATED_ELEMENTS = 2**27
+"""The largest constant that a model may describe without storing it."""
+
+
+def check_generated(*sizes: int) -> None:
+    """Call before making a table whose size a file chooses."""
+    if math.prod(map(int, sizes)) > MAX_GENERATED_ELEMENTS or max(sizes, default=0) > MAX_GENERATED_ELEMENTS:
+        raise UnsupportedError(f"a constant of {list(sizes)} is above the limit of {MAX_GENERATED_ELEMENTS} elements")
+
+
+def element_type(code: int) -> DType:
+    """Any of ONNX's types, even one that only constants can have."""
+    if code not in helper.get_all_tensor_dtypes():
+        raise UnsupportedError(f"the element type {code} is unknown to onnx {onnx.__version__}")
+    return helper.tensor_dtype_to_np_dtype(code)
+
+
+def storage_type(code: int) -> DType:
+    """A type that layers can compute on."""
+    if (dtype := element_type(code)) not in STORAGE_TYPES or dtype == COMPLEX64:
+        raise UnsupportedError(f"tensors of type {TensorProto.DataType.Name(code)} are not supported")
+    return dtype
+
+
+def declared_type(info: onnx.ValueInfoProto) -> DType:
+    if not info.type.HasField("tensor_type"):
+        raise UnsupportedError(f"it must be a tensor, but is of {info.type.WhichOneof('value') or 'no type'}")
+    return storage_type(info.type.tensor_type.elem_type)
+
+
+def declared_shape(info: onnx.ValueInfoProto) -> DeclaredShape:
+    if not info.type.tensor_type.HasField("shape"):
+        return None
+    return tuple(map(_declared_size, info.type.tensor_type.shape.dim))
+
+
+def _declared_size(size: onnx.TensorShapeProto.Dimension) -> int | str | None:
+    # Exporters also write an unknown size as -1 or "?", which says nothing of which sizes are equal.
+    if size.HasField("dim_value"):
+        return size.dim_value if size.dim_value >= 0 else None
+    return None if size.dim_param in ("", "?", "None", "-1") else str(size.dim_param)
+
+
+def type_proto(info: TensorInfo) -> onnx.TypeProto:
+    return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(info.dtype), info.shape)
+
+
+def read_array(tensor: TensorProto | onnx.SparseTensorProto, folder: Path) -> Array:
+    """The values in any encoding. They do not refer to the protobuf."""
+    if isinstance(tensor, onnx.SparseTensorProto):
+        return _read_sparse(tensor, folder)
+    with within(f"tensor {tensor.name!r}"):
+        dtype, shape = element_type(tensor.data_type), TensorInfo(tuple(tensor.dims), UINT8).shape
+        try:
+            if tensor.data_location == TensorProto.EXTERNAL:
+                content = _read_external(tensor, folder, math.prod(shape) * dtype.itemsize)
+                tensor = TensorProto(dims=shape, data_type=tensor.data_type, raw_data=content)
+            return numpy_helper.to_array(tensor)
+        except (ValueError, TypeError) as error:
+            raise FormatError(f"its data does not make {dtype}{list(shape)}: {error}") from error
+
+
+def _read_external(tensor: TensorProto, folder: Path, most: int) -> bytes:
+    entries = {entry.key: entry.value for entry in tensor.external_data}
+    location = Path(entries.get("location", ""))
+    offset, length = int(entries.get("offset", 0)), int(entries.get("length", 0))
+    try:
+        path = folder / location
+        if not _is_inside(path, folder) or location.is_absolute() or ".." in location.parts:
+            raise FormatError(f"its data is said to be in {str(location)!r}, which is outside the model's folder")
+        if not path.is_file():
+            raise FormatError(f"its data is in {str(location)!r}, which is missing; put that file beside the model")
+        if min(offset, length) < 0 or offset + length > (size := path.stat().st_size):
+            raise FormatError(f"{length} bytes at offset {offset} do not lie in {str(location)!r}; is it cut short?")
+        with path.open("rb") as file:
+            file.seek(offset)
+            return file.read(length or min(most, size))
+    except (OSError, RuntimeError) as error:
+        raise FormatError(f"its data in {str(location)!r} cannot be read: {error}") from error
+
+
+def _is_inside(path: Path, folder: Path) -> bool:
+    """Whether it stays in the folder once links are followed."""
+    return path.resolve().is_relative_to(folder.resolve())
+
+
+def _read_sparse(tensor: onnx.SparseTensorProto, folder: Path) -> Array:
+    values, indices = read_array(tensor.values, folder), read_array(tensor.indices, folder)
+    with within(f"sparse tensor {tensor.values.name!r}"):
+        shape = TensorInfo(tuple(tensor.dims), UINT8).shape
+        check_generated(*shape)
+        dense = np.zeros(shape, values.dtype)
+        try:
+            places = np.unravel_index(indices, shape) if indices.ndim == 1 else tuple(indices.T)
+            dense[places] = values
+        except (ValueError, TypeError, IndexError) as error:
+            raise FormatError(f"its indices do not fit the shape {list(shape)}: {error}") from error
+    return dense

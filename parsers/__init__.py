@@ -1,6 +1,7 @@
 """Reads TfLite, ONNX and .armnn files into a graph. Each parser's package has one function, `parse`."""
 
 import os
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from importlib import import_module
@@ -11,6 +12,7 @@ from ..core.graph import Graph
 from .request import InputShapes, Request, ShapeChooser
 
 MAX_FILE_BYTES = 2**34
+ONNX_TEXT = re.compile(rb"(?:\s|#[^\n]*\n){0,10000}ir_version\s*:")
 
 
 def load(
@@ -50,7 +52,7 @@ def _format_of(content: bytes) -> str:
     if content[4:8] == b"ARMN" or (4 <= root <= 256 and root % 4 == 0):
         return "armnn"
     # A protobuf has no signature, but ONNX's first field is always ir_version.
-    if content[0] == 0x08:
+    if content[0] == 0x08 or ONNX_TEXT.match(content):
         return "onnx"
     if content.startswith(b"version https://git-lfs"):
         raise FormatError("this is a Git LFS pointer, not the model; fetch it with `git lfs pull`")

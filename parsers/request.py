@@ -4,10 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 from ..core.errors import InputError
-from ..core.graph import Tensor
 from ..core.tensor import Shape
 
 DeclaredShape: TypeAlias = tuple[int | str | None, ...] | None
@@ -16,6 +15,7 @@ DeclaredShape: TypeAlias = tuple[int | str | None, ...] | None
 InputShapes: TypeAlias = Mapping[str, Sequence[int]]
 ShapeChooser: TypeAlias = Callable[[Mapping[str, DeclaredShape]], InputShapes]
 """Chooses shapes once it has seen the declared ones, which come in the model's order."""
+Output = TypeVar("Output")
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Request:
             for name, sizes in declared.items()
         }
 
-    def choose_outputs(self, own: Mapping[str, Tensor], inner: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    def choose_outputs(self, own: Mapping[str, Output], inner: Mapping[str, Output]) -> dict[str, Output]:
         """The model's own outputs, or the tensors at which the user cuts it."""
         if self.outputs is None:
             return dict(own)

@@ -57,7 +57,8 @@ class Quantization:
     @classmethod
     def of(cls, scales: ArrayLike, zero_points: ArrayLike = 0, axis: int | None = None) -> Self:
         """The canonical form: float32 scales, a zero point for each, and no axis for a single pair."""
-        factors, offsets = np.ravel(scales).astype(FLOAT32).tolist(), np.ravel(zero_points).astype(INT64).tolist()
+        with np.errstate(all="ignore"):  # A scale that overflows is refused below.
+            factors, offsets = np.ravel(scales).astype(FLOAT32).tolist(), np.ravel(zero_points).astype(INT64).tolist()
         offsets = offsets * len(factors) if len(offsets) == 1 else offsets
         return cls(tuple(factors), tuple(offsets), axis if len(factors) != 1 else None)
 

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from ..errors import LayerError
-from ..tensor import Shape, TensorInfo
+from ..tensor import INTEGERS, DType, Shape, TensorInfo
 
 
 def broadcast(*shapes: Shape) -> Shape:
@@ -43,6 +45,11 @@ def check_same_encoding(first: TensorInfo, *others: TensorInfo) -> None:
     for other in others:
         if other.encoding != first.encoding:
             raise LayerError(f"the inputs must have one type, but are {first.encoding} and {other.encoding}")
+
+
+def check_fits(value: float, dtype: DType) -> None:
+    if dtype in INTEGERS and not np.iinfo(dtype).min <= value <= np.iinfo(dtype).max:
+        raise LayerError(f"the value {value} does not fit {dtype}")
 
 
 def check_indices(info: TensorInfo) -> None:

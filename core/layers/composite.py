@@ -4,6 +4,8 @@ from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from ..graph import Graph, Node, Tensor
 from ..layer import Layer
 from .builder import Builder
@@ -24,8 +26,10 @@ class Composite(Layer):
 def expansion(node: Node) -> Graph:
     """What a composite node stands for, between its own inputs and tensors like its outputs."""
     assert isinstance(node.layer, Composite)
+    variables = dict.fromkeys(tensor for tensor in node.inputs if tensor.value is None)
+    if not any(output.info.size for output in node.outputs):
+        return Graph.between(variables, [Tensor(t.info, value=np.zeros(t.shape, t.info.dtype)) for t in node.outputs])
     build = Builder(node.origin)
     expanded = node.layer.expand(build, *node.inputs)
     results = zip(expanded if isinstance(expanded, tuple) else (expanded,), node.outputs, strict=True)
-    variables = dict.fromkeys(tensor for tensor in node.inputs if tensor.value is None)
     return Graph.between(variables, [build.convert(result, output.info.encoding) for result, output in results])

@@ -172,6 +172,8 @@ class Comparison(Elementwise):
 
     def infer(self, x: TensorInfo, y: TensorInfo) -> TensorInfo:
         check_alike(x.with_shape(x.shape), y.with_shape(y.shape))
+        if x.dtype == COMPLEX64:
+            raise LayerError("complex numbers cannot be compared")
         return TensorInfo(broadcast(x.shape, y.shape), BOOL)
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ..errors import LayerError
 from ..layer import Layer
 from ..tensor import Encoding, Shape, TensorInfo
-from .checks import check_axes, check_indices
+from .checks import check_axes, check_fits, check_indices
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,8 @@ class Fill(Layer):
     def infer(self, shape: TensorInfo) -> TensorInfo:
         if shape.shape != (len(self.shape),):
             raise LayerError(f"a shape tensor of {list(shape.shape)} cannot hold {list(self.shape)}")
+        if not self.encoding.quantization:
+            check_fits(self.value, self.encoding.dtype)
         return TensorInfo(self.shape, self.encoding.dtype, self.encoding.quantization)
 
 

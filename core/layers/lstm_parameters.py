@@ -60,6 +60,8 @@ def gates_of(given: Mapping[LstmParameter, object]) -> tuple[Gate, ...]:
 
 def check_parameters(given: Mapping[LstmParameter, TensorInfo], features: int, units: int, outputs: int) -> None:
     """Each feature is there for all gates or for none. Parameters of a missing input gate are ignored."""
+    if min(features, units, outputs) < 1:
+        raise LayerError(f"an LSTM cannot have {features} features, {units} cells and {outputs} outputs")
     shapes: dict[LstmParameter, Shape] = {}
     gates = gates_of(given)
     for gate in gates:

@@ -4,12 +4,10 @@ import math
 from dataclasses import dataclass
 from enum import Enum
 
-import numpy as np
-
 from ..errors import LayerError
 from ..layer import Layer
-from ..tensor import INTEGERS, Shape, TensorInfo
-from .checks import broadcast, check_axes, check_same_encoding
+from ..tensor import Shape, TensorInfo
+from .checks import broadcast, check_axes, check_fits, check_same_encoding
 from .window import Padding
 
 
@@ -91,10 +89,10 @@ class Pad(Layer):
     def infer(self, x: TensorInfo) -> TensorInfo:
         if len(self.widths) != x.rank or any(min(pair) < 0 for pair in self.widths):
             raise LayerError(f"{self.widths} is not a padding for the shape {list(x.shape)}")
-        if self.mode is not PaddingMode.CONSTANT and x.size == 0:
-            raise LayerError(f"an empty tensor has nothing to pad with in {self.mode.value} mode")
-        if x.dtype in INTEGERS and not np.iinfo(x.dtype).min <= self.value <= np.iinfo(x.dtype).max:
-            raise LayerError(f"the padding value {self.value} does not fit {x.dtype}")
+        is_bare = any(any(pair) and not size for size, pair in zip(x.shape, self.widths, strict=True))
+        if self.mode is not PaddingMode.CONSTANT and is_bare:
+            raise LayerError(f"an empty axis has nothing to pad with in {self.mode.value} mode")
+        check_fits(self.value, x.dtype)
         return x.with_shape(tuple(size + sum(pair) for size, pair in zip(x.shape, self.widths, strict=True)))
 
     def fills_with(self, value: float) -> bool:

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..tensor import Array, Shape, TensorInfo
+from ..tensor import COMPLEX64, Array, Shape, TensorInfo
 from .checks import check_real
 from .window import Padding, Sliding
 
@@ -32,7 +32,7 @@ class Pooling(Sliding):
 
     def infer(self, x: TensorInfo) -> TensorInfo:
         batch, *sizes, channels = x.shape_of_rank(self.dimensions + 2)
-        if self.algorithm is not PoolingAlgorithm.MAX:
+        if self.algorithm is not PoolingAlgorithm.MAX or x.dtype == COMPLEX64:
             check_real(x)
         # The window's rank is checked against the strides, and theirs here against the input.
         TensorInfo(self.window, x.dtype).shape_of_rank(self.dimensions, "window")

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..errors import LayerError
 from ..layer import Layer
-from ..tensor import FLOAT32, INT32, Array, Shape, TensorInfo
+from ..tensor import FLOAT32, INT32, INT64, Array, Shape, TensorInfo
 from .checks import check_real
 
 
@@ -49,5 +49,6 @@ class Resize(Layer):
         else:
             places -= offset
         places = np.clip(places, 0, old - 1)
-        low = np.floor(places)
-        return low.astype(INT32), np.ceil(places).astype(INT32), places - low
+        # Bounded again as integers, since float32 rounds the last index of a very long axis upwards.
+        low, high = (np.minimum(way(places).astype(INT64), old - 1).astype(INT32) for way in (np.floor, np.ceil))
+        return low, high, places - np.floor(places)

@@ -53,7 +53,7 @@ class DetectionPostProcess(Layer):
     def infer(self, boxes: TensorInfo, scores: TensorInfo, anchors: TensorInfo) -> tuple[TensorInfo, ...]:
         check_real(boxes, scores, anchors)
         batch, count, coordinates = boxes.shape_of_rank(3, "box tensor")
-        if batch != 1 or coordinates < 4 or anchors.shape != (count, 4):
+        if batch != 1 or count < 1 or coordinates < 4 or anchors.shape != (count, 4):
             raise LayerError(f"boxes of {list(boxes.shape)} are not one image's for anchors of {list(anchors.shape)}")
         if self.classes < 1 or scores.shape not in ((1, count, self.classes), (1, count, self.classes + 1)):
             raise LayerError(f"scores of {list(scores.shape)} do not fit {count} boxes of {self.classes} classes")

@@ -9,7 +9,7 @@ from typing import ClassVar
 
 from ..errors import LayerError
 from ..layer import Layer
-from ..tensor import INT32, INT64, INTEGERS, Shape, TensorInfo
+from ..tensor import BFLOAT16, INT32, INT64, INTEGERS, Shape, TensorInfo
 from .checks import broadcast
 from .window import Padding, Sliding
 
@@ -23,6 +23,8 @@ class Weighted(Layer):
     """The axis of the weights that runs over the output's channels."""
 
     def check_encoding(self, inferred: TensorInfo, output: TensorInfo) -> None:
+        if inferred.dtype == BFLOAT16 and not output.is_real:
+            raise LayerError(f"the output is {output.dtype}, but a bfloat16 input needs a bfloat16 or float32 output")
         if inferred.is_float or not (output.is_plain_integer and output.dtype == INT32):
             super().check_encoding(inferred, output)
 

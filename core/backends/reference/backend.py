@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ...graph import Graph
+from ...graph import Graph, Node
+from ...layers import ControlFlow
 from .. import common_rules
 from ..protocol import Backend, Executable, Options
 from ..rules import Rules
@@ -17,3 +18,10 @@ class CpuRef(Backend):
 
     def compile(self, partition: Graph, options: Options) -> Executable:
         return lambda arguments: [np.array(result, order="C") for result in interpret(partition, arguments)]
+
+
+@CpuRef.rules.require("every layer inside must be supported", of=(ControlFlow,))
+def inner_layers_fit(layer: ControlFlow, node: Node) -> str | None:
+    inner = (part for graph in layer.graphs for part in graph.nodes)
+    findings = (f"in its {part.layer.kind}, {why}" for part in inner for why in CpuRef.rules.reasons(part))
+    return "; ".join(dict.fromkeys(findings)) or None

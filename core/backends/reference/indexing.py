@@ -36,7 +36,7 @@ def gather_nd(layer: GatherNd, node: Node, x: Array, indices: Array) -> Array:
 
 @on_stored_values(GatherElements)
 def gather_elements(layer: GatherElements, node: Node, x: Array, indices: Array) -> Array:
-    coordinates = list(np.indices(indices.shape, sparse=True))
+    coordinates: list[Array] = list(np.indices(indices.shape, sparse=True))
     coordinates[layer.axis] = checked(indices, x.shape[layer.axis])
     return np.asarray(x[*coordinates])
 

@@ -2,18 +2,22 @@
 
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from ...arithmetic import decode, encode
 from ...errors import UnsupportedError, within
-from ...graph import Graph, Node
+from ...graph import Graph, Node, Tensor
 from ...layers import Composite, Layer, StandIn, expansion
 from ...tensor import Array
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 KERNELS: dict[type[Layer], Callable[..., Any]] = {}
+
+_expansions: WeakKeyDictionary[Tensor, Graph] = WeakKeyDictionary()
+"""By the first output of a composite node, so that it is spelled out once however often it runs."""
 
 
 def on_stored_values(*kinds: type[Layer]) -> Callable[[Function], Function]:
@@ -47,10 +51,16 @@ def evaluate(node: Node, inputs: Sequence[Array]) -> list[Array]:
     if not any(tensor.info.size for tensor in node.outputs):
         return [np.zeros(tensor.shape, tensor.info.dtype) for tensor in node.outputs]
     if isinstance(layer, Composite) and type(layer) not in KERNELS:
-        body, given = expansion(node), dict(zip(node.inputs, inputs, strict=True))
+        body = _expansions.get(node.output) or _expansions.setdefault(node.output, expansion(node))
+        given = dict(zip(node.inputs, inputs, strict=True))
         return interpret(body, [given[tensor] for tensor in body.arguments])
     with within(repr(node)), np.errstate(all="ignore"):
-        results = KERNELS[type(layer)](layer, node, *inputs)
+        if type(layer) not in KERNELS:
+            raise UnsupportedError(f"there is no kernel for {layer.kind}")
+        try:
+            results = KERNELS[type(layer)](layer, node, *inputs)
+        except MemoryError:
+            raise UnsupportedError(f"there is not enough memory to compute {node.output.info}") from None
     outputs = [np.asarray(result) for result in (results if isinstance(results, tuple) else (results,))]
     assert [(a.shape, a.dtype) for a in outputs] == [(t.shape, t.info.dtype) for t in node.outputs], node
     return outputs

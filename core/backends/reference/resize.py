@@ -1,7 +1,5 @@
 """Image scaling."""
 
-import numpy as np
-
 from ...layers import Resize, ResizeMethod
 from ...tensor import Array
 from .interpreter import on_real_values
@@ -9,10 +7,13 @@ from .interpreter import on_real_values
 
 @on_real_values(Resize)
 def resize(layer: Resize, x: Array) -> Array:
-    for axis in (2, 1):
-        below, above, fractions = layer.samples(x.shape[axis], layer.size[axis - 1])
-        low = x.take(below, axis)
-        if layer.method is ResizeMethod.BILINEAR:
-            low += (x.take(above, axis) - low) * np.expand_dims(fractions, tuple(range(1, 4 - axis)))
-        x = low
-    return x
+    (top, bottom, down), (left, right, across) = map(layer.samples, x.shape[1:3], layer.size)
+    if layer.method is ResizeMethod.NEAREST:
+        return x[:, top[:, None], left]
+    upper, lower = (_blend(x[:, rows, left], x[:, rows, right], across) for rows in (top[:, None], bottom[:, None]))
+    return _blend(upper, lower, down[:, None])
+
+
+def _blend(low: Array, high: Array, fractions: Array) -> Array:
+    blended: Array = low + (high - low) * fractions[..., None]
+    return blended

@@ -19,7 +19,7 @@ def top_k(layer: TopK, node: Node, x: Array) -> tuple[Array, Array]:
 
 def descending(keys: Array, axis: int = -1) -> Array:
     """The order from the largest down, in which equals keep their places. Negating would not do for integers."""
-    return keys.shape[axis] - 1 - np.flip(np.flip(keys, axis).argsort(axis, kind="stable"), axis)
+    return np.asarray(keys.shape[axis] - 1 - np.flip(np.flip(keys, axis).argsort(axis, kind="stable"), axis))
 
 
 @on_stored_values(DetectionPostProcess)

@@ -13,7 +13,7 @@ Region = tuple[slice, ...]
 def taps(layer: Sliding, sizes: Shape, window: Shape, positions: Shape) -> Iterator[tuple[Shape, Region, Region]]:
     """For each tap that ever leaves the padding: its index, the input pixels it meets, and at which positions."""
     axes = [
-        list(_axis_taps(layer, axis, *extents))
+        list(axis_taps(layer, axis, *extents))
         for axis, extents in enumerate(zip(sizes, window, positions, strict=True))
     ]
     for choice in np.ndindex(*map(len, axes)):
@@ -21,7 +21,8 @@ def taps(layer: Sliding, sizes: Shape, window: Shape, positions: Shape) -> Itera
         yield index, (slice(None), *pixels), (slice(None), *places)
 
 
-def _axis_taps(layer: Sliding, axis: int, size: int, window: int, positions: int) -> Iterator[tuple[int, slice, slice]]:
+def axis_taps(layer: Sliding, axis: int, size: int, window: int, positions: int) -> Iterator[tuple[int, slice, slice]]:
+    """The same along one spatial axis."""
     stride, gap, (before, _) = layer.stride[axis], layer.dilation[axis], layer.padding[axis]
     reachable = range(max(0, (before - (positions - 1) * stride) // gap), min(window, (before + size) // gap + 1))
     for tap in reachable:

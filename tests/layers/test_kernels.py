@@ -136,6 +136,12 @@ def test_a_plain_int32_output_is_the_exact_sum(rng):
     assert_same(run_layer(L.BatchMatMul(), *operands, into=Encoding(INT32)), expected)
 
 
+@pytest.mark.parametrize("depth", [255, 256, 259, 1001])
+def test_the_largest_sums_lose_no_bit(depth):
+    x = np.full((1, depth), 255, np.uint8)
+    assert run_layer(L.FullyConnected(), x, x, into=Encoding(INT32)) == 255 * 255 * depth
+
+
 @pytest.mark.parametrize("operation", L.ReduceOperation)
 @pytest.mark.parametrize("dtype", [np.float32, np.int32])
 def test_reduce(rng, operation, dtype):

@@ -74,8 +74,10 @@ def _operands(node: Node, x: Array, weights: Array) -> tuple[Array, Array]:
     x_info, weight_info = node.input_infos[:2]
     if x_info.is_float:
         return decode(x, x_info), decode(weights, weight_info)
-    # Sums of narrow products are exact in float64, where matrix multiplication is far faster than in integers.
-    exact = FLOAT64 if x.itemsize + weights.itemsize <= 3 else INT64
+    # Matrices multiply far faster in floats than in integers, and exactly as long as every sum fits the mantissa.
+    terms = x.shape[-1] if isinstance(node.layer, BatchMatMul) else weights.size // node.output.shape[-1]
+    largest = terms * 256 ** (x.itemsize + weights.itemsize)
+    exact = FLOAT32 if largest <= 2**24 else FLOAT64 if largest <= 2**53 else INT64
     return centred(x, x_info).astype(exact), centred(weights, weight_info).astype(exact)
 
 

@@ -5,7 +5,7 @@ from .core.graph import Graph
 from .core.optimizer import optimize
 from .core.runtime.network import Network
 from .core.runtime.pipeline import check, compile
-from .core.runtime.report import Report
+from .core.runtime.report import LayerReport, PartitionReport, Report
 from .core.tensor import Quantization, TensorInfo
 from .parsers import load
 from .serializer import RELEASES, Obstacle, obstacles, save
@@ -14,8 +14,10 @@ __all__ = [
     "RELEASES",
     "Error",
     "Graph",
+    "LayerReport",
     "Network",
     "Obstacle",
+    "PartitionReport",
     "Quantization",
     "Report",
     "TensorInfo",

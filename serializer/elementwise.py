@@ -9,7 +9,7 @@ import numpy as np
 from ..core import layers
 from ..core.graph import Node, Tensor
 from ..core.layers import ActivationFunction, BinaryOperation, ReduceOperation, UnaryOperation
-from ..core.tensor import BOOL, FLOAT16, FLOAT32, INT32, INTEGERS, Encoding, TensorInfo
+from ..core.tensor import BOOL, FLOAT16, FLOAT32, INT32, INTEGERS, UINT8, Encoding, Quantization, TensorInfo
 from ..schemas.conventions import OLD_BINARY_LAYERS
 from ..schemas.generated import ENUMS
 from .emitter import FLOAT, QUANTIZED, REAL, Emitter, as_float32, need, need_alike, writes
@@ -73,7 +73,15 @@ def unary(layer: layers.ElementwiseUnary, node: Node, out: Emitter) -> Tensor:
         return out.store("Floor")
     operation = _member("UnaryOperation", layer.operation.value)
     out.takes((BOOL, *REAL))
-    return out.store("ElementwiseUnary", {"operation": operation})
+    if not out.release.is_old:
+        return out.store("ElementwiseUnary", {"operation": operation})
+    # 20.08 has that layer too, but cannot read it from a file.
+    if operation == "Neg":
+        return out.store("Activation", {"activationFunction": "Linear", "a": -1, "b": -0.0})
+    if operation == "Sqrt":
+        return out.store("Activation", {"activationFunction": operation})
+    need(operation in ("Abs", "Rsqrt"), f"there is no {operation}")
+    return out.store(operation)
 
 
 @writes(layers.ElementwiseBinary)
@@ -128,7 +136,7 @@ def dequantize(layer: layers.Dequantize, node: Node, out: Emitter) -> Tensor:
         return x
     # Arm NN's optimizer folds these itself, and in some releases forgets the scale.
     need(not (x.is_static and x.info.quantization), "Arm NN dequantizes constants wrongly; optimize or name a target")
-    need_alike((FLOAT16, *QUANTIZED), x)
+    need_alike(QUANTIZED if out.release.is_old else (FLOAT16, *QUANTIZED), x)
     need_alike(FLOAT, node.output)
     return out.store("Dequantize")
 
@@ -136,7 +144,10 @@ def dequantize(layer: layers.Dequantize, node: Node, out: Emitter) -> Tensor:
 @writes(layers.Softmax, layers.LogSoftmax)
 def softmax(layer: layers.Softmax | layers.LogSoftmax, node: Node, out: Emitter) -> Tensor:
     (x,), last = node.inputs, node.output.info.rank - 1
-    out.takes(REAL)
+    out.takes(REAL if isinstance(layer, layers.Softmax) or not out.release.is_old else FLOAT)
+    if isinstance(layer, layers.Softmax) and x.info.dtype == UINT8:
+        is_standard = node.output.info.quantization == Quantization.of(1 / 256)
+        need(is_standard, "Arm NN forces a uint8 result to scale 1/256 and zero point 0")
     if isinstance(layer, layers.Softmax) and layer.axis != last and not out.release.heeds_all_fields:
         swap = [{layer.axis: last, last: layer.axis}.get(axis, axis) for axis in range(last + 1)]
         swapped = out.add(replace(layer, axis=last), out.transpose(x, swap), into=node.output.info.encoding)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ..core.backends.reference import evaluate
 from ..core.errors import UnsupportedError, within
-from ..core.graph import Graph, Node, Tensor, ancestors
+from ..core.graph import Graph, Node, Origin, Tensor, ancestors
 from ..core.layers import BroadcastTo, Cast, Composite, Dequantize, Fill, Merge, StandIn, Switch, Tile, expansion
 from . import elementwise, movement, recurrent, spatial  # noqa: F401
 from .emitter import WRITERS, Emitter, Stored
@@ -36,7 +36,11 @@ class _Lowering:
         for node in graph.nodes:
             with within(repr(node)):
                 self._record(node, self._node(node))
-        graph = graph.with_ends(graph.arguments, [self._result(tensor) for tensor in graph.results])
+        results = [self._result(tensor) for tensor in graph.results]
+        if self.release.is_old:
+            named = enumerate(zip(graph.outputs, results, strict=False))
+            results[: len(graph.outputs)] = [self._from_slot(slot, name, tensor) for slot, (name, tensor) in named]
+        graph = graph.with_ends(graph.arguments, results)
         faults = ((name, self.release.fault(tensor.info)) for name, tensor in graph.inputs.items())
         obstacles = [Obstacle(name, "Input", (), fault) for name, fault in faults if fault]
         obstacles += [
@@ -117,3 +121,14 @@ class _Lowering:
         if tensor.producer or not (fault := self.release.fault(tensor.info)):
             return tensor
         return self._own(Node(Cast(tensor.info.encoding), [tensor]), fault)[0]
+
+    def _from_slot(self, slot: int, name: str, tensor: Tensor) -> Tensor:
+        """20.08 describes output i of the model by slot i of its producer. A Splitter can have any slot."""
+        siblings = tensor.producer.outputs if tensor.producer else (tensor,)
+        if tensor.producer in self.obstacles or (slot < len(siblings) and siblings[slot].info == tensor.info):
+            return tensor
+        node = Node(Cast(tensor.info.encoding), [tensor], origin=Origin(name))
+        try:
+            return movement.copy_to_slot(tensor, slot, Emitter(node.origin, node=node, release=self.release))
+        except UnsupportedError as error:
+            return self._own(node, f"output {slot} needs a Splitter before it, but {error}")[0]

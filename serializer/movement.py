@@ -45,6 +45,16 @@ def strided_slice(layer: layers.Slice, node: Node, out: Emitter) -> Tensor:
     return out.store("StridedSlice", {"begin": layer.start, "end": ends, "stride": steps, "endMask": to_the_start})
 
 
+def copy_to_slot(x: Tensor, slot: int, out: Emitter) -> Tensor:
+    """All of x as this output of a Splitter, whose earlier outputs are one idle element each."""
+    rank = max(1, x.info.rank)
+    need(rank <= 4, f"Splitter does not take rank {rank}")
+    infos = [x.info.with_shape((1,) * rank)] * slot + [x.info]
+    origins = {"numViews": len(infos), "numDimensions": rank, "viewOrigins": [{"data": (0,) * rank}] * len(infos)}
+    descriptor = {"origins": origins, "viewSizes": [{"data": info.shape or (1,)} for info in infos]}
+    return out.store_many("Splitter", descriptor, [x], infos)[slot]
+
+
 @writes(layers.Concat)
 def concat(layer: layers.Concat, node: Node, out: Emitter) -> Tensor:
     rank = node.output.info.rank
@@ -132,9 +142,10 @@ def channel_shuffle(layer: layers.ChannelShuffle, node: Node, out: Emitter) -> T
 def fill(layer: layers.Fill, node: Node, out: Emitter) -> Tensor:
     need_alike((INT32,), node.inputs[0])
     need_alike((INT32, *FLOAT), node.output)
-    return out.store(
-        "Fill", {"value": layer.value if layer.encoding == Encoding(FLOAT32) else as_float32(layer.value, "value")}
-    )
+    if layer.value != 1 and not out.release.heeds_all_fields:
+        return out.binary(layers.BinaryOperation.MUL, out.store("Fill", {"value": 1}), layer.value)
+    value = layer.value if layer.encoding == Encoding(FLOAT32) else as_float32(layer.value, "value")
+    return out.store("Fill", {"value": value})
 
 
 def _indices(indices: Tensor, sizes: int | Shape) -> Tensor:

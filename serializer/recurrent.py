@@ -11,6 +11,7 @@ from ..core.optimizer.folding import value_of
 from ..core.tensor import FLOAT32, INT8, INT16, INT32, UINT8, Quantization
 from ..schemas.conventions import GATE_SCALES
 from .emitter import Emitter, need, need_alike, writes
+from .tensors import constant_table
 
 
 def _parameters(layer: Lstm, node: Node, out: Emitter) -> dict[str, Tensor]:
@@ -63,6 +64,8 @@ def quantized_lstm(layer: QLstm, node: Node, out: Emitter) -> Sequence[Tensor]:
     if x.info.dtype == UINT8:
         return _basic_lstm(layer, node, out, parameters)
     need(not any(p.info.zero_point for p in parameters.values() if p.info.dtype != INT32), "its weights are symmetric")
+    has_bias = any(value_of(t).any() for n, t in parameters.items() if n.endswith(("GateBias", "cellBias")))
+    need(features["layerNormEnabled"] or not has_bias, "Arm NN ignores its biases without layer normalization")
     hidden = layer.hidden or state.info.encoding
     assert hidden.quantization
     if features["projectionEnabled"]:
@@ -78,9 +81,8 @@ def quantized_lstm(layer: QLstm, node: Node, out: Emitter) -> Sequence[Tensor]:
         "hiddenStateZeroPoint": hidden.quantization.zero_points[0],
     }
     outputs = [state.info, cell.info, result.info]
-    new_state, new_cell, new_result = out.store_many(
-        "QLstm", descriptor, [x, state, cell], outputs, inputParams=parameters
-    )
+    stored = {n: constant_table(t, dataType="QSymmS8") if t.info.rank == 2 else t for n, t in parameters.items()}
+    new_state, new_cell, new_result = out.store_many("QLstm", descriptor, [x, state, cell], outputs, inputParams=stored)
     return new_result, new_state, new_cell
 
 

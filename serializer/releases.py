@@ -33,7 +33,7 @@ class Release:
 
     @property
     def heeds_all_fields(self) -> bool:
-        """20.08 silently ignores the axis of Softmax and Gather, and the mode of Pad."""
+        """20.08 ignores the axis of Softmax and Gather, the mode of Pad and the value of Fill, and misreads L2."""
         return self.is_named and not self.is_old
 
     def fault(self, info: TensorInfo) -> str | None:
@@ -57,7 +57,7 @@ class Release:
 
 _SINCE_24_11 = ("Gelu", "FloorDiv")
 _RELEASES = {
-    "20.08": Release("Rank", (*_SINCE_24_11, "LogicalNot", "Log", "Sin", "Ceil"), is_old=True),
+    "20.08": Release("Rank", _SINCE_24_11, is_old=True),
     "23.08": Release("Tile", _SINCE_24_11),
     "24.11": Release("ScatterNd"),
 }

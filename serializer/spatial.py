@@ -11,7 +11,8 @@ from ..core.graph import Node, Tensor
 from ..core.optimizer.folding import value_of
 from ..core.tensor import FLOAT32, INT8, INT32, UINT8, Array, Quantization, Shape
 from ..schemas import conventions
-from .emitter import FLOAT, MAX_PIECES, REAL, Emitter, need, need_alike, writes
+from .emitter import FLOAT, MAX_PIECES, QUANTIZED, REAL, Emitter, need, need_alike, writes
+from .tensors import constant_table
 
 
 def _each_axis(fields: Sequence[str], values: Shape) -> dict[str, Any]:
@@ -91,12 +92,15 @@ def _shares(tensor: Tensor, count: int) -> list[Tensor]:
 @writes(layers.DepthwiseConvolution2d)
 def depthwise_convolution(layer: layers.DepthwiseConvolution2d, node: Node, out: Emitter) -> Tensor:
     weights, *bias = _operands(node, out)
-    if out.release.is_old:
-        (_, height, width, filters), channels = weights.shape, node.inputs[0].shape[3]
-        values = value_of(out.constant(weights, "weights")).reshape(height, width, channels, filters // channels)
-        need(not weights.info.is_per_axis or filters == channels, "per-axis weights cannot have a depth multiplier")
-        weights = _rearranged(weights, values.transpose(3, 2, 0, 1), 1)
-    return _store_weighted(out, _sliding(layer) | _each_axis(conventions.DILATIONS, layer.dilation), weights, *bias)
+    descriptor = _sliding(layer) | _each_axis(conventions.DILATIONS, layer.dilation)
+    if not out.release.is_old:
+        return _store_weighted(out, descriptor, weights, *bias)
+    # The old order is [multiplier, channels, height, width]. Its scales name axis 0, yet follow the output.
+    x, (_, height, width, filters) = node.inputs[0], weights.shape
+    values = value_of(out.constant(weights, "weights")).reshape(height, width, x.shape[3], -1).transpose(3, 2, 0, 1)
+    stored = constant_table(_rearranged(weights, values.reshape(filters, -1), 0), dimensions=values.shape)
+    biases = out.constant(bias[0], "bias") if bias else None
+    return out.store(layer.kind, descriptor | {"biasEnabled": bool(bias)}, inputs=[x], weights=stored, biases=biases)
 
 
 @writes(layers.TransposeConvolution2d)
@@ -104,6 +108,7 @@ def transpose_convolution(layer: layers.TransposeConvolution2d, node: Node, out:
     """Arm NN's has neither dilation nor negative padding. Taps of zero stand for both."""
     if layer.groups > 1:
         return _group_by_group(layer, node, out)
+    need(node.output.shape[0] == 1 or not out.release.is_old, "it takes a batch of 1")
     weights, *bias = _operands(node, out)
     weights, (filters, *window, depth) = out.constant(weights, "weights"), weights.shape
     added = [(max(0, -before), max(0, -after)) for before, after in layer.padding]
@@ -124,6 +129,7 @@ def fully_connected(layer: layers.FullyConnected, node: Node, out: Emitter) -> T
         need(x.info.size, "a tensor is empty")
         rows = out.add(layer, out.reshape(x, (-1, x.shape[-1])), *parameters, into=result.info.encoding)
         return out.reshape(rows, result.shape)
+    need(not (out.release.is_old and parameters[0].info.is_per_axis), "it does not take per-axis quantization")
     descriptor = {"transposeWeightsMatrix": True, "constantWeights": all(p.is_static for p in parameters)}
     return _store_weighted(out, descriptor, *_operands(node, out))
 
@@ -142,6 +148,8 @@ def batch_matmul(layer: layers.BatchMatMul, node: Node, out: Emitter) -> Tensor:
 def pooling(layer: layers.Pooling, node: Node, out: Emitter) -> Tensor:
     out.takes(REAL)
     sizes = node.inputs[0].shape[1:-1]
+    is_misread = layer.algorithm is layers.PoolingAlgorithm.L2 and not out.release.heeds_all_fields
+    need(not is_misread, "20.08 misreads L2, so it takes a later target")
     need(set(layer.dilation) == {1}, "it has no dilation")
     need(layer.counts(sizes, with_padding=False).all(), "a window holds only padding")
     fits = (window <= size + sum(pair) for window, size, pair in zip(layer.window, sizes, layer.padding, strict=True))
@@ -222,7 +230,7 @@ def normalization(layer: layers.Normalization, node: Node, out: Emitter) -> Tens
 def detection(layer: layers.DetectionPostProcess, node: Node, out: Emitter) -> Sequence[Tensor]:
     boxes, scores, anchors = node.inputs
     for tensor in node.inputs:
-        need_alike(REAL, tensor)
+        need_alike((FLOAT32, *QUANTIZED), tensor)
     need(boxes.shape[2] == 4 and scores.shape[2] == layer.classes + 1, "it needs 4 coordinates and a background class")
     need(layer.max_classes_per_detection == 1, "Arm NN keeps only one class of each detection")
     descriptor = {field: getattr(layer, name) for name, field in conventions.DETECTION_FIELDS.items()}

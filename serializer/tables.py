@@ -4,23 +4,15 @@ A layer's index is its position and a slot's index its own, because Arm NN's rea
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
-
-import numpy as np
+from typing import Any
 
 from ..core.errors import UnsupportedError
 from ..core.graph import Graph, Origin, Tensor
-from ..core.tensor import INT32, TensorInfo
-from ..schemas.conventions import DATA_TABLES, FORMAT_VERSION, STATE, STORAGE
+from ..schemas.conventions import FORMAT_VERSION, STATE
 from ..schemas.writer import TooLarge, encode
 from .emitter import Stored
 from .releases import Release
-
-Table: TypeAlias = dict[str, Any]
-
-_DATA_TYPES = {storage: name for name, storage in reversed(STORAGE.items())}
-_NEAREST_TYPES = {"bfloat16": "Float16", "uint16": "QSymmS16", "uint32": "Signed32", "uint64": "Signed32"}
-"""What viewers show for a type that Arm NN lacks. The others show as Float32."""
+from .tensors import Table, constant_table, info_table
 
 
 def file_content(graph: Graph, release: Release) -> bytearray:
@@ -51,7 +43,7 @@ class _Layout:
             {
                 "read": self._connection(state.tensor),
                 "update": self._connection(state.update),
-                "initial": _constant(Tensor(state.tensor.info, value=state.initial)),
+                "initial": constant_table(Tensor(state.tensor.info, value=state.initial)),
             }
             for state in graph.states
         ]
@@ -84,7 +76,9 @@ class _Layout:
             "layerName": origin.name,
             "layerType": kind,
             "inputSlots": input_slots,
-            "outputSlots": [{"index": slot, "tensorInfo": _info(tensor.info)} for slot, tensor in enumerate(outputs)],
+            "outputSlots": [
+                {"index": slot, "tensorInfo": info_table(tensor.info)} for slot, tensor in enumerate(outputs)
+            ],
             "operators": origin.operators or None,
         }
         base = base if binding is None else {"base": base, "layerBindingId": binding}
@@ -94,14 +88,14 @@ class _Layout:
 
     def _connection(self, tensor: Tensor) -> Table:
         if tensor not in self.connections:
-            self._add("Constant", Origin(), [], [tensor], {"input": _constant(tensor)})
+            self._add("Constant", Origin(), [], [tensor], {"input": constant_table(tensor)})
         return self.connections[tensor]
 
     def _tables(self, value: Any) -> Any:
         """The same fields, with tables for the constants and graphs among them."""
         match value:
             case Tensor():
-                return _constant(value)
+                return constant_table(value)
             case Graph():
                 return _Layout(self.release).graph(value)
             case Mapping():
@@ -109,46 +103,3 @@ class _Layout:
             case list():
                 return [self._tables(item) for item in value]
         return value
-
-
-def _constant(tensor: Tensor) -> Table:
-    size = tensor.info.dtype.itemsize
-    bits = np.ravel(np.asarray(tensor.value)).view(f"i{size}")
-    return {"info": _info(tensor.info), "data": (DATA_TABLES[size], {"data": bits})}
-
-
-def _info(info: TensorInfo) -> Table:
-    """A scalar is written as one element, which Arm NN's layers take more readily than its own kind of scalar."""
-    name, quantization = info.dtype.name, info.quantization
-    table: Table = {
-        "dimensions": info.shape or (1,),
-        "dataType": _DATA_TYPES.get(name, _NEAREST_TYPES.get(name, "Float32")),
-    }
-    if quantization and quantization.axis is not None:
-        table |= {"quantizationScales": quantization.scales, "quantizationDim": quantization.axis}
-        table |= {"dataType": "QSymmS8"} if name == "int8" else {}
-    elif quantization:
-        table |= {
-            "quantizationScale": info.scale,
-            "quantizationOffset": info.zero_point if info.dtype.itemsize < 4 else 0,
-        }
-    if not _is_evident(info):
-        zero_points = quantization.zero_points if quantization else None
-        table["exact"] = {
-            "storage": name,
-            "isScalar": not info.rank,
-            "isQuantized": bool(quantization),
-            "zeroPoints": zero_points,
-        }
-    return table
-
-
-def _is_evident(info: TensorInfo) -> bool:
-    """Whether Arm NN's own fields give the tensor back."""
-    if not (info.rank and info.size and info.dtype.name in _DATA_TYPES):
-        return False
-    if info.quantization is None:
-        return not (info.is_plain_integer and info.dtype.itemsize <= 2)
-    if info.is_per_axis or info.dtype == INT32:
-        return info.dtype.itemsize <= 4 and not any(info.quantization.zero_points) and info.quantization.scales != (1,)
-    return info.dtype.itemsize <= 2

@@ -92,7 +92,9 @@ def splitter(op: Operation) -> Sequence[Tensor]:
 
 
 def _window(op: Operation, start: tuple[int, ...], size: tuple[int, ...], output: int) -> Tensor:
-    cut = op.build.add(layers.Slice(start, size, (1,) * len(start)), *op.operands(1))
+    (x,) = op.operands(1)
+    is_whole = size == (x.shape or (1,)) and not any(start)
+    cut = x if is_whole else op.build.add(layers.Slice(start, size, (1,) * len(start)), x)
     return op.relabelled(cut, op.outputs[output].encoding)
 
 

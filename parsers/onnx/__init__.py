@@ -3,6 +3,7 @@
 import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
+from google.protobuf.text_format import ParseError
 
 from ...core.errors import FormatError, InputError, UnsupportedError, within
 from ...core.graph import Graph, Tensor
@@ -24,13 +25,13 @@ def parse(content: bytes, request: Request) -> Graph:
         raise InputError(f"the subgraph {request.subgraph!r} was asked for, but an ONNX model has only one graph")
     proto = _decode(content)
     inputs, wanted = _inputs(proto.graph, request), _wanted(proto.graph, request)
-    model = Model(proto, request.path.parent)
+    scope = Scope.of(Model(proto, request.path.parent), proto.opset_import)
     # Hostile attributes overflow in many ways, and the layers refuse what comes of it.
     with np.errstate(all="ignore"):
-        values = Scope.of(model, proto.opset_import).translate(proto.graph, inputs, wanted)
-    outputs = {name: model.gaps.output(name, value) for name, value in zip(wanted, values, strict=True)}
+        values = scope.translate(proto.graph, inputs, wanted)
+    outputs = {name: scope.gaps.output(name, value) for name, value in zip(wanted, values, strict=True)}
     for output in proto.graph.output:
-        if output.name in outputs and output.type.tensor_type.elem_type and not model.gaps:
+        if output.name in outputs and output.type.tensor_type.elem_type and not scope.gaps:
             with within(f"output {output.name!r}"):
                 declared_type(output)
     return Graph(inputs, outputs)
@@ -38,8 +39,10 @@ def parse(content: bytes, request: Request) -> Graph:
 
 def _decode(content: bytes) -> onnx.ModelProto:
     try:
-        proto = onnx.ModelProto.FromString(content)
-    except (DecodeError, UnicodeDecodeError) as error:
+        proto = onnx.load_model_from_string(content, "protobuf" if content.startswith(b"\x08") else "textproto")
+    except ParseError as error:
+        raise FormatError(f"this ONNX model in text form is malformed: {str(error)[:200]!r}") from error
+    except (DecodeError, ValueError, RecursionError) as error:
         raise FormatError("this ONNX model is damaged or cut short; fetch or export it again") from error
     if not proto.graph.output or not proto.opset_import:
         raise FormatError("this ONNX model has no outputs or no opset, so it may be cut short")

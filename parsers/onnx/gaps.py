@@ -10,11 +10,18 @@ from ...core.graph import Node, Origin, Tensor
 from ...core.layers import StandIn
 from ...core.tensor import FLOAT32, TensorInfo
 from .functions import ONNX_ERRORS, inferred_types
-from .operator import Operator, Value, qualified
+from .operator import DEPENDS_ON_DATA, Operator, Value, qualified
 from .tensors import declared_shape, declared_type
 
 LOST = Tensor(TensorInfo((), FLOAT32))
 """Takes the place of a value whose shape nobody can tell, since it follows from a StandIn."""
+
+_RANDOM = ("Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike")
+REASONS = {
+    **dict.fromkeys(("NonMaxSuppression", "Unique"), DEPENDS_ON_DATA),
+    **dict.fromkeys(_RANDOM, "a network draws no random numbers; make them an input of the model"),
+}
+"""Why some operators have no handler."""
 
 
 @dataclass

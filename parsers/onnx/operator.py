@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 MICROSOFT = "com.microsoft"
 MAX_LIST_LENGTH = 2**16
+DEPENDS_ON_DATA = "the shape of its output depends on the data; cut the model before it with --outputs"
 
 Choice = TypeVar("Choice")
 
@@ -62,6 +63,13 @@ def qualified(domain: str, kind: str) -> str:
 
 def as_value(array: Array) -> Value:
     return Tensor.constant(array) if array.dtype in STORAGE_TYPES else Exotic(array)
+
+
+def tensors_of(values: Sequence[Value]) -> list[Tensor]:
+    tensors = [value for value in values if isinstance(value, Tensor)]
+    if len(tensors) < len(values):
+        raise UnsupportedError("a sequence cannot pass through a branch or loop that is decided at run time")
+    return tensors
 
 
 def known_value(tensor: Tensor, role: str) -> Array:
@@ -121,6 +129,11 @@ class Operator:
             return value
         found = f"a constant of {value.array.dtype}" if isinstance(value, Exotic) else "a sequence"
         raise UnsupportedError(f"input {index} is {found}, which is not supported here")
+
+    def sequence(self, index: int = 0) -> tuple[Tensor, ...]:
+        if not isinstance(value := self.value(index), TensorList):
+            raise FormatError(f"input {index} must be a sequence")
+        return value.items
 
     def optional(self, index: int) -> Tensor | None:
         return self.input(index) if self.has(input=index) else None

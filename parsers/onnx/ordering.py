@@ -33,12 +33,18 @@ def needed_nodes(nodes: Sequence[onnx.NodeProto], outputs: Iterable[str]) -> lis
 
 
 def names_read(node: onnx.NodeProto) -> Iterator[str]:
-    """Its inputs, and whatever its subgraphs take from around them. Protobuf limits how deep those nest."""
+    """Its inputs, and whatever its subgraphs take from around them."""
     yield from filter(None, node.input)
     for attribute in node.attribute:
-        if attribute.type == onnx.AttributeProto.GRAPH:
-            graph = attribute.g
-            own = {value.name for value in (*graph.input, *graph.initializer)}
-            own.update(name for inner in graph.node for name in inner.output)
-            read = [*(output.name for output in graph.output), *(n for inner in graph.node for n in names_read(inner))]
-            yield from (name for name in read if name not in own)
+        yield from names_in(attribute)
+
+
+def names_in(attribute: onnx.AttributeProto) -> list[str]:
+    """What a subgraph takes from around it. Protobuf limits how deep they nest."""
+    if attribute.type != onnx.AttributeProto.GRAPH:
+        return []
+    graph = attribute.g
+    own = {*(info.name for info in graph.input), *(tensor.name for tensor in graph.initializer)}
+    own.update(name for node in graph.node for name in node.output)
+    read = [*(output.name for output in graph.output), *(name for node in graph.node for name in names_read(node))]
+    return [name for name in read if name not in own]

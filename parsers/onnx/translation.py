@@ -14,14 +14,14 @@ from ...core.errors import Error, FormatError, UnsupportedError, within
 from ...core.graph import Origin, Tensor
 from ...core.layers import Builder
 from .functions import DEFINED_BY_ONNX, standard_function
-from .gaps import LOST, Gaps
+from .gaps import LOST, REASONS, Gaps
 from .operator import HANDLERS, Operator, Value, as_value, qualified
 from .ordering import names_read, needed_nodes
 from .tensors import check_generated, read_array
 
 MAX_NESTING = 32
 MAX_NESTED_OPERATORS = 200_000
-"""Over all subgraphs and function calls, which can multiply beyond any bound in a small file."""
+"""Over all subgraphs, function calls and recurrent steps, which can multiply beyond any bound in a small file."""
 
 
 @dataclass
@@ -30,8 +30,12 @@ class Model:
 
     proto: onnx.ModelProto
     folder: Path
-    gaps: Gaps = field(default_factory=Gaps)
     nested_operators: int = 0
+
+    def spend(self, operators: int) -> None:
+        self.nested_operators += operators
+        if self.nested_operators > MAX_NESTED_OPERATORS:
+            raise FormatError(f"subgraphs, functions and recurrences expand to over {MAX_NESTED_OPERATORS} operators")
 
     @cached_property
     def functions(self) -> dict[tuple[str, str], onnx.FunctionProto]:
@@ -50,6 +54,7 @@ class Scope:
     opsets: Mapping[str, int]
     values: ChainMap[str, Value] = field(default_factory=ChainMap)
     attributes: Mapping[str, onnx.AttributeProto] = field(default_factory=dict)
+    gaps: Gaps = field(default_factory=Gaps)
     depth: int = 0
     origin: Origin | None = None
     """Set within the standard's own functions, whose insides mean nothing to the user."""
@@ -95,11 +100,9 @@ class Scope:
         return [next(found) if name else LOST for name in outputs]
 
     def _nested(self, operators: int) -> Scope:
-        self.model.nested_operators += operators + 1
+        self.model.spend(operators + 1)
         if self.depth >= MAX_NESTING:
             raise FormatError(f"subgraphs and functions are nested more than {MAX_NESTING} deep")
-        if self.model.nested_operators > MAX_NESTED_OPERATORS:
-            raise FormatError(f"subgraphs and functions expand to more than {MAX_NESTED_OPERATORS} operators")
         return replace(self, depth=self.depth + 1)
 
     def _walk(self, nodes: Iterable[onnx.NodeProto], outputs: Sequence[str]) -> list[Value]:
@@ -129,9 +132,9 @@ class Scope:
         return Operator(node, [self._find(name) if name else None for name in node.input], attributes, self)
 
     def _results(self, op: Operator, kind: str, origin: Origin) -> Sequence[Value]:
-        gaps, function = self.model.gaps, self.model.functions.get((kind, op.node.overload))
+        gaps, function = self.gaps, self.model.functions.get((kind, op.node.overload))
         if function is None and kind not in HANDLERS and kind not in DEFINED_BY_ONNX:
-            return gaps.stand_in(op, "this operator is not supported", origin)
+            return gaps.stand_in(op, REASONS.get(kind, "this operator is not supported"), origin)
         if function is None and gaps and any(self.values.get(name) is LOST for name in names_read(op.node)):
             return gaps.skip(op)
         try:

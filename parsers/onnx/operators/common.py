@@ -1,5 +1,6 @@
 """Shorthands that handlers of many families use."""
 
+import functools
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -19,6 +20,7 @@ from ....core.layers import (
 )
 from ....core.layers.checks import positive_axis
 from ....core.tensor import INT64, DType, Encoding, Shape
+from ..operator import MAX_LIST_LENGTH
 from ..tensors import check_generated
 
 ADD, SUB, MUL, DIV = BinaryOperation.ADD, BinaryOperation.SUB, BinaryOperation.MUL, BinaryOperation.DIV
@@ -51,6 +53,23 @@ def where(build: Builder, condition: Tensor, x: Tensor, y: Tensor | float) -> Te
 
 def clamped(build: Builder, x: Tensor, low: Tensor | float, high: Tensor | float) -> Tensor:
     return build.binary(MINIMUM, build.binary(MAXIMUM, x, low), high)
+
+
+def affine(build: Builder, x: Tensor, factor: float, offset: float) -> Tensor:
+    return build.binary(ADD, build.binary(MUL, x, factor), offset)
+
+
+def summed(build: Builder, terms: Iterable[Tensor]) -> Tensor:
+    return functools.reduce(functools.partial(build.binary, ADD), terms)
+
+
+def unstacked(build: Builder, x: Tensor, axis: int) -> list[Tensor]:
+    axis = positive_axis(axis, x.info.rank)
+    if x.shape[axis] > MAX_LIST_LENGTH:
+        raise LayerError(f"axis {axis} of {list(x.shape)} has more than {MAX_LIST_LENGTH} parts")
+    return [
+        build.reshape(part, x.shape[:axis] + x.shape[axis + 1 :]) for part in build.split(x, axis, [1] * x.shape[axis])
+    ]
 
 
 def positive_axes(axes: Sequence[int], rank: int) -> list[int]:

@@ -1,14 +1,26 @@
 """Convolutions over one, two and three axes."""
 
+import math
 from dataclasses import replace
+
+import numpy as np
 
 from ....core.errors import LayerError
 from ....core.graph import Tensor
-from ....core.layers import Builder, Convolution2d, Convolution3d, DepthwiseConvolution2d, TransposeConvolution2d
+from ....core.layers import (
+    Builder,
+    Convolution2d,
+    Convolution3d,
+    DepthwiseConvolution2d,
+    ScatterElements,
+    ScatterFunction,
+    TransposeConvolution2d,
+)
 from ....core.layers.window import Padding
 from ....core.tensor import Encoding, Quantization, Shape
 from ..operator import Operator, handles
-from .common import move_axis, padded
+from ..tensors import check_generated
+from .common import broadcast_to, constant, filled, move_axis, padded
 from .encodings import with_meaning
 from .windows import AUTO_PADDINGS, Window, from_layer_layout, to_layer_layout
 
@@ -28,7 +40,7 @@ def convolve(
     into: Encoding | None = None,
 ) -> Tensor:
     """A convolution by the operator's attributes. Plain integer weights take `quantization` once they are laid out."""
-    window, groups = Window.over(op, x, _kernel_shape(op, weights)).for_layer(), op.integer("group", 1)
+    window, groups = Window.over(op, x, kernel_shape(op, weights)).for_layer(), op.integer("group", 1)
     layer: Convolution2d | Convolution3d | DepthwiseConvolution2d
     if len(window.size) == 2 and groups == x.shape[1] > 1 and weights.shape[1] == 1:
         layer, weights = DepthwiseConvolution2d(**window.sliding), move_axis(build, weights, 0, -1)
@@ -44,7 +56,7 @@ def convolve(
 @handles("ConvTranspose")
 def conv_transpose(op: Operator, build: Builder) -> Tensor:
     (x, weights), bias, groups = op.inputs(2), op.optional(2), op.integer("group", 1)
-    window = Window.explicit(op, _kernel_shape(op, weights))
+    window = Window.explicit(op, kernel_shape(op, weights))
     window = replace(window, padding=_cropping(op, x.info.shape_of_rank(weights.info.rank)[2:], window)).for_layer()
     source, weights = to_layer_layout(build, x), to_layer_layout(build, _outputs_first(build, weights, groups))
     if len(window.size) == 2:
@@ -57,7 +69,26 @@ def conv_transpose(op: Operator, build: Builder) -> Tensor:
     return from_layer_layout(build, y, x.info.rank)
 
 
-def _kernel_shape(op: Operator, weights: Tensor) -> Shape:
+@handles("Col2Im")
+def columns_to_image(op: Operator, build: Builder) -> Tensor:
+    """Adds each window's values to their places in a padded image, and crops that."""
+    x, sizes = op.input(), op.integers("image shape", input=1)
+    window = Window.explicit(op, op.integers("block shape", input=2))
+    full = [size + sum(pair) for size, pair in zip(sizes, window.padding, strict=True)]
+    positions = [(size - span) // step + 1 for size, span, step in zip(full, window.spans, window.stride, strict=True)]
+    check_generated(*window.size, *positions)
+    grid, rank = np.indices((*window.size, *positions), sparse=True), len(sizes)
+    places = [grid[axis] * window.dilation[axis] + grid[rank + axis] * window.stride[axis] for axis in range(rank)]
+    targets = constant(np.ravel_multi_index(places, full).ravel())
+    values = build.reshape(x, (x.shape[0], x.info.shape_of_rank(3)[1] // math.prod(window.size), targets.info.size))
+    zeros = filled(build, (*values.shape[:2], math.prod(full)), 0, x.info.dtype)
+    y = build.add(ScatterElements(ScatterFunction.ADD, 2), zeros, broadcast_to(build, targets, values.shape), values)
+    return padded(
+        build, build.reshape(y, (*y.shape[:2], *full)), [(0, 0), (0, 0), *((-a, -b) for a, b in window.padding)]
+    )
+
+
+def kernel_shape(op: Operator, weights: Tensor) -> Shape:
     size = weights.shape[2:]
     if not size or (stated := op.integers("kernel_shape", ()) or size) != size:
         raise LayerError(

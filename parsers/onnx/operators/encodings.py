@@ -70,7 +70,7 @@ class Scaling:
         if x.info.dtype in INTEGERS and (quantization := self.quantization(x.info.rank)):
             return build.add(Dequantize(dtype), with_meaning(build, x, quantization))
         if self.zero_point:
-            exact = INT32 if x.info.dtype in INTEGERS else FLOAT32
+            exact = FLOAT32 if x.info.is_float or self.zero_point.info.is_float else INT32
             x = build.binary(SUB, cast(build, x, exact), self.spread(build, self.zero_point, x, exact))
         return cast(build, build.binary(MUL, cast(build, x, FLOAT32), self.spread(build, self.scale, x)), dtype)
 

@@ -8,7 +8,7 @@ from ....core.layers import Builder, ComparisonOperation, PaddingMode, Tile
 from ....core.layers.checks import broadcast, positive_axis
 from ....core.optimizer.folding import value_of
 from ....core.tensor import BOOL
-from ..operator import MAX_LIST_LENGTH, Operator, handles
+from ..operator import Operator, handles
 from .common import SUB, broadcast_to, compare, coordinates, filled, padded, positive_axes, where
 
 PADDING_MODES = {name: PaddingMode[name.upper()] for name in ("constant", "reflect", "edge", "wrap", "symmetric")}
@@ -36,12 +36,6 @@ def split(op: Operator, build: Builder) -> list[Tensor]:
     size = x.shape[positive_axis(axis, x.info.rank)]
     part = -(-size // count)
     return build.split(x, axis, op.integers("split", (), input=1) or [*[part] * (count - 1), size - part * (count - 1)])
-
-
-def chunk_sizes(size: int, chunk: int) -> list[int]:
-    if chunk < 1 or size // chunk > MAX_LIST_LENGTH:
-        raise LayerError(f"a size of {size} does not split into at most {MAX_LIST_LENGTH} parts of {chunk}")
-    return [min(chunk, size - start) for start in range(0, size, chunk)]
 
 
 @handles("Slice")

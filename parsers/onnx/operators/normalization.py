@@ -6,12 +6,11 @@ from ....core.errors import LayerError, UnsupportedError
 from ....core.graph import Tensor
 from ....core.layers import (
     BatchNormalization,
-    BinaryOperation,
     Builder,
     ComparisonOperation,
+    InstanceNormalization,
     LayerNormalization,
-    Pooling2d,
-    PoolingAlgorithm,
+    Normalization,
     ReduceOperation,
     UnaryOperation,
 )
@@ -100,9 +99,9 @@ def _inverse_root_mean_square(build: Builder, x: Tensor, axis: int, epsilon: flo
 
 @handles("InstanceNormalization")
 def instance_normalization(op: Operator, build: Builder) -> Tensor:
-    x, gamma, beta = widened(build, *op.inputs(3))
-    y = standardized(build, x, list(range(2, x.info.rank)), op.real("epsilon", 1e-5))
-    return cast(build, _per_channel(build, y, gamma, beta), op.input().info.dtype)
+    x, gamma, beta = op.inputs(3)
+    layer = InstanceNormalization(op.real("epsilon", 1e-5))
+    return channels_first(build, build.add(layer, channels_last(build, x), gamma, beta))
 
 
 @handles("GroupNormalization")
@@ -152,10 +151,6 @@ def lp_normalization(op: Operator, build: Builder) -> Tensor:
 
 @handles("LRN")
 def local_response_normalization(op: Operator, build: Builder) -> Tensor:
-    """The mean square of neighbouring channels is a pooling, over an image whose rows are the channels."""
-    (x,), size = widened(build, op.input()), op.integer("size")
-    squares = build.reshape(build.binary(MUL, x, x), (x.shape[0], x.shape[1], 1, math.prod(x.shape[2:])))
-    layer = Pooling2d(PoolingAlgorithm.AVERAGE, (size, 1), True, padding=(((size - 1) // 2, size // 2), (0, 0)))
-    energy = build.binary(MUL, build.reshape(build.add(layer, squares), x.shape), op.real("alpha", 1e-4))
-    factor = build.binary(BinaryOperation.POWER, build.binary(ADD, energy, op.real("bias", 1)), -op.real("beta", 0.75))
-    return cast(build, build.binary(MUL, x, factor), op.input().info.dtype)
+    size = op.integer("size")
+    layer = Normalization(size, op.real("alpha", 1e-4) / max(size, 1), op.real("beta", 0.75), op.real("bias", 1))
+    return channels_first(build, build.add(layer, channels_last(build, op.input())))

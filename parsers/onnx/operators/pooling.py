@@ -35,8 +35,12 @@ def average(op: Operator, build: Builder, x: Tensor) -> Tensor:
 @handles("MaxPool")
 def max_pool(op: Operator, build: Builder) -> list[Tensor]:
     x, column_major = op.input(), op.flag("storage_order")
-    y = _pool(build, x, PoolingAlgorithm.MAX, _window(op, x), op.flag("ceil_mode"))
+    y = maximum(op, build, x)
     return [y, _indices_of_maxima(build, x, _window(op, x), y.shape, column_major)] if op.wants(1) else [y]
+
+
+def maximum(op: Operator, build: Builder, x: Tensor) -> Tensor:
+    return _pool(build, x, PoolingAlgorithm.MAX, _window(op, x), op.flag("ceil_mode"))
 
 
 @handles("LpPool")

@@ -3,12 +3,21 @@
 import math
 
 from ....core.graph import Tensor
-from ....core.layers import ArgMinMax, Builder, ComparisonOperation, ReduceOperation, Softmax, UnaryOperation
+from ....core.layers import (
+    ArgMinMax,
+    Builder,
+    ComparisonOperation,
+    Cumulative,
+    LogSoftmax,
+    ReduceOperation,
+    Softmax,
+    UnaryOperation,
+)
 from ....core.layers.checks import positive_axis
 from ....core.layers.normalization import widened
 from ....core.tensor import FLOAT64
 from ..operator import Operator, handles
-from .common import ADD, MUL, SUB, cast, compare, coordinates, where
+from .common import ADD, MUL, SUB, cast, compare, coordinates, padded, where
 from .shapes import flattened
 
 
@@ -32,10 +41,7 @@ def reduce_function(op: Operator, build: Builder) -> Tensor:
 @handles("ReduceLogSumExp")
 def reduce_log_sum_exp(op: Operator, build: Builder) -> Tensor:
     x, axes = _as_float(build, op.input()), _axes(op)
-    largest = build.reduce(ReduceOperation.MAX, x, axes)
-    is_finite = compare(build, ComparisonOperation.LESS, build.unary(UnaryOperation.ABS, largest), math.inf)
-    shift = where(build, is_finite, largest, 0)
-    y = build.binary(ADD, _log_sum_exp(build, build.binary(SUB, x, shift), axes), shift)
+    y = _log_sum_exp(build, x, axes)
     shape = build.reduce(ReduceOperation.MAX, x, axes, op.flag("keepdims", True)).shape
     return cast(build, build.reshape(y, shape), op.input().info.dtype)
 
@@ -51,23 +57,37 @@ def arg_min_max(op: Operator, build: Builder) -> Tensor:
     return build.reshape(y, (*x.shape[:axis], 1, *x.shape[axis + 1 :])) if op.flag("keepdims", True) else y
 
 
-@handles("Softmax")
+@handles("CumSum", "CumProd")
+def cumulative(op: Operator, build: Builder) -> Tensor:
+    x, operation = op.input(), ReduceOperation(op.kind.removeprefix("Cum"))
+    axis = positive_axis(op.integer("axis", input=1), x.info.rank)
+    return build.add(Cumulative(operation, axis, op.flag("exclusive"), op.flag("reverse")), x)
+
+
+@handles("LogCumSumExp")
+def log_cumulative_sum_exp(op: Operator, build: Builder) -> Tensor:
+    """Each pass doubles how far an element has looked. Sums stay logarithms, so that none overflows."""
+    x, way = _as_float(build, op.input()), -1 if op.flag("reverse") else 1
+    axis = positive_axis(op.integer("axis", input=1), x.info.rank)
+
+    def shifted(y: Tensor, distance: int) -> Tensor:
+        ends = (distance * way, -distance * way)
+        return padded(build, y, [ends if index == axis else (0, 0) for index in range(x.info.rank)], -math.inf)
+
+    x = shifted(x, 1) if op.flag("exclusive") and x.info.size else x
+    for power in range(max(0, x.shape[axis] - 1).bit_length()):
+        x = build.reshape(_log_sum_exp(build, build.stack([x, shifted(x, 2**power)], 0), [0]), x.shape)
+    return cast(build, x, op.input().info.dtype)
+
+
+@handles("Softmax", "LogSoftmax")
 def softmax(op: Operator, build: Builder) -> Tensor:
     return softmax_of(op, build, op.input(), op.opset)
 
 
-def softmax_of(op: Operator, build: Builder, x: Tensor, opset: int) -> Tensor:
-    rows, axis = _rows(op, build, x, opset)
-    return build.reshape(build.add(Softmax(axis), rows), x.shape)
-
-
-@handles("LogSoftmax")
-def log_softmax(op: Operator, build: Builder) -> Tensor:
-    x = op.input()
-    rows, axis = _rows(op, build, _as_float(build, x), op.opset)
-    shifted = build.binary(SUB, rows, build.reduce(ReduceOperation.MAX, rows, [axis]))
-    y = build.binary(SUB, shifted, _log_sum_exp(build, shifted, [axis]))
-    return cast(build, build.reshape(y, x.shape), x.info.dtype)
+def softmax_of(op: Operator, build: Builder, x: Tensor, opset: int, default_axis: int = 1) -> Tensor:
+    rows, axis = _rows(op, build, x, opset, default_axis)
+    return build.reshape(build.add((LogSoftmax if op.kind == "LogSoftmax" else Softmax)(axis), rows), x.shape)
 
 
 @handles("Hardmax")
@@ -84,9 +104,9 @@ def _axes(op: Operator) -> list[int]:
     return list(op.integers("axes", (), input=1) or everything)
 
 
-def _rows(op: Operator, build: Builder, x: Tensor, opset: int) -> tuple[Tensor, int]:
+def _rows(op: Operator, build: Builder, x: Tensor, opset: int, default_axis: int = 1) -> tuple[Tensor, int]:
     """A tensor and the axis to normalise. Before opset 13, that takes in all the axes after it too."""
-    axis = positive_axis(op.integer("axis", -1 if opset >= 13 else 1), x.info.rank)
+    axis = positive_axis(op.integer("axis", -1 if opset >= 13 else default_axis), x.info.rank)
     return (x, axis) if opset >= 13 or math.prod(x.shape[axis + 1 :]) == 1 else (flattened(build, x, axis), 1)
 
 
@@ -95,4 +115,9 @@ def _as_float(build: Builder, x: Tensor) -> Tensor:
 
 
 def _log_sum_exp(build: Builder, x: Tensor, axes: list[int]) -> Tensor:
-    return build.unary(UnaryOperation.LOG, build.reduce(ReduceOperation.SUM, build.unary(UnaryOperation.EXP, x), axes))
+    """The largest value is taken out first, so that nothing overflows."""
+    largest = build.reduce(ReduceOperation.MAX, x, axes)
+    is_finite = compare(build, ComparisonOperation.LESS, build.unary(UnaryOperation.ABS, largest), math.inf)
+    shift = where(build, is_finite, largest, 0)
+    total = build.reduce(ReduceOperation.SUM, build.unary(UnaryOperation.EXP, build.binary(SUB, x, shift)), axes)
+    return build.binary(ADD, build.unary(UnaryOperation.LOG, total), shift)

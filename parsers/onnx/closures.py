@@ -1,0 +1,45 @@
+"""ONNX's subgraphs read any name around them, while the graphs that layers hold read only their arguments."""
+
+from collections import ChainMap
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ...core.errors import UnsupportedError
+from ...core.graph import Graph, Tensor
+from ...core.layers import StandIn
+from .gaps import Gaps
+from .operator import Operator, TensorList, Value, tensors_of
+from .ordering import names_in
+
+
+class Closure:
+    """A scope for an operator's subgraphs, in which each tensor from outside has become an argument."""
+
+    def __init__(self, op: Operator) -> None:
+        self._arguments: dict[Tensor, Tensor] = {}
+        names = (name for attribute in op.attributes.values() for name in names_in(attribute))
+        visible = {name: self._inner(op.scope.values[name]) for name in names if op.scope.values.get(name)}
+        self.scope = replace(op.scope, values=ChainMap(visible), gaps=Gaps())
+
+    @property
+    def captured(self) -> list[Tensor]:
+        """The tensors from outside, which the layer takes after its own inputs."""
+        return list(self._arguments)
+
+    def graph(self, arguments: Sequence[Tensor], results: Sequence[Value]) -> Graph:
+        self.check_complete()
+        return Graph.between([*arguments, *self._arguments.values()], tensors_of(results))
+
+    def check_complete(self) -> None:
+        """Operators that cannot be read make the whole subgraph one StandIn, which names them all."""
+        layers = (node.layer for node in self.scope.gaps.stand_ins)
+        if found := dict.fromkeys(f"{x.operator} ({x.reason})" for x in layers if isinstance(x, StandIn)):
+            raise UnsupportedError(f"its subgraph holds {', '.join(found)}")
+
+    def _inner(self, value: Value) -> Value:
+        if isinstance(value, TensorList):
+            return TensorList(tuple(map(self._argument, value.items)))
+        return self._argument(value) if isinstance(value, Tensor) else value
+
+    def _argument(self, tensor: Tensor) -> Tensor:
+        return tensor if tensor.is_static else self._arguments.setdefault(tensor, Tensor(tensor.info))

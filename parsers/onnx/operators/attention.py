@@ -1,0 +1,136 @@
+"""ONNX Runtime's attention operators. The standard's own come from onnx's definitions."""
+
+import math
+
+import numpy as np
+
+from ....core.errors import UnsupportedError
+from ....core.graph import Tensor
+from ....core.layers import Builder, ComparisonOperation, Gather, Softmax
+from ....core.tensor import FLOAT32, INT64
+from ..operator import MICROSOFT, Operator, handles
+from .common import ADD, MUL, SUB, along, cast, compare, constant, coordinates, unstacked, where
+from .encodings import Scaling
+from .integer import Product
+from .matrices import multiply, transposed
+
+SWAP_HEADS = (0, 2, 1, 3)
+
+
+@handles("Attention", domain=MICROSOFT)
+def attention(op: Operator, build: Builder) -> list[Tensor]:
+    projected = multiply(build, op.input(0), op.input(1), op.optional(2))
+    return _self_attention(op, build, projected, op.optional(3), op.optional(4), op.optional(5))
+
+
+@handles("QAttention", domain=MICROSOFT)
+def quantized_attention(op: Operator, build: Builder) -> list[Tensor]:
+    x, weights, bias, x_scale, weight_scale = op.inputs(5)
+    product = Product(build, x, Scaling(x_scale, op.optional(6)), weights, Scaling(weight_scale, op.optional(7)))
+    return _self_attention(op, build, cast(build, product.real(bias), bias.info.dtype), op.optional(5), op.optional(8))
+
+
+@handles("MultiHeadAttention", domain=MICROSOFT)
+def multi_head_attention(op: Operator, build: Builder) -> list[Tensor]:
+    if not op.has(input=2):
+        raise UnsupportedError("its query, key and value must be separate inputs, but are packed")
+    inputs, bias, heads = op.inputs(3), op.optional(3), op.integer("num_heads")
+    width = inputs[0].info.shape_of_rank(3, "query")[2]
+    biases = build.split(bias, 0, [width, width, bias.info.size - 2 * width]) if bias else [None] * 3
+    # A key and value that come already split into heads have had their bias.
+    query, key, value = (
+        x if x.info.rank == 4 else _by_heads(build, build.binary(ADD, x, own) if own else x, heads)
+        for x, own in zip(inputs, biases, strict=True)
+    )
+    if op.has(input=6):
+        key, value = build.concat([op.input(6), key], 2), build.concat([op.input(7), value], 2)
+    return [_attend(op, build, (query, key, value), op.optional(4), op.optional(5)), key, value]
+
+
+@handles("RotaryEmbedding", domain=MICROSOFT)
+def rotary_embedding(op: Operator, build: Builder) -> Tensor:
+    """Turns pairs of each head's features by angles that go with the position."""
+    x, positions, cosines, sines = op.inputs(4)
+    half, heads, is_interleaved = cosines.shape[-1], op.integer("num_heads", 0), op.flag("interleaved")
+    if op.real("scale", 1) != 1 or op.flag("is_packed_batching"):
+        raise UnsupportedError("a scale and packed batches are not supported")
+    heads = heads if op.integer("rotary_embedding_dim", 0) else x.shape[-1] // (2 * half)
+    y = x if x.info.rank == 4 else _by_heads(build, x, heads)
+    if positions.info.size == 1:  # Only the first position is given.
+        positions = build.binary(ADD, build.reshape(positions, ()), coordinates(y.shape[2:3], 0))
+    positions = build.reshape(positions, (-1, 1, y.shape[2]))
+    cosine, sine = (build.add(Gather(0), table, positions) for table in (cosines, sines))
+    turning, rest = build.split(y, 3, [2 * half, y.shape[3] - 2 * half])
+    pairs, axis = ((half, 2), 4) if is_interleaved else ((2, half), 3)
+    a, b = unstacked(build, build.reshape(turning, (*y.shape[:3], *pairs)), axis)
+    first = build.binary(SUB, build.binary(MUL, a, cosine), build.binary(MUL, b, sine))
+    second = build.binary(ADD, build.binary(MUL, a, sine), build.binary(MUL, b, cosine))
+    turned = build.reshape(build.stack([first, second], axis), turning.shape)
+    y = build.concat([turned, rest], 3) if rest.info.size else turned
+    return y if x.info.rank == 4 else build.reshape(build.transpose(y, SWAP_HEADS), x.shape)
+
+
+def _self_attention(
+    op: Operator,
+    build: Builder,
+    projected: Tensor,
+    mask: Tensor | None,
+    past: Tensor | None,
+    bias: Tensor | None = None,
+) -> list[Tensor]:
+    """From the query, key and value side by side. Past and present hold the keys and values, stacked."""
+    if op.flag("do_rotary") or op.flag("past_present_share_buffer"):
+        raise UnsupportedError("do_rotary and past_present_share_buffer are not supported")
+    op.ignore("rotary_embedding_dim")
+    parts = build.split(projected, -1, op.integers("qkv_hidden_sizes", [projected.shape[-1] // 3] * 3))
+    query, key, value = (_by_heads(build, part, op.integer("num_heads")) for part in parts)
+    if past:
+        key, value = (build.concat(pair, 2) for pair in zip(unstacked(build, past, 0), (key, value), strict=True))
+    y = _attend(op, build, (query, key, value), mask, bias)
+    return [y, build.stack([key, value], 0)] if op.wants(1) else [y]
+
+
+def _by_heads(build: Builder, x: Tensor, heads: int) -> Tensor:
+    """[batch, sequence, features] -> [batch, heads, sequence, features / heads]."""
+    batch, length, features = x.info.shape_of_rank(3)
+    return build.transpose(build.reshape(x, (batch, length, heads, features // heads)), SWAP_HEADS)
+
+
+def _attend(
+    op: Operator, build: Builder, heads: tuple[Tensor, ...], mask: Tensor | None, bias: Tensor | None
+) -> Tensor:
+    query, key, value = (cast(build, x, FLOAT32) for x in heads)
+    batch, _, length, width = query.shape
+    penalty, total = op.real("mask_filter_value", -10000), key.shape[2]
+    scores = build.binary(
+        MUL, multiply(build, query, transposed(build, key)), op.real("scale", 0) or 1 / math.sqrt(width)
+    )
+    scores = build.binary(ADD, scores, bias) if bias else scores
+    if mask:
+        scores = build.binary(
+            ADD, scores, where(build, _kept(build, mask, batch, total), constant(0, FLOAT32), penalty)
+        )
+    if op.flag("unidirectional"):
+        ahead = build.binary(SUB, coordinates(scores.shape, 3), coordinates(scores.shape, 2))
+        is_past = compare(build, ComparisonOperation.LESS_OR_EQUAL, ahead, total - length)
+        scores = where(build, is_past, scores, float(np.finfo(FLOAT32).min))
+    y = build.transpose(multiply(build, build.add(Softmax(3), scores), value), SWAP_HEADS)
+    return cast(build, build.reshape(y, (batch, length, y.shape[2] * y.shape[3])), heads[0].info.dtype)
+
+
+def _kept(build: Builder, mask: Tensor, batch: int, total: int) -> Tensor:
+    """Which scores count. A mask holds flags, or each sequence's end, or all the ends and then all the starts."""
+    if mask.info.rank in (2, 3):
+        return compare(build, ComparisonOperation.GREATER, build.reshape(mask, (batch, 1, -1, mask.shape[-1])), 0)
+    if mask.shape not in ((batch,), (2 * batch,)):
+        raise UnsupportedError(f"a mask of {list(mask.shape)} is not supported")
+    keys = coordinates((total,), 0)
+    end, *start = (
+        along(build, row, 0, 4) for row in unstacked(build, build.reshape(cast(build, mask, INT64), (-1, batch)), 0)
+    )
+    is_kept = compare(build, ComparisonOperation.LESS, keys, end)
+    return (
+        where(build, compare(build, ComparisonOperation.GREATER_OR_EQUAL, keys, start[0]), is_kept, 0)
+        if start
+        else is_kept
+    )

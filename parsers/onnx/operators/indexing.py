@@ -1,0 +1,150 @@
+"""Operators that are steered by the values of an input."""
+
+import functools
+import math
+
+import numpy as np
+
+from ....core.errors import LayerError, UnsupportedError
+from ....core.graph import Tensor
+from ....core.layers import (
+    BinaryOperation,
+    Builder,
+    ComparisonOperation,
+    Gather,
+    GatherElements,
+    GatherNd,
+    ScatterElements,
+    ScatterFunction,
+    ScatterNd,
+    TopK,
+    positive_axis,
+)
+from ....core.optimizer.folding import value_of
+from ....core.tensor import INT64, Array
+from ..operator import DEPENDS_ON_DATA, Operator, handles
+from ..tensors import check_generated
+from .common import ADD, DIV, MUL, SUB, along, broadcast_to, cast, compare, constant, coordinates, filled, where
+
+REDUCTIONS = {
+    "none": ScatterFunction.UPDATE,
+    "mean": ScatterFunction.ADD,
+    **{name: ScatterFunction[name.upper()] for name in ("add", "mul", "max", "min")},
+}
+
+
+@handles("Gather")
+def gather(op: Operator, build: Builder) -> Tensor:
+    x, indices = op.inputs(2)
+    axis = positive_axis(op.integer("axis", 0), x.info.rank)
+    y = build.add(Gather(axis), x, indices)
+    if (
+        indices.is_static
+        and indices.info.size == 1
+        and -x.shape[axis] <= (at := value_of(indices).item()) < x.shape[axis]
+    ):
+        # One known index is a slice, which the optimizer can see through.
+        return build.reshape(build.slice(x, {axis: slice(at, at + 1 or None)}), y.shape)
+    return y
+
+
+@handles("GatherElements")
+def gather_elements(op: Operator, build: Builder) -> Tensor:
+    return build.add(GatherElements(positive_axis(op.integer("axis", 0), op.input().info.rank)), *op.inputs(2))
+
+
+@handles("GatherND")
+def gather_nd(op: Operator, build: Builder) -> Tensor:
+    return build.add(GatherNd(op.integer("batch_dims", 0)), *op.inputs(2))
+
+
+@handles("ScatterND", "ScatterElements", "Scatter")
+def scatter(op: Operator, build: Builder) -> Tensor:
+    (x, indices, updates), function = op.inputs(3), op.choice("reduction", REDUCTIONS, "none")
+    layer: ScatterNd | ScatterElements = ScatterNd(function)
+    if op.kind != "ScatterND":
+        layer = ScatterElements(function, positive_axis(op.integer("axis", 0), x.info.rank))
+    y = build.add(layer, x, indices, updates)
+    if op.text("reduction", "none") != "mean":
+        return y
+    ones = functools.partial(filled, build, value=1, dtype=x.info.dtype)
+    return build.binary(DIV, y, build.add(layer, ones(x.shape), indices, ones(updates.shape)))
+
+
+@handles("TensorScatter")
+def tensor_scatter(op: Operator, build: Builder) -> Tensor:
+    """Writes a stretch of a sequence into a cache, from a place that each sample has for itself."""
+    (cache, update), starts = op.inputs(2), op.optional(2)
+    axis = positive_axis(op.integer("axis", -2), cache.info.rank)
+    places = coordinates(update.shape, axis)
+    places = build.binary(ADD, places, along(build, starts, 0, cache.info.rank)) if starts else places
+    if op.choice("mode", ("linear", "circular"), "linear") == "circular":
+        places = build.binary(BinaryOperation.FLOOR_MOD, places, cache.shape[axis])
+    return build.add(
+        ScatterElements(ScatterFunction.UPDATE, axis), cache, broadcast_to(build, places, update.shape), update
+    )
+
+
+@handles("MaxUnpool")
+def max_unpool(op: Operator, build: Builder) -> Tensor:
+    (x, indices), window = op.inputs(2), op.integers("kernel_shape")
+    rank = len(window)
+    strides, pads = op.integers("strides", (1,) * rank), op.integers("pads", (0,) * 2 * rank)
+    axes = zip(x.shape[2:], strides, window, pads[:rank], pads[rank:], strict=True)
+    inferred = (*x.shape[:2], *((size - 1) * stride + taps - a - b for size, stride, taps, a, b in axes))
+    shape = op.integers("output_shape", inferred, input=2)
+    zeros = filled(build, [math.prod(shape)], 0, x.info.dtype)
+    y = build.add(ScatterNd(), zeros, build.reshape(indices, (x.info.size, 1)), build.reshape(x, (x.info.size,)))
+    return build.reshape(y, shape)
+
+
+@handles("OneHot")
+def one_hot(op: Operator, build: Builder) -> Tensor:
+    indices, depth = cast(build, op.input(), INT64), int(op.real("depth", input=1))
+    axis = positive_axis(op.integer("axis", -1), indices.info.rank + 1)
+    if depth < 1:
+        raise LayerError(f"the depth is {depth}, but must be at least 1")
+    is_negative = cast(build, compare(build, ComparisonOperation.LESS, indices, 0), INT64)
+    indices = build.binary(ADD, indices, build.binary(MUL, is_negative, depth))
+    before, after = indices.shape[:axis], indices.shape[axis:]
+    classes = coordinates((*before, depth, *after), axis)
+    is_hot = compare(build, ComparisonOperation.EQUAL, build.reshape(indices, (*before, 1, *after)), classes)
+    off, on = (build.reshape(value, ()) for value in build.split(op.input(2), 0, [1, 1]))
+    return where(build, is_hot, on, off)
+
+
+@handles("TopK")
+def top_k(op: Operator, build: Builder) -> tuple[Tensor, ...]:
+    op.ignore("sorted")  # Sorted is one of the orders that unsorted allows.
+    axis = positive_axis(op.integer("axis", -1), op.input().info.rank)
+    return build.add_many(TopK(op.integer("k", input=1), axis, op.flag("largest", True)), op.input())
+
+
+@handles("ReverseSequence")
+def reverse_sequence(op: Operator, build: Builder) -> Tensor:
+    x, time = op.input(), positive_axis(op.integer("time_axis", 0), op.input().info.rank)
+    lengths = along(build, cast(build, op.input(1), INT64), op.integer("batch_axis", 1), x.info.rank)
+    steps = coordinates(x.shape, time)
+    mirrored = build.binary(SUB, build.binary(SUB, lengths, 1), steps)
+    sources = where(build, compare(build, ComparisonOperation.LESS, steps, lengths), mirrored, steps)
+    return build.add(GatherElements(time), x, broadcast_to(build, sources, x.shape))
+
+
+@handles("Compress")
+def compress(op: Operator, build: Builder) -> Tensor:
+    x = op.input() if op.has("axis") else build.reshape(op.input(), (op.input().info.size,))
+    kept = constant(np.flatnonzero(_selection(op.input(1))))
+    return build.add(Gather(positive_axis(op.integer("axis", 0), x.info.rank)), x, kept)
+
+
+@handles("NonZero")
+def non_zero(op: Operator, build: Builder) -> Tensor:
+    values = np.atleast_1d(_selection(op.input()))
+    check_generated(values.ndim, values.size)
+    return constant(np.nonzero(values))
+
+
+def _selection(tensor: Tensor) -> Array:
+    if not tensor.is_static:
+        raise UnsupportedError(DEPENDS_ON_DATA)
+    return value_of(tensor)

@@ -1,0 +1,64 @@
+"""Sequences of tensors, which exporters use for Python's lists. They exist only while parsing."""
+
+from ....core.errors import LayerError
+from ....core.graph import Tensor
+from ....core.layers import Builder, positive_axis
+from ..operator import MAX_LIST_LENGTH, Operator, TensorList, handles
+from .common import constant, unstacked
+
+
+@handles("SequenceEmpty", "SequenceConstruct")
+def construct(op: Operator, build: Builder) -> TensorList:
+    op.ignore("dtype")
+    return TensorList(tuple(op.inputs()) if op.values else ())
+
+
+@handles("SequenceLength")
+def length(op: Operator, build: Builder) -> Tensor:
+    return constant(len(op.sequence()))
+
+
+@handles("SequenceAt")
+def at(op: Operator, build: Builder) -> Tensor:
+    items = op.sequence()
+    return items[_position(op.integer("position", input=1), len(items))]
+
+
+@handles("SequenceInsert")
+def insert(op: Operator, build: Builder) -> TensorList:
+    items = op.sequence()
+    place = op.integer("position", len(items), input=2)
+    place = place if place == len(items) else _position(place, len(items))
+    return TensorList((*items[:place], op.input(1), *items[place:]))
+
+
+@handles("SequenceErase")
+def erase(op: Operator, build: Builder) -> TensorList:
+    items = op.sequence()
+    place = _position(op.integer("position", -1, input=1), len(items))
+    return TensorList(items[:place] + items[place + 1 :])
+
+
+@handles("SplitToSequence")
+def split(op: Operator, build: Builder) -> TensorList:
+    x, split, keeps_axis = op.input(), op.optional(1), op.flag("keepdims", True)
+    axis = positive_axis(op.integer("axis", 0), x.info.rank)
+    if split and split.info.rank:
+        return TensorList(tuple(build.split(x, axis, op.integers("split", input=1))))
+    size, chunk = x.shape[axis], op.integer("split", 1, input=1)
+    if chunk < 1 or size // chunk > MAX_LIST_LENGTH:
+        raise LayerError(f"a size of {size} does not split into at most {MAX_LIST_LENGTH} parts of {chunk}")
+    if not split and not keeps_axis:
+        return TensorList(tuple(unstacked(build, x, axis)))
+    return TensorList(tuple(build.split(x, axis, [min(chunk, size - start) for start in range(0, size, chunk)])))
+
+
+@handles("ConcatFromSequence")
+def concat(op: Operator, build: Builder) -> Tensor:
+    return (build.stack if op.flag("new_axis") else build.concat)(op.sequence(), op.integer("axis"))
+
+
+def _position(position: int, count: int) -> int:
+    if not -count <= position < count:
+        raise LayerError(f"position {position} is outside a sequence of {count} tensors")
+    return position % count

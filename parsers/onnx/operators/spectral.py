@@ -1,0 +1,48 @@
+"""Fourier transforms. Complex numbers are pairs along the last axis."""
+
+import numpy as np
+
+from ....core.errors import LayerError
+from ....core.graph import Tensor
+from ....core.layers import Builder, FourierTransform, Gather, positive_axis
+from ..operator import Operator, handles
+from ..tensors import check_generated
+from .common import MUL, constant, padded
+
+
+@handles("DFT")
+def dft(op: Operator, build: Builder) -> Tensor:
+    x, is_inverse, is_one_sided = op.input(), op.flag("inverse"), op.flag("onesided")
+    axis = positive_axis(op.integer("axis", -2 if op.opset >= 20 else 1, input=2), x.info.rank)
+    is_half_spectrum = is_inverse and is_one_sided
+    length = op.integer("length", 2 * (x.shape[axis] - 1) if is_half_spectrum else x.shape[axis], input=1)
+    if length < 1:
+        raise LayerError(f"the length is {length}, but must be at least 1")
+    if is_half_spectrum:
+        half = _fitted(build, x, axis, length // 2 + 1)
+        mirror = build.slice(half, {axis: slice((length - 1) // 2, 0, -1)})
+        conjugate = build.binary(MUL, mirror, constant([1, -1][: x.shape[-1]], x.info.dtype))
+        y = build.add(FourierTransform(axis, inverse=True), build.concat([half, conjugate], axis))
+        return build.slice(y, {-1: slice(1)})
+    y = build.add(FourierTransform(axis, is_inverse), _fitted(build, x, axis, length))
+    return build.slice(y, {axis: slice(length // 2 + 1)}) if is_one_sided else y
+
+
+@handles("STFT")
+def stft(op: Operator, build: Builder) -> Tensor:
+    x, step, window = op.input(), op.integer("frame step", input=1), op.optional(2)
+    x = build.reshape(x, (*x.shape, 1)) if x.info.rank == 2 else x
+    samples = x.info.shape_of_rank(3)[1]
+    length = op.integer("frame length", window.info.size if window else samples, input=3)
+    if step < 1 or not 1 <= length <= samples:
+        raise LayerError(f"frames of {length} that are {step} apart do not fit {samples} samples")
+    check_generated(count := (samples - length) // step + 1, length)
+    frames = build.add(Gather(1), x, constant(np.arange(count)[:, None] * step + np.arange(length)))
+    frames = build.binary(MUL, frames, build.reshape(window, (length, 1))) if window else frames
+    y = build.add(FourierTransform(2), frames)
+    return build.slice(y, {2: slice(length // 2 + 1)}) if op.flag("onesided", True) else y
+
+
+def _fitted(build: Builder, x: Tensor, axis: int, length: int) -> Tensor:
+    """Cut, or filled up with zeros."""
+    return padded(build, x, [(0, length - size if index == axis else 0) for index, size in enumerate(x.shape)])

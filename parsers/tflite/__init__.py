@@ -1,24 +1,50 @@
 """Reads TfLite files. Each family of operators has a file of handlers, which register themselves on import."""
 
+from dataclasses import replace
+
+from ...core.errors import within
 from ...core.graph import Graph, Tensor
 from ..request import Request
-from . import elementwise, reduction, shapes, weighted, windows  # noqa: F401
+from . import (
+    control,
+    conversion,
+    custom,
+    elementwise,
+    indexing,
+    lstm,
+    movement,
+    recurrent,
+    reduction,
+    shapes,
+    slicing,
+    transposed,
+    weighted,
+    windows,
+)
+from .entry import chosen, declared_shape, named, operators_up_to
+from .memory import Memory
 from .model import Model
 from .operator import HANDLERS
 from .scope import Scope
-from .tensors import info_of
+from .tensors import guessed_info
 
 OPERATORS = frozenset(HANDLERS)
+"""Builtin operators by their names in the schema, and custom ones by their codes."""
 
 
 def parse(content: bytes, request: Request) -> Graph:
-    scope = Scope(Model(content), 0)
-    tensors = scope.subgraph.tensors
-    shapes = request.shapes({tensors[index].name: tensors[index].shape for index in scope.subgraph.inputs})
-    for index in scope.subgraph.inputs:
-        scope.values[index] = Tensor(info_of(tensors[index], shapes[tensors[index].name]))
-    scope.run()
-    inputs, outputs = (
-        {tensors[i].name: scope.tensor(i) for i in ends} for ends in (scope.subgraph.inputs, scope.subgraph.outputs)
-    )
-    return Graph(inputs, request.choose_outputs(outputs, {tensors[i].name: x for i, x in scope.values.items()}))
+    model = Model(content)
+    ends = chosen(model, request.subgraph)
+    scope = Scope(model, ends.subgraph, Memory())
+    subgraph, tensors = scope.subgraph, scope.subgraph.tensors
+    sizes = request.shapes({name: declared_shape(tensors[index]) for name, index in ends.inputs.items()})
+    inputs = {}
+    for name, index in ends.inputs.items():
+        with within(f"input {name!r}"):
+            inputs[name] = scope.values[index] = Tensor(replace(guessed_info(tensors[index]), shape=sizes[name]))
+
+    inner = named(subgraph, [*subgraph.inputs, *(i for operator in subgraph.operators for i in operator.outputs)])
+    outputs = request.choose_outputs(ends.outputs, inner)
+    is_whole = request.outputs is None or model.has_resources
+    scope.run(subgraph.operators if is_whole else operators_up_to(subgraph, set(outputs.values())))
+    return scope.memory.graph(inputs, {name: scope.result(index) for name, index in outputs.items()})

@@ -3,12 +3,24 @@
 import numpy as np
 from tflite import ActivationFunctionType as Fused
 
-from ...core.errors import UnsupportedError
+from ...core.errors import LayerError, UnsupportedError
 from ...core.graph import Tensor
 from ...core.layer import Layer
-from ...core.layers import Activation, ActivationFunction, BinaryOperation, BroadcastTo, Builder, Cast
-from ...core.tensor import FLOAT32, Encoding, Shape
+from ...core.layers import (
+    Activation,
+    ActivationFunction,
+    BinaryOperation,
+    BroadcastTo,
+    Builder,
+    Cast,
+    Comparison,
+    ComparisonOperation,
+)
+from ...core.tensor import FLOAT32, INT32, Encoding, Shape
 from .schema import names_of
+
+MAX_GENERATED_SIZE = 2**27
+"""The most values in a constant that is not in the file but made while loading."""
 
 CLAMPS = {Fused.RELU: (0.0, np.inf), Fused.RELU_N1_TO_1: (-1.0, 1.0), Fused.RELU6: (0.0, 6.0)}
 
@@ -57,3 +69,31 @@ def zeros(build: Builder, shape: Shape, encoding: Encoding) -> Tensor:
     """Real zero throughout, which takes no memory until it is needed."""
     zero_point = encoding.quantization.zero_points[0] if encoding.quantization else 0
     return stretched(build, Tensor.constant(np.array(zero_point).astype(encoding.dtype), encoding.quantization), shape)
+
+
+def check_generated(size: float) -> None:
+    if not 0 <= size <= MAX_GENERATED_SIZE:
+        raise LayerError(f"it would make {size} values, but the limit is {MAX_GENERATED_SIZE}")
+
+
+def counting(size: int, trailing: int = 0) -> Tensor:
+    """The indices of an axis, shaped to broadcast over the `trailing` axes that follow it."""
+    check_generated(size)
+    return Tensor.constant(np.arange(size, dtype=INT32).reshape(size, *[1] * trailing))
+
+
+def as_index(build: Builder, x: Tensor) -> Tensor:
+    """Integers of any width, in the type that `counting` gives."""
+    if not x.info.is_plain_integer:
+        raise LayerError(f"indices must be plain integers, not {x.info.encoding}")
+    if x.info.dtype.itemsize > INT32.itemsize:  # A far index must stay out of range, not wrap.
+        x = clamped(build, x, np.iinfo(INT32).min * (x.info.dtype.kind == "i"), np.iinfo(INT32).max)
+    return build.convert(x, Encoding(INT32))
+
+
+def clamped(build: Builder, x: Tensor, low: int, high: int) -> Tensor:
+    return build.binary(BinaryOperation.MINIMUM, build.binary(BinaryOperation.MAXIMUM, x, low), high)
+
+
+def equal(build: Builder, x: Tensor, y: Tensor) -> Tensor:
+    return build.add(Comparison(ComparisonOperation.EQUAL), x, y)

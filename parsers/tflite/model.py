@@ -8,7 +8,7 @@ import tflite
 
 from ...core.errors import FormatError
 from ...core.tensor import UINT8, Array
-from .schema import integers, names_of, reading
+from .schema import listed, names_of, reading
 
 SCHEMA_VERSION = 3
 ABSENT = -1
@@ -27,6 +27,8 @@ class StoredTensor:
     axis: int
     data: Array | None
     is_variable: bool
+    has_details: bool
+    """Whether it is quantized in some other way than by `scales` and `zero_points`."""
     table: Any
 
 
@@ -70,6 +72,10 @@ class Model:
             self._kinds = [self._kind(code) for code in self._tables(self._root, "OperatorCodes")]
             self._buffers = [self._buffer(buffer) for buffer in self._tables(self._root, "Buffers")]
             self.subgraph_count: int = self._root.SubgraphsLength()
+
+    @property
+    def has_resources(self) -> bool:
+        return "VAR_HANDLE" in self._kinds
 
     def subgraph(self, index: int) -> Subgraph:
         if index not in self._subgraphs:
@@ -117,7 +123,8 @@ class Model:
             _check_indices("buffer", [buffer], len(self._buffers))
         name, shape = self._text(table.Name()), self._integers(table.ShapeAsNumpy())
         data = self._buffers[buffer] if buffer else None
-        return StoredTensor(name, table.Type(), shape, scales, zero_points, axis, data, table.IsVariable(), table)
+        flags = table.IsVariable(), bool(quantization and quantization.DetailsType())
+        return StoredTensor(name, table.Type(), shape, scales, zero_points, axis, data, *flags, table)
 
     def _operator(self, table: Any, tensor_count: int) -> StoredOperator:
         code, inputs, outputs = table.OpcodeIndex(), table.InputsAsNumpy(), table.OutputsAsNumpy()
@@ -131,6 +138,8 @@ class Model:
             {self._text(end.Name()): end.TensorIndex() for end in self._tables(table, side)}
             for side in ("Inputs", "Outputs")
         )
+        count = len(self.subgraph(table.SubgraphIndex()).tensors)
+        _check_indices("tensor", [*inputs.values(), *outputs.values()], count)
         return Signature(table.SubgraphIndex(), inputs, outputs)
 
     def _tables(self, table: Any, field: str) -> list[Any]:
@@ -140,7 +149,7 @@ class Model:
 
     def _integers(self, vector: Any) -> tuple[int, ...]:
         self._spend(np.size(vector))
-        return integers(vector)
+        return listed(vector)
 
     def _text(self, text: bytes | None) -> str:
         self._spend(len(text or b""))

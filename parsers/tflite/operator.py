@@ -12,9 +12,9 @@ from ...core.errors import FormatError, LayerError, UnsupportedError
 from ...core.graph import Tensor
 from ...core.layers import Builder
 from ...core.optimizer.folding import value_of
-from ...core.tensor import INTEGERS, Array, Encoding
+from ...core.tensor import INTEGERS, Array, Encoding, Shape
 from .model import ABSENT, StoredOperator, StoredTensor
-from .schema import fields_of, names_of, opened, reading
+from .schema import fields_of, listed, names_of, opened, reading
 from .tensors import encoding_of
 
 if TYPE_CHECKING:
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 MAX_PARAMETER_SIZE = 2**16
 """The most values in an input that is read as a parameter, such as a shape or the sizes of a split."""
+
+AFTER_STAND_IN = "it depends on the shape of what an unsupported operator gives"
 
 Handler: TypeAlias = Callable[["Operator", Builder], Tensor | Sequence[Tensor]]
 
@@ -67,6 +69,25 @@ class Operator:
         """All the inputs of an operator that takes any number of them, but at least one."""
         return [self.input(position) for position in range(max(1, len(self.stored.inputs)))]
 
+    def shape(self, position: int) -> Shape:
+        """For an operator whose result follows from an input's shape alone, and so would hide a StandIn."""
+        if self.input(position) in self.scope.progress.guessed:
+            raise UnsupportedError(AFTER_STAND_IN)
+        return self.input(position).shape
+
+    def state(self, position: int, batch: int) -> Tensor:
+        """A recurrent operator's variable tensor, sized for the batch in hand rather than the stored one."""
+        return self.scope.tensor(self.index(position), (batch, *self.stored_input(position).shape[1:]))
+
+    def update(self, position: int, state: Tensor) -> None:
+        if self.stored_input(position).is_variable:
+            self.scope.assign(self.index(position), state)
+
+    def intermediates(self) -> list[StoredTensor]:
+        """Tensors without values, which carry the scales of an integer LSTM's inner results."""
+        with reading():
+            return [self.scope.subgraph.tensors[index] for index in listed(self.stored.table.IntermediatesAsNumpy())]
+
     def stored_input(self, position: int) -> StoredTensor:
         return self.scope.subgraph.tensors[self.index(position)]
 
@@ -83,6 +104,8 @@ class Operator:
     def parameter(self, position: int, role: str) -> Array:
         """The stored values of a small input that must be known before the model runs."""
         x = self.input(position)
+        if x in self.scope.progress.guessed:
+            raise UnsupportedError(f"its {role} comes from an unsupported operator")
         if not x.is_static:
             raise UnsupportedError(f"its {role} is only known at run time, but must be constant or follow from shapes")
         if x.info.size > MAX_PARAMETER_SIZE:
@@ -108,3 +131,9 @@ class Operator:
             if names_of(tflite.BuiltinOptions2).get(table.BuiltinOptions2Type()) == name:
                 return fields_of(opened(kind, table.BuiltinOptions2()))
         return fields_of(opened(kind, None))
+
+    def custom_options(self) -> bytes:
+        table = self.stored.table
+        with reading():
+            after = self.scope.model.stored_after(table.LargeCustomOptionsOffset(), table.LargeCustomOptionsSize())
+            return bytes(table.CustomOptionsAsNumpy() if after is None else after)

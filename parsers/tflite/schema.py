@@ -9,6 +9,7 @@ from types import FunctionType, SimpleNamespace
 from typing import Any
 
 import numpy as np
+from flatbuffers.number_types import Int32Flags
 
 from ...core.errors import FormatError
 
@@ -30,8 +31,8 @@ def names_of(enumeration: type) -> dict[int, str]:
     return {value: name for name, value in vars(enumeration).items() if not name.startswith("_")}
 
 
-def integers(vector: Any) -> tuple[int, ...]:
-    """A generated `AsNumpy` accessor gives 0 for a vector that is absent."""
+def listed(vector: Any) -> tuple[Any, ...]:
+    """The numbers from a generated `AsNumpy` accessor, which gives 0 for a vector that is absent."""
     return tuple(vector.tolist()) if isinstance(vector, np.ndarray) else ()
 
 
@@ -42,12 +43,14 @@ def opened(kind: type, table: Any) -> Any:
     return instance
 
 
+def newer_field(instance: Any, slot: int) -> int:
+    """A field that came after the schema of the `tflite` package, by its place in its table; 0 if it is absent."""
+    return int(instance._tab.GetSlot(4 + 2 * slot, 0, Int32Flags))
+
+
 def fields_of(instance: Any) -> Any:
-    """All the fields of a table of options, by the schema's own names. A vector is an array, or None if absent."""
-    with reading():
-        fields = {name: read(instance) for name, read in _accessors(type(instance)).items()}
-    absent = {name for name, read in _accessors(type(instance)).items() if read.__name__.endswith("AsNumpy")}
-    return SimpleNamespace(**{k: None if k in absent and np.ndim(v) == 0 else v for k, v in fields.items()})
+    """All the fields of a table of options, by the schema's own names."""
+    return SimpleNamespace(**{name: read(instance) for name, read in _accessors(type(instance)).items()})
 
 
 @functools.cache

@@ -5,11 +5,14 @@ import tflite
 
 from ...core.errors import LayerError, UnsupportedError
 from ...core.graph import Tensor
-from ...core.layers import BatchMatMul, Builder, FullyConnected
+from ...core.layers import BatchMatMul, BinaryOperation, Builder, FullyConnected, Layer
 from ...core.optimizer.folding import value_of
-from ...core.tensor import FLOAT64, INT8, INTEGERS, UINT8, Encoding, TensorInfo
-from .lowering import fused, relabelled
+from ...core.tensor import FLOAT32, FLOAT64, INT8, INT32, INTEGERS, UINT8, Array, Encoding, TensorInfo
+from .lowering import activated, fused, real, relabelled
 from .operator import Operator, handles
+from .schema import newer_field, opened, reading
+
+_QUANT_SPEC_SLOT = 5
 
 
 def weights_for(build: Builder, x: TensorInfo, weights: Tensor) -> Tensor:
@@ -36,7 +39,7 @@ def operands(op: Operator, build: Builder, x: Tensor, weights: Tensor, bias_posi
     return [x, weights, _in_units_of_the_sum(bias, op.stored_input(bias_position).scales, x.info, weights.info)]
 
 
-def _in_units_of_the_sum(bias: Tensor, scales: np.ndarray, x: TensorInfo, weights: TensorInfo) -> Tensor:
+def _in_units_of_the_sum(bias: Tensor, scales: Array, x: TensorInfo, weights: TensorInfo) -> Tensor:
     if not weights.quantization or x.is_per_axis or bias.info.dtype not in INTEGERS or not scales.size:
         return bias
     units = x.scale * np.array(weights.quantization.scales)
@@ -54,21 +57,38 @@ def _in_units_of_the_sum(bias: Tensor, scales: np.ndarray, x: TensorInfo, weight
     return Tensor.constant(values.astype(bias.info.dtype))
 
 
+def summed(build: Builder, layer: Layer, inputs: list[Tensor], function: int, into: Encoding) -> Tensor:
+    """A weighted layer and its activation, into any encoding: the layer itself only keeps its input's type."""
+    x, weights = inputs[0].info, inputs[1].info
+    keeps_type = x.dtype == into.dtype and function != tflite.ActivationFunctionType.TANH
+    if keeps_type or not (weights.quantization and into.quantization) or x.is_per_axis:
+        return fused(build, layer, inputs, function, into)
+    sums = build.convert(build.add(layer, *inputs, into=Encoding(INT32)), Encoding(FLOAT32))
+    units = Tensor.constant(np.array(weights.quantization.scales, FLOAT32) * np.float32(x.scale))
+    return build.convert(activated(build, build.binary(BinaryOperation.MUL, sums, units), function), into)
+
+
 @handles("FULLY_CONNECTED")
 def fully_connected(op: Operator, build: Builder) -> Tensor:
     x, weights, options = op.input(0), op.input(1), op.options(tflite.FullyConnectedOptions)
     if options.weights_format != tflite.FullyConnectedOptionsWeightsFormat.DEFAULT:
         raise UnsupportedError("shuffled weights are not supported")
+    with reading():
+        table = op.stored.table.BuiltinOptions()
+        if table and newer_field(opened(tflite.FullyConnectedOptions, table), _QUANT_SPEC_SLOT):
+            raise UnsupportedError("its quant_spec is not supported")
     if not options.keep_num_dims:
         x = build.reshape(x, [-1, weights.info.shape_of_rank(2, "weight tensor")[1]])
     inputs = operands(op, build, x, weights, bias_position=2)
-    return fused(build, FullyConnected(), inputs, options.fused_activation_function, op.encoding)
+    return summed(build, FullyConnected(), inputs, options.fused_activation_function, op.encoding)
 
 
 @handles("BATCH_MATMUL")
 def batch_matmul(op: Operator, build: Builder) -> Tensor:
     options = op.options(tflite.BatchMatMulOptions)
     x, y = op.input(0), weights_for(build, op.input(0).info, op.input(1))
+    if y.info.is_per_axis:  # The scales could not follow their axis through a transpose.
+        x, y = real(build, x), real(build, y)
     x, y = _adjoint(build, x) if options.adj_x else x, _adjoint(build, y) if options.adj_y else y
     return build.add(BatchMatMul(), x, y, into=op.encoding)
 

@@ -1,0 +1,113 @@
+"""The values of constant tensors: views of the file, unless they are packed, sparse or quantized by blocks."""
+
+import math
+from typing import Any
+
+import numpy as np
+import tflite
+
+from ...core.errors import FormatError, UnsupportedError, within
+from ...core.graph import Tensor
+from ...core.tensor import BOOL, FLOAT32, FLOATS, INT64, UINT8, Array, Shape, TensorInfo
+from .lowering import check_generated
+from .model import StoredTensor
+from .schema import listed, names_of, newer_field, opened, reading
+from .tensors import PACKED, dtype_of, info_of, type_name
+
+_EXTERNAL_BUFFER_SLOT = 10
+_BLOCKWISE = 2
+"""The member of the union QuantizationDetails whose slots are scales, zero_points, block_size and block_shape."""
+
+
+def constant_of(stored: StoredTensor, tensors: list[StoredTensor]) -> Tensor:
+    """`tensors` are those of its subgraph, among which the scales of blocks are kept."""
+    if stored.has_details:
+        with within(f"tensor {stored.name!r}"), reading():
+            return Tensor.constant(_dequantized_blocks(stored, tensors))
+    info = info_of(stored, stored.shape)
+    with within(f"tensor {stored.name!r}"), reading():
+        return Tensor(info, value=_values(stored))
+
+
+def _values(stored: StoredTensor) -> Array:
+    info, values = TensorInfo(stored.shape, dtype_of(stored)), _elements(stored)
+    if sparsity := stored.table.Sparsity():
+        return _densified(values, info, sparsity)
+    if values.size < info.size:
+        if newer_field(stored.table, _EXTERNAL_BUFFER_SLOT):
+            raise UnsupportedError("its values are in another file; convert the model with its weights inside it")
+        raise FormatError(f"it is read before it is computed, or the file has {values.size} of its {info.size} values")
+    return values[: info.size].reshape(info.shape)
+
+
+def _elements(stored: StoredTensor) -> Array:
+    """All that the tensor's buffer holds."""
+    dtype, data = dtype_of(stored), np.zeros(0, UINT8) if stored.data is None else stored.data
+    if type_name(stored) in PACKED:
+        # The lowest bits come first. Each field goes to the top of a byte, and comes down with its sign.
+        bits = PACKED[type_name(stored)][1]
+        raised = data[:, None] << np.arange(8 - bits, -1, -bits, dtype=UINT8)
+        return np.asarray(raised.ravel().view(dtype) >> (8 - bits))
+    if dtype == BOOL:
+        return np.asarray(data != 0)
+    return np.require(np.frombuffer(data, dtype, data.size // dtype.itemsize), requirements="A")
+
+
+def _dequantized_blocks(stored: StoredTensor, tensors: list[StoredTensor]) -> Array:
+    quantization = stored.table.Quantization()
+    details = opened(tflite.CustomQuantization, quantization.Details())
+    scales_index, zero_points_index, block, block_shape = (newer_field(details, slot) for slot in range(4))
+    if quantization.DetailsType() != _BLOCKWISE or block_shape:
+        kind = {1: "CustomQuantization", _BLOCKWISE: "a block_shape", 3: "MultiAxisQuantization"}
+        raise UnsupportedError(f"{kind.get(quantization.DetailsType(), 'its kind of quantization')} is not supported")
+    if zero_points_index >= 0 and (zero_points := tensors[zero_points_index].data) is not None and zero_points.any():
+        raise UnsupportedError("blocks with zero points are not supported")
+    values, scales = _values(stored), _values(tensors[scales_index])
+    if scales.dtype not in FLOATS or block < 1 or scales.size * block != values.size:
+        raise FormatError(f"{scales.size} {scales.dtype} scales do not fit {values.size} values in blocks of {block}")
+    with np.errstate(all="ignore"):
+        blocks = values.reshape(-1, block).astype(FLOAT32) * scales.reshape(-1, 1).astype(FLOAT32)
+    return np.asarray(blocks.reshape(values.shape))
+
+
+def _densified(values: Array, info: TensorInfo, sparsity: Any) -> Array:
+    """The values are the leaves of a tree, with a level for each axis and then one for each axis of a block."""
+    check_generated(info.size)
+    order, block_map = listed(sparsity.TraversalOrderAsNumpy()), listed(sparsity.BlockMapAsNumpy())
+    if len(block_map) > info.rank or sorted(order) != list(range(info.rank + len(block_map))):
+        raise FormatError(f"its order of traversal does not fit the shape {list(info.shape)}")
+    levels = [sparsity.DimMetadata(level) for level in range(len(order))]
+    indices = _leaves(levels, info.shape)
+    coordinates = dict(zip(order[: info.rank], indices, strict=False))
+    for place, level, index in list(zip(order, levels, indices, strict=True))[info.rank :]:
+        axis = block_map[place - info.rank]
+        coordinates[axis] = coordinates[axis] * level.DenseSize() + index
+    places = np.ravel_multi_index([coordinates[axis] for axis in range(info.rank)], info.shape)
+    dense = np.zeros(info.size, info.dtype)
+    dense[places] = values[: places.size]
+    return dense.reshape(info.shape)
+
+
+def _leaves(levels: list[Any], shape: Shape) -> list[Array]:
+    """For each level, the index there of every stored value."""
+    indices: list[Array] = []
+    for level in levels:
+        parents = indices[-1].size if indices else 1
+        if level.Format() == tflite.DimensionType.DENSE:
+            if not 0 <= parents * level.DenseSize() <= math.prod(shape):
+                raise FormatError(f"its sparse levels hold more than the shape {list(shape)}")
+            counts, own = np.full(parents, level.DenseSize()), np.tile(np.arange(level.DenseSize()), parents)
+        else:
+            segments = _vector(level.ArraySegmentsType(), level.ArraySegments())
+            counts, own = np.diff(segments), _vector(level.ArrayIndicesType(), level.ArrayIndices())
+            if counts.size != parents or counts.min(initial=0) < 0 or counts.sum() != own.size:
+                raise FormatError("its sparse segments do not fit their indices")
+        indices = [*(index.repeat(counts) for index in indices), own]
+    return indices
+
+
+def _vector(member: int, table: Any) -> Array:
+    if member == tflite.SparseIndexVector.NONE:
+        raise FormatError("a sparse level has no indices")
+    kind = getattr(tflite, names_of(tflite.SparseIndexVector)[member])
+    return np.array(listed(opened(kind, table).ValuesAsNumpy()), INT64)

@@ -1,0 +1,157 @@
+"""Operators that run other subgraphs, and resource variables."""
+
+from collections.abc import Hashable, Sequence
+
+import tflite
+
+from ...core.errors import FormatError, LayerError, UnsupportedError
+from ...core.graph import Graph, Tensor
+from ...core.layers import Builder, If, Layer, StandIn, While
+from ...core.optimizer.folding import value_of
+from ...core.tensor import BOOL
+from .lowering import plain
+from .memory import Memory, Resource
+from .operator import Operator, handles
+from .scope import MAX_CALLED_OPERATORS
+
+MAX_UNROLLED_TURNS = 1024
+
+
+class _Trace:
+    """A subgraph on arguments of its own, but for the `fixed` ones, which it may use in shape arithmetic."""
+
+    def __init__(self, op: Operator, index: int, arguments: Sequence[Tensor], fixed: Sequence[bool]) -> None:
+        given = [x if is_fixed else Tensor(x.info) for x, is_fixed in zip(arguments, fixed, strict=True)]
+        self.inputs, self.memory = _without(given, fixed), Memory(op.scope.memory)
+        self.results = op.scope.call(index, given, self.memory)
+
+    def graph(self, results: Sequence[Tensor], read: Sequence[Hashable], written: Sequence[Hashable] = ()) -> Graph:
+        """Variables become further inputs and outputs."""
+        inputs, outputs = [*self.inputs, *map(self.memory.entry, read)], [*results, *map(self.memory.read, written)]
+        graph = Graph.between(inputs, outputs)
+        layers = (node.layer for node in graph.nodes)
+        if missing := {f"{layer.operator} ({layer.reason})": 0 for layer in layers if isinstance(layer, StandIn)}:
+            raise UnsupportedError(f"its subgraph holds {', '.join(missing)}")
+        return graph
+
+
+def _without(tensors: Sequence[Tensor], fixed: Sequence[bool]) -> list[Tensor]:
+    return [x for x, is_fixed in zip(tensors, fixed, strict=True) if not is_fixed]
+
+
+def _variables(*traces: _Trace) -> list[Hashable]:
+    return list({key: None for trace in traces for key in trace.memory.entries | trace.memory.written})
+
+
+def _with_variables(
+    op: Operator, build: Builder, layer: Layer, inputs: list[Tensor], keys: list[Hashable]
+) -> list[Tensor]:
+    """Adds a layer whose last inputs and outputs are variables, and gives its other outputs."""
+    memory = op.scope.memory
+    try:
+        results = build.add_many(layer, *inputs, *map(memory.read, keys))
+    except LayerError as error:  # LiteRT lets shapes change from branch to branch and from turn to turn.
+        raise UnsupportedError(str(error)) from error
+    count = len(results) - len(keys)
+    memory.written.update(zip(keys, results[count:], strict=True))
+    return list(results[:count])
+
+
+def _decided(results: Sequence[Tensor]) -> bool | None:
+    """The value of a condition, if it is known before the model runs."""
+    if [(x.info.dtype, x.info.size) for x in results] != [(BOOL, 1)]:
+        raise LayerError(f"the condition must be one boolean, not ({', '.join(str(x.info) for x in results)})")
+    return bool(value_of(results[0]).item()) if results[0].is_static else None
+
+
+def _arguments(op: Operator, first: int = 0) -> list[Tensor]:
+    return [op.input(position) for position in range(first, len(op.stored.inputs))]
+
+
+@handles("IF")
+def branch(op: Operator, build: Builder) -> list[Tensor]:
+    condition, arguments, options = op.input(0), _arguments(op, 1), op.options(tflite.IfOptions)
+    indices = (options.then_subgraph_index, options.else_subgraph_index)
+    if (holds := _decided([condition])) is not None:
+        return op.scope.call(indices[not holds], arguments)
+    fixed = [x.is_static for x in arguments]
+    traces = [_Trace(op, index, arguments, fixed) for index in indices]
+    keys = _variables(*traces)
+    if not keys and not op.stored.outputs:
+        return []
+    layer = If(*(trace.graph(trace.results, keys, keys) for trace in traces))
+    return _with_variables(op, build, layer, [condition, *_without(arguments, fixed)], keys)
+
+
+@handles("WHILE")
+def loop(op: Operator, build: Builder) -> list[Tensor]:
+    """Turns that are certain are unrolled: converters slice by the counter, and only so are those shapes static."""
+    values, options = _arguments(op), op.options(tflite.WhileOptions)
+    test, body = options.cond_subgraph_index, options.body_subgraph_index
+    if len(op.scope.model.subgraph(body).outputs) != len(values):
+        raise FormatError(f"the body does not give back its {len(values)} inputs")
+    for _ in range(MAX_UNROLLED_TURNS):
+        holds = _decided(_condition(op, test, values, [x.is_static for x in values]).results)
+        if holds is False:
+            return values
+        if holds is None or op.scope.progress.called_operators > MAX_CALLED_OPERATORS // 2:
+            break
+        values = op.scope.call(body, values)
+    return _run_time_loop(op, build, test, body, values)
+
+
+def _condition(op: Operator, index: int, values: list[Tensor], fixed: list[bool]) -> _Trace:
+    trace = _Trace(op, index, values, fixed)
+    if trace.memory.written:
+        raise UnsupportedError("its condition changes a variable")
+    return trace
+
+
+def _run_time_loop(op: Operator, build: Builder, test: int, body: int, values: list[Tensor]) -> list[Tensor]:
+    stored = op.scope.model.subgraph(body)
+    fixed = [x.is_static and stored.inputs[i : i + 1] == stored.outputs[i : i + 1] for i, x in enumerate(values)]
+    condition, turn = _condition(op, test, values, fixed), _Trace(op, body, values, fixed)
+    keys = _variables(condition, turn)
+    layer = While(condition.graph(condition.results, keys), turn.graph(_without(turn.results, fixed), keys, keys))
+    results = iter(_with_variables(op, build, layer, _without(values, fixed), keys))
+    return [x if is_fixed else next(results) for x, is_fixed in zip(values, fixed, strict=True)]
+
+
+@handles("STABLEHLO_COMPOSITE")
+def composite(op: Operator, build: Builder) -> list[Tensor]:
+    return op.scope.call(op.options(tflite.StableHLOCompositeOptions).decomposition_subgraph_index, _arguments(op))
+
+
+@handles("CALL_ONCE")
+def initialize(op: Operator, build: Builder) -> list[Tensor]:
+    """What the subgraph assigns is what the variables hold before the first run."""
+    memory = Memory()
+    op.scope.call(op.options(tflite.CallOnceOptions).init_subgraph_index, [], memory)
+    # A variable that cannot be worked out here has no value, which is reported where it is read.
+    known = {key: x for key, x in memory.written.items() if x.is_static and x not in op.scope.progress.guessed}
+    op.scope.memory.initial.update(known)
+    return []
+
+
+@handles("VAR_HANDLE")
+def variable_handle(op: Operator, build: Builder) -> Tensor:
+    options = op.options(tflite.VarHandleOptions)
+    return Resource((options.container or b"", options.shared_name or b""))
+
+
+def _key(op: Operator) -> Hashable:
+    if not isinstance(handle := op.input(0), Resource):
+        raise UnsupportedError("which variable it uses is only known at run time")
+    return handle.key
+
+
+@handles("READ_VARIABLE")
+def read_variable(op: Operator, build: Builder) -> Tensor:
+    return op.scope.memory.read(_key(op))
+
+
+@handles("ASSIGN_VARIABLE")
+def assign_variable(op: Operator, build: Builder) -> list[Tensor]:
+    # A variable holds bytes, to which each reader gives its own quantization.
+    op.scope.memory.written[_key(op)] = plain(build, op.input(1))
+    return []

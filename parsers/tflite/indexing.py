@@ -1,0 +1,143 @@
+"""Operators that read or write where their indices say."""
+
+import numpy as np
+import tflite
+
+from ...core.errors import LayerError
+from ...core.graph import Tensor
+from ...core.layers import (
+    BinaryOperation,
+    Builder,
+    Comparison,
+    ComparisonOperation,
+    Gather,
+    GatherElements,
+    GatherNd,
+    Pad,
+    ScatterFunction,
+    ScatterNd,
+    Select,
+    positive_axis,
+)
+from ...core.tensor import FLOAT32, INT8, INT32, INTEGERS, UINT8, Encoding
+from .lowering import as_index, clamped, counting, equal, plain, relabelled, stretched, zeros
+from .operator import Operator, handles
+
+SEGMENTS = {
+    "UNSORTED_SEGMENT_SUM": ScatterFunction.ADD,
+    "UNSORTED_SEGMENT_PROD": ScatterFunction.MUL,
+    "UNSORTED_SEGMENT_MAX": ScatterFunction.MAX,
+    "UNSORTED_SEGMENT_MIN": ScatterFunction.MIN,
+}
+
+
+@handles("GATHER")
+def gather(op: Operator, build: Builder) -> Tensor:
+    x, indices, options = op.input(0), plain(build, op.input(1)), op.options(tflite.GatherOptions)
+    batch_dims = options.batch_dims + indices.info.rank * (options.batch_dims < 0)
+    return build.add(Gather(positive_axis(options.axis, x.info.rank), batch_dims), x, indices)
+
+
+@handles("GATHER_ND")
+def gather_nd(op: Operator, build: Builder) -> Tensor:
+    return build.add(GatherNd(), op.input(0), plain(build, op.input(1)))
+
+
+@handles("EMBEDDING_LOOKUP")
+def embedding_lookup(op: Operator, build: Builder) -> Tensor:
+    """A quantized table stays so, and only the rows that are picked become floats."""
+    indices, table = op.input(0), op.input(1)
+    quantization = table.info.quantization
+    if not quantization or op.encoding.dtype in INTEGERS:
+        rows = build.add(Gather(0), plain(build, table), indices)
+        return build.convert(rows, op.encoding) if rows.info.is_float else rows
+    # LiteRT reads the bytes of every table as signed, and ignores its zero points.
+    rows = relabelled(
+        build,
+        build.add(Gather(0), plain(build, table), indices),
+        Encoding(INT8) if table.info.dtype == UINT8 else Encoding(table.info.dtype),
+    )
+    scales = Tensor.constant(quantization.along(table.info.rank)[0])
+    scales = build.add(Gather(0), scales, indices) if quantization.axis == 0 else scales
+    return build.convert(build.binary(BinaryOperation.MUL, build.convert(rows, Encoding(FLOAT32)), scales), op.encoding)
+
+
+@handles("ONE_HOT")
+def one_hot(op: Operator, build: Builder) -> Tensor:
+    indices = as_index(build, op.input(0))
+    axis = positive_axis(op.options(tflite.OneHotOptions).axis, indices.info.rank + 1)
+    is_hot = equal(build, build.stack([indices], axis), counting(op.integer(1, "depth"), indices.info.rank - axis))
+    return build.add(Select(), is_hot, *(plain(build, build.reshape(op.input(position), ())) for position in (2, 3)))
+
+
+@handles("REVERSE_SEQUENCE")
+def reverse_sequence(op: Operator, build: Builder) -> Tensor:
+    x, options = op.input(0), op.options(tflite.ReverseSequenceOptions)
+    time, batch = (positive_axis(axis, x.info.rank) for axis in (options.seq_dim, options.batch_dim))
+    if time == batch:
+        raise LayerError(f"axis {time} cannot be both the sequence and the batch")
+    lengths = build.reshape(as_index(build, op.input(1)), (x.shape[batch], *[1] * (x.info.rank - 1 - batch)))
+    steps = counting(x.shape[time], x.info.rank - 1 - time)
+    mirrored = build.binary(BinaryOperation.SUB, build.binary(BinaryOperation.SUB, lengths, 1), steps)
+    sources = build.add(Select(), build.add(Comparison(ComparisonOperation.LESS), steps, lengths), mirrored, steps)
+    return build.add(GatherElements(time), x, stretched(build, sources, x.shape))
+
+
+@handles("MATRIX_DIAG")
+def matrix_diagonal(op: Operator, build: Builder) -> Tensor:
+    diagonal = op.input(0)
+    return with_diagonal(
+        build, zeros(build, diagonal.shape + diagonal.shape[-1:], Encoding(diagonal.info.dtype)), diagonal
+    )
+
+
+@handles("MATRIX_SET_DIAG")
+def set_matrix_diagonal(op: Operator, build: Builder) -> Tensor:
+    return with_diagonal(build, op.input(0), op.input(1))
+
+
+def with_diagonal(build: Builder, x: Tensor, diagonal: Tensor) -> Tensor:
+    if x.info.rank < 2 or diagonal.shape != (*x.shape[:-2], min(x.shape[-2:])):
+        raise LayerError(f"a diagonal of {list(diagonal.shape)} does not fit the shape {list(x.shape)}")
+    rows, columns = x.shape[-2:]
+    widths = (*[(0, 0)] * (x.info.rank - 2), (0, columns - diagonal.shape[-1]))
+    values = build.stack([build.add(Pad(widths), plain(build, diagonal))], -2)
+    return build.add(Select(), equal(build, counting(rows, 1), counting(columns)), values, plain(build, x))
+
+
+@handles("SCATTER_ND")
+def scatter_nd(op: Operator, build: Builder) -> Tensor:
+    indices, updates = op.input(0), plain(build, op.input(1))
+    blank = zeros(build, tuple(op.integers(2, "shape")), updates.info.encoding)
+    return build.add(ScatterNd(ScatterFunction.ADD), blank, indices, updates)
+
+
+@handles("SPARSE_TO_DENSE")
+def sparse_to_dense(op: Operator, build: Builder) -> Tensor:
+    indices, shape = op.input(0), tuple(op.integers(1, "shape"))
+    indices = indices if indices.info.rank == 2 else build.reshape(indices, (indices.info.size, 1))
+    blank = stretched(build, build.reshape(plain(build, op.input(3)), ()), shape)
+    return build.add(ScatterNd(), blank, indices, stretched(build, plain(build, op.input(2)), indices.shape[:1]))
+
+
+@handles("SEGMENT_SUM")
+def segment_sum(op: Operator, build: Builder) -> Tensor:
+    count = max(op.integers(1, "list of segments"), default=-1) + 1
+    return _segments(build, ScatterFunction.ADD, op.input(0), op.input(1), count)
+
+
+@handles(*SEGMENTS)
+def unsorted_segments(op: Operator, build: Builder) -> Tensor:
+    return _segments(build, SEGMENTS[op.kind], op.input(0), op.input(1), op.integer(2, "number of segments"))
+
+
+def _segments(build: Builder, function: ScatterFunction, x: Tensor, segments: Tensor, count: int) -> Tensor:
+    """Rows with a negative segment are dropped: they go to a spare one, in front of the others."""
+    if count < 0 or x.info.dtype not in (FLOAT32, INT32):
+        raise LayerError(f"{x.info.dtype} cannot be gathered into {count} segments")
+    limits = np.iinfo(INT32) if x.info.dtype == INT32 else np.finfo(FLOAT32)
+    identity = {ScatterFunction.MUL: 1, ScatterFunction.MAX: limits.min, ScatterFunction.MIN: limits.max}
+    start = Tensor.constant(np.array(identity.get(function, 0), x.info.dtype))
+    blank = stretched(build, start, (1 + count, *x.shape[segments.info.rank :]))
+    rows = build.binary(BinaryOperation.ADD, clamped(build, as_index(build, segments), -1, count), 1)
+    return build.slice(build.add(ScatterNd(function), blank, build.stack([rows], -1), x), {0: slice(1, None)})

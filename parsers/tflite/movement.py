@@ -1,0 +1,122 @@
+"""Operators that join, pad, repeat and rearrange."""
+
+import numpy as np
+import tflite
+
+from ...core.errors import FormatError, LayerError
+from ...core.graph import Tensor
+from ...core.layers import (
+    BatchToSpaceNd,
+    Builder,
+    DepthToSpace,
+    Pad,
+    PaddingMode,
+    Resize,
+    ResizeMethod,
+    Select,
+    SpaceToBatchNd,
+    SpaceToDepth,
+    Tile,
+)
+from ...core.layers.window import Padding
+from ...core.tensor import Encoding, Quantization
+from .lowering import activated, plain, relabelled, stretched
+from .operator import Operator, handles
+
+MIRRORS = {tflite.MirrorPadMode.REFLECT: PaddingMode.REFLECT, tflite.MirrorPadMode.SYMMETRIC: PaddingMode.SYMMETRIC}
+
+
+def _alike(op: Operator, build: Builder) -> list[Tensor]:
+    """All the inputs, each rescaled to the output's quantization."""
+    return [
+        build.convert(x, op.encoding) if x.info.quantization and op.encoding.quantization else plain(build, x)
+        for x in op.inputs()
+    ]
+
+
+@handles("CONCATENATION")
+def concatenate(op: Operator, build: Builder) -> Tensor:
+    parts, options = _alike(op, build), op.options(tflite.ConcatenationOptions)
+    # LiteRT joins scalars into a vector.
+    joined = build.concat(parts, options.axis) if parts[0].shape else build.stack(parts, options.axis)
+    return activated(build, joined, options.fused_activation_function)
+
+
+@handles("PACK")
+def pack(op: Operator, build: Builder) -> Tensor:
+    return build.stack(_alike(op, build), op.options(tflite.PackOptions).axis)
+
+
+@handles("TRANSPOSE")
+def transpose(op: Operator, build: Builder) -> Tensor:
+    x = op.input(0)
+    # Scales for each channel cannot move with their axis. The file gives them again for the result.
+    return build.transpose(plain(build, x) if x.info.is_per_axis else x, op.integers(1, "permutation"))
+
+
+@handles("TILE")
+def tile(op: Operator, build: Builder) -> Tensor:
+    return build.add(Tile(tuple(op.integers(1, "list of multiples"))), op.input(0))
+
+
+def _pairs(op: Operator, position: int, role: str, count: int) -> Padding:
+    values = op.integers(position, role, count=2 * count)
+    return tuple(zip(values[::2], values[1::2], strict=True))
+
+
+@handles("PAD", "PADV2")
+def pad(op: Operator, build: Builder) -> Tensor:
+    x = op.input(0)
+    widths = _pairs(op, 1, "padding", x.info.rank)
+    if not op.has(2):
+        return build.add(Pad(widths, x.info.with_shape(x.shape).zero_point), x)
+    value = build.reshape(op.input(2), ())
+    if value.info.dtype != x.info.dtype or x.info.dtype.kind == "c":
+        raise LayerError(f"{x.info.dtype} cannot be padded with {value.info.dtype}")
+    if value.is_static:
+        return build.add(Pad(widths, op.parameter(2, "padding value").item()), x)
+    is_inside = build.add(Pad(widths), stretched(build, Tensor.constant(np.array(True)), x.shape))
+    return build.add(Select(), is_inside, build.add(Pad(widths), plain(build, x)), plain(build, value))
+
+
+@handles("MIRROR_PAD")
+def mirror_pad(op: Operator, build: Builder) -> Tensor:
+    x, mode = op.input(0), op.options(tflite.MirrorPadOptions).mode
+    if mode not in MIRRORS:
+        raise FormatError(f"the mode is number {mode}, which is neither REFLECT nor SYMMETRIC")
+    return build.add(Pad(_pairs(op, 1, "padding", x.info.rank), mode=MIRRORS[mode]), x)
+
+
+@handles("SPACE_TO_DEPTH")
+def space_to_depth(op: Operator, build: Builder) -> Tensor:
+    return build.add(SpaceToDepth(op.options(tflite.SpaceToDepthOptions).block_size), op.input(0))
+
+
+@handles("DEPTH_TO_SPACE")
+def depth_to_space(op: Operator, build: Builder) -> Tensor:
+    return build.add(DepthToSpace(op.options(tflite.DepthToSpaceOptions).block_size), op.input(0))
+
+
+@handles("SPACE_TO_BATCH_ND")
+def space_to_batch(op: Operator, build: Builder) -> Tensor:
+    block = tuple(op.integers(1, "block shape"))
+    return build.add(SpaceToBatchNd(block, _pairs(op, 2, "padding", len(block))), op.input(0))
+
+
+@handles("BATCH_TO_SPACE_ND")
+def batch_to_space(op: Operator, build: Builder) -> Tensor:
+    block = tuple(op.integers(1, "block shape"))
+    return build.add(BatchToSpaceNd(block, _pairs(op, 2, "list of crops", len(block))), op.input(0))
+
+
+@handles("RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR")
+def resize(op: Operator, build: Builder) -> Tensor:
+    if op.kind == "RESIZE_BILINEAR":
+        method, options = ResizeMethod.BILINEAR, op.options(tflite.ResizeBilinearOptions)
+    else:
+        method, options = ResizeMethod.NEAREST, op.options(tflite.ResizeNearestNeighborOptions)
+    size = tuple(op.integers(1, "size", count=2))
+    x = op.input(0)
+    if method is ResizeMethod.BILINEAR and x.info.is_plain_integer:  # Raw pixels are blended and rounded too.
+        x = relabelled(build, x, Encoding(x.info.dtype, Quantization.of(1)))
+    return build.add(Resize(size, method, options.align_corners, options.half_pixel_centers), x)

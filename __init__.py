@@ -1,26 +1,32 @@
 """Checks, converts and runs neural networks. The names in `__all__` are the whole public interface."""
 
+from .core.backends.protocol import Timing
 from .core.errors import Error
 from .core.graph import Graph
+from .core.metadata import Metadata
 from .core.optimizer import optimize
-from .core.runtime.network import Network
+from .core.runtime.network import Network, PartitionProfile
 from .core.runtime.pipeline import check, compile
-from .core.runtime.report import LayerReport, PartitionReport, Report
+from .core.runtime.report import BackendReport, LayerReport, PartitionReport, Report
 from .core.tensor import Quantization, TensorInfo
 from .parsers import load
 from .serializer import RELEASES, Obstacle, obstacles, save
 
 __all__ = [
     "RELEASES",
+    "BackendReport",
     "Error",
     "Graph",
     "LayerReport",
+    "Metadata",
     "Network",
     "Obstacle",
+    "PartitionProfile",
     "PartitionReport",
     "Quantization",
     "Report",
     "TensorInfo",
+    "Timing",
     "check",
     "compile",
     "load",

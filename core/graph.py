@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from .errors import LayerError
 from .layer import Layer
+from .metadata import Metadata
 from .tensor import Array, Encoding, Quantization, Shape, TensorInfo
 
 
@@ -100,6 +101,7 @@ class Graph:
     outputs: Mapping[str, Tensor]
     states: Sequence[State] = ()
     source: str = field(default="", kw_only=True)
+    metadata: Metadata = field(default_factory=Metadata, kw_only=True)
 
     @classmethod
     def between(cls, inputs: Iterable[Tensor], outputs: Iterable[Tensor]) -> Graph:
@@ -131,7 +133,7 @@ class Graph:
         reads, updates = arguments[len(self.inputs) :], results[len(self.outputs) :]
         states = [State(read, old.initial, new) for old, read, new in zip(self.states, reads, updates, strict=True)]
         inputs, outputs = zip(self.inputs, arguments, strict=False), zip(self.outputs, results, strict=False)
-        return Graph(dict(inputs), dict(outputs), states, source=self.source)
+        return replace(self, inputs=dict(inputs), outputs=dict(outputs), states=states)
 
     def applied_to(self, arguments: Sequence[Tensor]) -> list[Tensor]:
         """The results of a copy of this graph that reads other tensors."""

@@ -22,6 +22,10 @@ def file_content(graph: Graph, release: Release) -> bytearray:
         raise UnsupportedError("the model is above the 2 GiB that a .armnn file can hold") from error
 
 
+def _bound(binding: int, metadata: Table) -> Table:
+    return {"layerBindingId": binding, "metadata": metadata if any(metadata.values()) else None}
+
+
 class _Layout:
     def __init__(self, release: Release) -> None:
         self.release = release
@@ -30,7 +34,9 @@ class _Layout:
 
     def graph(self, graph: Graph) -> Table:
         for binding, (name, tensor) in enumerate(graph.inputs.items()):
-            self._add("Input", Origin(name), [], [tensor], {}, binding)
+            mean, std = graph.metadata.normalization.get(name, (None, None))
+            metadata = {"mean": mean, "std": std, "sampleRate": graph.metadata.sample_rates.get(name)}
+            self._add("Input", Origin(name), [], [tensor], {}, _bound(binding, metadata))
         for state in graph.states:
             fields = {"descriptor": {"numInputs": 0, "numOutputs": 1}, "own": {"kind": STATE}}
             self._add("StandIn", Origin(STATE), [], [state.tensor], fields)
@@ -38,7 +44,8 @@ class _Layout:
             assert isinstance(node.layer, Stored)
             self._add(node.layer.table, node.origin, node.inputs, node.outputs, self._tables(node.layer.fields))
         for binding, (name, tensor) in enumerate(graph.outputs.items()):
-            self._add("Output", Origin(name), [tensor], [], {}, binding)
+            metadata = {"labels": graph.metadata.labels.get(name)}
+            self._add("Output", Origin(name), [tensor], [], {}, _bound(binding, metadata))
         states = [
             {
                 "read": self._connection(state.tensor),
@@ -67,7 +74,7 @@ class _Layout:
         inputs: Sequence[Tensor],
         outputs: Sequence[Tensor],
         fields: Table,
-        binding: int | None = None,
+        binding: Table | None = None,
     ) -> None:
         input_slots = [{"index": slot, "connection": self._connection(tensor)} for slot, tensor in enumerate(inputs)]
         index = len(self.layers)
@@ -81,7 +88,7 @@ class _Layout:
             ],
             "operators": origin.operators or None,
         }
-        base = base if binding is None else {"base": base, "layerBindingId": binding}
+        base = base if binding is None else {"base": base, **binding}
         self.layers.append({"layer": (f"{kind}Layer", {"base": base, **fields})})
         for slot, tensor in enumerate(outputs):
             self.connections[tensor] = {"sourceLayerIndex": index, "outputSlotIndex": slot}

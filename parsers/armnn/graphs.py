@@ -8,6 +8,7 @@ from pathlib import Path
 from ...core.errors import FormatError, InputError, UnsupportedError, within
 from ...core.graph import Graph, Node, Origin, State, Tensor
 from ...core.layers import Builder, StandIn
+from ...core.metadata import Metadata
 from ...core.tensor import Shape
 from ...schemas.conventions import STATE
 from ...schemas.reader import Table
@@ -47,7 +48,8 @@ def read_graph(root: Table, request: Request | None = None) -> Graph:
     if not outputs:
         raise FormatError("the model has no output")
     states = [reader.state(state) for state in root.additions.states] if root.additions else []
-    graph = Graph(inputs, request.choose_outputs(outputs, reader.named_tensors()), states)
+    metadata = _metadata(starts, ends)
+    graph = Graph(inputs, request.choose_outputs(outputs, reader.named_tensors()), states, metadata=metadata)
     graph.nodes  # noqa: B018 (It checks that every tensor has a source.)
     return graph
 
@@ -94,6 +96,18 @@ def _bound(root: Table, entries: dict[int, _Entry], kind: str) -> dict[str, _Ent
             name += f"_{position}"
         bound[name] = entry
     return bound
+
+
+def _metadata(starts: dict[str, _Entry], ends: dict[str, _Entry]) -> Metadata:
+    inputs, outputs = (
+        {name: table for name, entry in entries.items() if (table := entry.table.base.metadata)}
+        for entries in (starts, ends)
+    )
+    return Metadata(
+        {name: table.labels for name, table in outputs.items() if table.labels},
+        {name: (table.mean, table.std) for name, table in inputs.items() if table.mean or table.std},
+        {name: table.sampleRate for name, table in inputs.items() if table.sampleRate},
+    )
 
 
 def _producers_first(entries: dict[int, _Entry]) -> list[_Entry]:

@@ -1,10 +1,35 @@
-"""Rewrites from graph to graph."""
+"""Rewrites from graph to graph: a family to a file, and here the order in which they apply."""
 
+from ..errors import within
 from ..graph import Graph
+from . import affine, clamps, control, folding, idle, products, quantization, recognition, reshapes, transposes, windows
 from .driver import apply_rewrites
-from .folding import fold_constants
+from .quantization import sparing_exits
+
+_SIMPLIFY = (folding.fold_empty, control.take_known_branch, *idle.REWRITES, *clamps.REWRITES)
+_MERGE = (reshapes.merge_reshapes, transposes.merge_transposes)
+_ABSORB = (*affine.REWRITES, *products.REWRITES, *windows.REWRITES)
+_SINK = (
+    reshapes.sink_reshape,
+    transposes.sink_through_operands,
+    transposes.sink_through_axes,
+    transposes.sink_through_reshape,
+)
+
+STAGES = (
+    # Formulas first, while they still stand as the exporter wrote them.
+    (sparing_exits(folding.fold_constants), *_SIMPLIFY, *_MERGE, *recognition.REWRITES),
+    # Then QDQ, for which each Dequantize has to stay next to the layer that it feeds.
+    (*map(sparing_exits, (folding.fold_constants, *_SINK)), *_SIMPLIFY, *_MERGE, *quantization.REWRITES, *_ABSORB),
+    (folding.fold_constants, *_SIMPLIFY, *_MERGE, *recognition.REWRITES, *_ABSORB, *_SINK),
+    # The transposes that are left will not cancel, so they are made as cheap as they can be.
+    (*_SIMPLIFY, *_MERGE, reshapes.transpose_to_reshape, reshapes.merge_transposes_across_reshape),
+)
 
 
 def optimize(graph: Graph) -> Graph:
     """A graph that computes the same with less work, on any backend."""
-    return apply_rewrites(graph, [fold_constants])
+    with within(graph.source):
+        for rewrites in STAGES:
+            graph = apply_rewrites(graph, rewrites)
+        return apply_rewrites(graph, [control.inside_control_flow(optimize)])

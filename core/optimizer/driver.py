@@ -7,13 +7,16 @@ from typing import Any, Self, TypeAlias
 
 from ..errors import within
 from ..graph import Graph, Node, Tensor, ancestors
-from ..layers import Builder, Layer
+from ..layers import Builder, Layer, StandIn
 
 Replacement: TypeAlias = Tensor | Sequence[Tensor] | None
 """Tensors that equal a node's outputs for every input, or None to keep the node."""
 
 MAX_SWEEPS = 8
 """A sweep follows each chain of rewrites to its end; another only finds what a dropped consumer has freed."""
+
+MAX_COMPARED_BYTES = 4096
+"""Constants up to this size count as one if their values are equal; larger ones only if they are one tensor."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,10 @@ class Rewriter(Builder):
     def sole_producer(self, tensor: Tensor, *kinds: type[Layer]) -> Node | None:
         """The node of one of these kinds that makes this tensor, if nothing else reads it."""
         return producer(tensor, *kinds) if self.uses[tensor] == 1 else None
+
+    def like(self, node: Node, layer: Layer, *inputs: Tensor) -> Tensor:
+        """The output of another layer, stored as this node stores its own."""
+        return self.add(layer, *inputs, into=node.output.info.encoding)
 
     def absorbing(self, *nodes: Node) -> Self:
         """A rewriter whose layers keep the first node's name, and stand for the operators of all."""
@@ -66,19 +73,22 @@ class _Sweep:
         self.uses = Counter([*graph.results, *(tensor for node in graph.nodes for tensor in node.inputs)])
         self.successors: dict[Tensor, Tensor] = {}
         self.settled: set[Node] = set()
-        self.twins: dict[object, Node] = {}
+        self.twins: dict[object, Sequence[Tensor]] = {}
 
     def run(self) -> list[Tensor]:
         pending = self.graph.nodes[::-1]
         while pending:
             node = self._with_current_inputs(pending.pop())
+            identity = _identity(node)
             with within(repr(node)):
-                replacement = self._twin(node) or self._rewritten(node)
+                replacement = self._twin(identity) or self._rewritten(node)
             if replacement:
                 pending += self._replace(node, replacement)[::-1]
             else:
                 self.settled.add(node)
-                self.twins[_identity(node)] = node
+            # Folded layers are remembered too, or weights that many layers share would be copied for each.
+            if all(tensor.value is not None for tensor in replacement):
+                self.twins[identity] = replacement or node.outputs
         return [self._current(tensor) for tensor in self.graph.results]
 
     def _current(self, tensor: Tensor) -> Tensor:
@@ -93,10 +103,10 @@ class _Sweep:
         self._redirect(node.outputs, copy.outputs)
         return copy
 
-    def _twin(self, node: Node) -> Sequence[Tensor]:
+    def _twin(self, identity: object) -> Sequence[Tensor]:
         """The outputs of an earlier node that computes the same."""
-        twin = self.twins.get(_identity(node))
-        return twin.outputs if twin and self._is_used(twin) else ()
+        outputs = self.twins.get(identity, ())
+        return outputs if any(self.uses[tensor] or tensor.value is not None for tensor in outputs) else ()
 
     def _rewritten(self, node: Node) -> Sequence[Tensor]:
         build = Rewriter(node.origin, self.uses)
@@ -131,4 +141,13 @@ class _Sweep:
 
 
 def _identity(node: Node) -> object:
-    return node.layer, node.inputs, node.output.info
+    """Equal for nodes that compute the same. What a StandIn computes is not known."""
+    if isinstance(node.layer, StandIn):
+        return node
+    return node.layer, node.output.info, *map(_content, node.inputs)
+
+
+def _content(tensor: Tensor) -> object:
+    if tensor.value is None or tensor.value.nbytes > MAX_COMPARED_BYTES:
+        return tensor
+    return tensor.info, tensor.value.tobytes()

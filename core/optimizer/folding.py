@@ -2,11 +2,20 @@
 
 from weakref import WeakKeyDictionary
 
+import numpy as np
+
+from ..arithmetic import decode
 from ..backends.reference import evaluate
+from ..errors import Error
 from ..graph import Node, Tensor, ancestors
-from ..layers import Composite, Fill, Layer, StandIn, expansion
+from ..layers import Composite, ControlFlow, Dequantize, Fill, Layer, Merge, StandIn, Switch, expansion
 from ..tensor import Array
-from .driver import Replacement, Rewriter, rewrite
+from .driver import Replacement, Rewriter, producer, rewrite
+
+MAX_GROWTH = 2**20
+"""How many elements a folded constant may have beyond twice those that it is made from."""
+
+_NEVER_FOLDED = (ControlFlow, Fill, Merge, StandIn, Switch)
 
 _values: WeakKeyDictionary[Tensor, Array] = WeakKeyDictionary()
 
@@ -23,14 +32,39 @@ def _known(tensor: Tensor) -> Array:
     return _values[tensor] if tensor.value is None else tensor.value
 
 
+def constant_value(tensor: Tensor) -> Array | None:
+    """The stored values of a constant, or of one whose Dequantize has not been folded yet."""
+    source = producer(tensor, Dequantize)
+    return value_of(tensor) if source and source.inputs[0].value is not None else tensor.value
+
+
+def scalar_value(tensor: Tensor) -> float | None:
+    """The real value of a float or quantized constant of one element."""
+    value = constant_value(tensor) if tensor.info.size == 1 and tensor.info.is_real else None
+    return None if value is None else float(decode(value, tensor.info).item())
+
+
 @rewrite(Layer)
 def fold_constants(layer: Layer, node: Node, build: Rewriter) -> Replacement:
     """A layer whose inputs are all constant -> its outputs as constants."""
     values = [tensor.value for tensor in node.inputs if tensor.value is not None]
-    if len(values) < len(node.inputs) or isinstance(layer, Fill | StandIn):
+    if len(values) < len(node.inputs) or isinstance(layer, _NEVER_FOLDED):
         return None
-    results = zip(evaluate(node, values), node.outputs, strict=True)
-    return [Tensor.constant(value, output.info.quantization) for value, output in results]
+    if sum(output.info.size for output in node.outputs) > 2 * sum(value.size for value in values) + MAX_GROWTH:
+        return None
+    try:
+        results = zip(evaluate(node, values), node.outputs, strict=True)
+    except Error:
+        return None  # Left for the run to refuse: the layer may lie in a branch that is never taken.
+    return [Tensor(output.info, value=value) for value, output in results]
+
+
+@rewrite(Layer)
+def fold_empty(layer: Layer, node: Node, build: Rewriter) -> Replacement:
+    """A layer whose outputs have no elements -> empty constants."""
+    if isinstance(layer, _NEVER_FOLDED) or any(0 not in output.shape for output in node.outputs):
+        return None
+    return [Tensor(output.info, value=np.zeros(output.shape, output.info.dtype)) for output in node.outputs]
 
 
 @rewrite(Composite)

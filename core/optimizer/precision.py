@@ -1,0 +1,94 @@
+"""Trades accuracy for speed, where the user asks for it."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+from ..errors import LayerError
+from ..graph import Graph, Node, Origin, Tensor
+from ..layers import Activation, Builder, Cast, Convolution2d, FullyConnected, Layer
+from ..tensor import BFLOAT16, FLOAT16, FLOAT32, Encoding
+from .control import inside_control_flow
+from .driver import Replacement, Rewriter, apply_rewrites, rewrite
+
+Approval: TypeAlias = Callable[[Node, Node], bool]
+"""Whether a float32 node should give way to its narrow form."""
+
+_FLOAT16_LIMIT = float(np.finfo(FLOAT16).max)
+
+
+def to_bfloat16(graph: Graph, approves: Approval) -> Graph:
+    """Rounds the inputs and weights of float32 Convolution2d and FullyConnected layers to bfloat16."""
+
+    @rewrite(Convolution2d, FullyConnected)
+    def narrow_operands(layer: Layer, node: Node, build: Rewriter) -> Replacement:
+        if any(x.info.dtype != FLOAT32 for x in (*node.inputs[:2], node.output)):
+            return None
+        narrow = node.with_inputs([*map(_rounded, node.inputs[:2]), *node.inputs[2:]])
+        return narrow.output if approves(node, narrow) else None
+
+    return apply_rewrites(graph, [narrow_operands, inside_control_flow(lambda inner: to_bfloat16(inner, approves))])
+
+
+def _rounded(x: Tensor) -> Tensor:
+    if x.value is not None:
+        return Tensor.constant(x.value.astype(BFLOAT16))
+    return Builder(Origin("to bfloat16")).add(Cast(Encoding(BFLOAT16)), x)
+
+
+def to_float16(graph: Graph, approves: Approval) -> Graph:
+    """Runs float32 layers in float16. The ends of the graph keep their types."""
+    graph = apply_rewrites(graph, [inside_control_flow(lambda inner: to_float16(inner, approves))])
+    tensors = _BothWidths()
+    for node in graph.nodes:
+        narrow = _narrowed(node, tensors)
+        chosen = narrow if narrow and approves(node, narrow) else node.with_inputs(map(tensors.wide, node.inputs))
+        tensors.computed.update(zip(node.outputs, chosen.outputs, strict=True))
+    return graph.with_ends(graph.arguments, [tensors.wide(result) for result in graph.results])
+
+
+def _narrowed(node: Node, tensors: "_BothWidths") -> Node | None:
+    """The node on float16, if it has such a form and that gives outputs of the same types but for their width."""
+    if all(x.info.dtype != FLOAT32 for x in node.inputs):
+        return None
+    into = node.output.info.encoding if node.output.info.dtype != FLOAT32 else None
+    try:
+        narrow = Node(node.layer, map(tensors.narrow, node.inputs), into, node.origin)
+    except LayerError:
+        return None
+    pairs = zip(node.outputs, narrow.outputs, strict=True)
+    is_alike = all(old.info == new.info or (old.info.dtype, new.info.dtype) == (FLOAT32, FLOAT16) for old, new in pairs)
+    return narrow if is_alike else None
+
+
+class _BothWidths:
+    """What stands for each tensor of the old graph. It is converted once, when asked for, so no pair would cancel."""
+
+    def __init__(self) -> None:
+        self.computed: dict[Tensor, Tensor] = {}
+        self._converted: dict[Tensor, Tensor] = {}
+
+    def wide(self, old: Tensor) -> Tensor:
+        new = self.computed.get(old, old)
+        return new if new.info == old.info else self._other_width(new)
+
+    def narrow(self, old: Tensor) -> Tensor:
+        new = self.computed.get(old, old)
+        return self._other_width(new) if new.info.dtype == FLOAT32 else new
+
+    def _other_width(self, x: Tensor) -> Tensor:
+        if x not in self._converted:
+            widened = x.info.dtype == FLOAT16
+            self._converted[x] = (
+                Builder(Origin("to float32")).add(Cast(Encoding(FLOAT32)), x) if widened else _saturated(x)
+            )
+        return self._converted[x]
+
+
+def _saturated(x: Tensor) -> Tensor:
+    """As in Arm NN, what is too large for float16 becomes its largest number. A mask of -1e9 then stays a number."""
+    if x.value is not None:
+        return Tensor.constant(np.asarray(x.value.clip(-_FLOAT16_LIMIT, _FLOAT16_LIMIT), FLOAT16))
+    build = Builder(Origin("to float16"))
+    return build.add(Cast(Encoding(FLOAT16)), build.add(Activation.clamp(-_FLOAT16_LIMIT, _FLOAT16_LIMIT), x))

@@ -1,6 +1,7 @@
 """Checks, converts and runs neural networks. The names in `__all__` are the whole public interface."""
 
 from .core.backends.protocol import Timing
+from .core.backends.registry import backend_names
 from .core.errors import Error
 from .core.graph import Graph
 from .core.metadata import Metadata
@@ -27,6 +28,7 @@ __all__ = [
     "Report",
     "TensorInfo",
     "Timing",
+    "backend_names",
     "check",
     "compile",
     "load",

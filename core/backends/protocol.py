@@ -1,16 +1,19 @@
 """What the runtime asks of a backend."""
 
+import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Self
 
-from ..graph import Graph
-from ..tensor import Array
+from ..graph import Graph, Node
+from ..tensor import Array, DType
 from .rules import Rules
 
-Executable: TypeAlias = Callable[[Sequence[Array]], list[Array]]
-"""From C-contiguous arrays for a graph's arguments, which it leaves alone, to fresh ones for its results."""
+
+def usable_cores() -> int:
+    """How many cores this process may run on, which can be fewer than the machine has."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @dataclass(frozen=True)
@@ -18,21 +21,74 @@ class Options:
     """What the user asked of all backends."""
 
     threads: int = 1
+    cpu: str | None = None
+    """The instruction set to generate code for; None for the best that this CPU runs."""
+    device: str | None = None
+    """The accelerator to run on; None for the backend's own choice."""
+    fast_math: bool = False
+    """Whether accuracy may be traded for speed."""
+
+
+@dataclass(frozen=True)
+class Timing:
+    """One run of one kernel, or of one copy at a device's border."""
+
+    kernel: str
+    layers: tuple[str, ...]
+    """The names of the layers whose work it does."""
+    seconds: float
+    multiplies: int
+    moved_bytes: int
+
+    @classmethod
+    def of(cls, node: Node, seconds: float) -> Self:
+        """For a kernel that runs just this node, and touches each of its tensors once."""
+        moved_bytes = sum(tensor.info.nbytes for tensor in {*node.inputs, *node.outputs})
+        multiplies = node.layer.multiplies(node.input_infos, node.output.info)
+        return cls(node.layer.kind, (node.name,), seconds, multiplies, moved_bytes)
+
+
+class Executable(ABC):
+    """A compiled partition. The runtime never calls it from two threads at once, nor forks during a call."""
+
+    @abstractmethod
+    def __call__(self, arguments: Sequence[Array]) -> list[Array]:
+        """From C-contiguous arrays for the graph's arguments, which it leaves alone, to fresh ones for its results."""
+
+    @abstractmethod
+    def timings(self, arguments: Sequence[Array]) -> list[Timing]:
+        """One run, kernel by kernel."""
 
 
 class Backend(ABC):
     name: str
     rules: Rules
     """Which layers it takes. Placement, armnn-check and the support document all read these."""
+    has_own_memory = False
+    """Whether a partition's arguments and results are copied at its border, as to and from a GPU."""
+
+    def __init__(self, options: Options = Options()) -> None:
+        self.options = options
 
     def why_unavailable(self) -> str | None:
-        """What this machine lacks and how to get it, or None."""
+        """What this machine lacks and how to get it, or None. Only an available backend is asked anything else."""
+        return None
+
+    def describe(self) -> str:
+        """The CPU target or the device that it runs on."""
+        return ""
+
+    def fast_float(self) -> DType | None:
+        """Float16 or bfloat16, if that turbo mode pays here. Fast math then applies it to this backend's layers."""
         return None
 
     def rewrite(self, partition: Graph) -> Graph:
-        """The backend's own rewrites, on a graph of layers that its rules accept."""
+        """The real plan for a graph of layers that its rules accept: each node is a unit that it runs.
+
+        Layers of its own are Composites, so that CpuRef can evaluate any node of a plan.
+        """
         return partition
 
     @abstractmethod
-    def compile(self, partition: Graph, options: Options) -> Executable:
-        """Makes a rewritten partition runnable."""
+    def compile(self, partition: Graph) -> Executable:
+        """Makes a rewritten partition runnable, or any one node of it."""

@@ -1,36 +1,43 @@
-"""From a graph to a report or a network. The two share every step, so they cannot disagree."""
+"""From a graph to a report or a network."""
 
 from collections.abc import Iterable
 
-from ..backends.protocol import Backend, Options
-from ..backends.registry import find_backends
-from ..errors import UnsupportedError, within
+from ..backends.protocol import Backend
 from ..graph import Graph
-from ..optimizer import optimize
 from .network import Network
-from .partitions import Partition, partition
-from .placement import place
-from .report import Report, build_report, refuse_unplaced
+from .plan import Settings, make_plan
+from .report import Report
 
 
-def check(graph: Graph, backends: Iterable[str | Backend] | None = None) -> Report:
-    """Says which of the backends would run each layer, and every reason why the others would not."""
-    return _plan(graph, find_backends(backends))[2]
+def check(
+    graph: Graph,
+    backends: Iterable[str | Backend] | None = None,
+    *,
+    cpu: str | None = None,
+    device: str | None = None,
+    fp16_turbo_mode: bool = False,
+    bf16_turbo_mode: bool = False,
+    fast_math: bool = False,
+) -> Report:
+    """Says where `compile` would put each layer, and every reason why the other backends would not take it."""
+    return make_plan(graph, Settings(backends, None, cpu, device, fp16_turbo_mode, bf16_turbo_mode, fast_math)).report
 
 
-def compile(graph: Graph, backends: Iterable[str | Backend] | None = None, threads: int | None = None) -> Network:
-    """Makes a graph runnable. Each layer goes to the first of the backends (CpuAcc, CpuRef) that takes it."""
-    if threads is not None and threads < 1:
-        raise UnsupportedError(f"threads is {threads}, but must be at least 1")
-    graph, partitions, report = _plan(graph, find_backends(backends))
-    with within(graph.source):
-        refuse_unplaced(report)
-        return Network(graph, partitions, report, Options(threads or 1))
+def compile(
+    graph: Graph,
+    backends: Iterable[str | Backend] | None = None,
+    threads: int | None = None,
+    *,
+    cpu: str | None = None,
+    device: str | None = None,
+    fp16_turbo_mode: bool = False,
+    bf16_turbo_mode: bool = False,
+    fast_math: bool = False,
+) -> Network:
+    """Makes a graph runnable. Each layer goes to the first of the backends (CpuAcc, CpuRef) that takes it.
 
-
-def _plan(graph: Graph, backends: list[Backend]) -> tuple[Graph, list[Partition], Report]:
-    graph = optimize(graph)
-    with within(graph.source):
-        placements = place(graph, backends)
-    partitions = partition(graph, placements)
-    return graph, partitions, build_report(placements, partitions)
+    `threads` defaults to the cores that the process may use. `cpu` names CpuAcc's instruction set, and `device`
+    GpuAcc's device. `fp16_turbo_mode` runs float32 layers in float16, and `bf16_turbo_mode` rounds the inputs and
+    weights of Convolution2d and FullyConnected to bfloat16. `fast_math` lets each backend use the one that pays.
+    """
+    return Network(graph, Settings(backends, threads, cpu, device, fp16_turbo_mode, bf16_turbo_mode, fast_math))

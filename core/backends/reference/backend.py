@@ -1,13 +1,18 @@
 """CpuRef as the runtime sees it."""
 
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 import numpy as np
 
 from ...graph import Graph, Node
 from ...layers import ControlFlow
+from ...tensor import Array
 from .. import common_rules
-from ..protocol import Backend, Executable, Options
+from ..protocol import Backend, Executable, Timing
 from ..rules import Rules
-from .interpreter import KERNELS, interpret
+from .interpreter import KERNELS, evaluate, interpret
 
 
 class CpuRef(Backend):
@@ -16,8 +21,28 @@ class CpuRef(Backend):
     name = "CpuRef"
     rules = Rules(KERNELS).including(common_rules.rules)
 
-    def compile(self, partition: Graph, options: Options) -> Executable:
-        return lambda arguments: [np.array(result, order="C") for result in interpret(partition, arguments)]
+    def describe(self) -> str:
+        return f"NumPy {np.__version__}"
+
+    def compile(self, partition: Graph) -> Executable:
+        return _Interpreted(partition)
+
+
+@dataclass(frozen=True)
+class _Interpreted(Executable):
+    graph: Graph
+
+    def __call__(self, arguments: Sequence[Array]) -> list[Array]:
+        return [np.array(result, order="C") for result in interpret(self.graph, arguments)]
+
+    def timings(self, arguments: Sequence[Array]) -> list[Timing]:
+        values, timings = dict(zip(self.graph.arguments, arguments, strict=True)), []
+        for node in self.graph.nodes:
+            inputs = [values[tensor] if tensor.value is None else tensor.value for tensor in node.inputs]
+            start = time.perf_counter()
+            values.update(zip(node.outputs, evaluate(node, inputs), strict=True))
+            timings.append(Timing.of(node, time.perf_counter() - start))
+        return timings
 
 
 @CpuRef.rules.require("every layer inside must be supported", of=(ControlFlow,))

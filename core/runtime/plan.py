@@ -1,0 +1,60 @@
+"""Every decision that is made before code is generated. Checking and compiling share it, so they cannot disagree."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from ..backends.protocol import Backend, Options, usable_cores
+from ..backends.registry import find_backends
+from ..errors import UnsupportedError, within
+from ..graph import Graph
+from ..optimizer import optimize
+from ..tensor import BFLOAT16, FLOAT16, DType
+from .partitions import Partition, partition
+from .placement import place
+from .report import Report, build_report
+from .turbo import reduce_precision
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What the user asked for. Nothing in it depends on this machine."""
+
+    backends: Iterable[str | Backend] | None = None
+    threads: int | None = None
+    cpu: str | None = None
+    device: str | None = None
+    fp16_turbo_mode: bool = False
+    bf16_turbo_mode: bool = False
+    fast_math: bool = False
+
+    def __post_init__(self) -> None:
+        if self.threads is not None and self.threads < 1:
+            raise UnsupportedError(f"threads is {self.threads}, but must be at least 1")
+        if self.fp16_turbo_mode and self.bf16_turbo_mode:
+            raise UnsupportedError("the fp16 and bf16 turbo modes exclude each other; choose one")
+
+    @property
+    def options(self) -> Options:
+        return Options(self.threads or usable_cores(), self.cpu, self.device, self.fast_math)
+
+    @property
+    def turbo(self) -> DType | None:
+        return FLOAT16 if self.fp16_turbo_mode else BFLOAT16 if self.bf16_turbo_mode else None
+
+
+@dataclass(frozen=True)
+class Plan:
+    graph: Graph
+    """The optimized graph, whose tensors the partitions share."""
+    partitions: list[Partition]
+    report: Report
+
+
+def make_plan(graph: Graph, settings: Settings) -> Plan:
+    backends = find_backends(settings.backends, settings.options)
+    graph = optimize(graph)
+    with within(graph.source):
+        graph = reduce_precision(graph, backends, settings.turbo)
+        placements = place(graph, backends)
+    partitions = partition(graph, placements)
+    return Plan(graph, partitions, build_report(placements, partitions, backends))

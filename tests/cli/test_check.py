@@ -1,0 +1,87 @@
+"""armnn-check's table, verdict and JSON."""
+
+import pytest
+from onnx.helper import make_node
+
+from support.commands import armnn_check, onnx_file, perceptron, with_unknown_operators
+
+pytestmark = pytest.mark.usefixtures("more_backends")
+
+
+def rows(result):
+    return [" ".join(line.split()) for line in result.stdout.splitlines()]
+
+
+def test_json_gives_every_layer_with_every_reason():
+    result = armnn_check.json(perceptron([4, 9, 2]), "-c", "Picky,CpuRef")
+    assert result["supported"] is True
+    assert [layer["backend"] for layer in result["layers"]] == ["CpuRef", "Picky", "Picky", "Picky"]
+    first = result["layers"][0]
+    assert (first["name"], first["type"]) == ("dense0", "FullyConnected")
+    reasons = ["the width is 9, but the width is at most 8", "the width is 9, but the width is even"]
+    assert first["reasons"] == {"Picky": reasons, "CpuRef": []}
+
+
+def test_the_table_its_causes_and_each_backends_share():
+    lines = rows(armnn_check(perceptron([4, 9, 2]), "-c", "Picky,CpuRef"))
+    assert {
+        "1 FullyConnected MatMul no [1, 2] runs",
+        "2 Activation Tanh runs could",
+        "[2] Picky: the width is 9, but the width is even",
+        "MatMul at 'dense0'",
+        "Partitions 2: CpuRef (1), Picky (3)",
+        "CpuRef 1 layer, 66.7% of the 54 multiplies",
+    } <= set(lines)
+
+
+def test_500_layers_with_as_many_offending_values_fit_a_screen():
+    model = perceptron([4, *(width for wide in range(10, 135) for width in (wide, 2))])
+    lines = rows(armnn_check(model, "-c", "Picky,CpuRef"))
+    assert len(lines) < 30 and "and 123 more layers with other values" in lines
+    everything = armnn_check(model, "-c", "Picky,CpuRef", "--all").stdout
+    assert all(f"the width is {wide}," in everything for wide in range(10, 135)) and "tanh249" in everything
+
+
+def test_a_layer_without_a_backend_is_a_no_with_a_way_out():
+    model = perceptron([4, 16])
+    assert "Try add CpuRef, which takes 1 more layer: -c Picky,CpuRef" in rows(
+        armnn_check(model, "-c", "Picky", status=3)
+    )
+    result = armnn_check.json(model, "-c", "Picky", status=3)
+    assert result["supported"] is False and result["layers"][0]["backend"] is None
+
+
+def test_it_goes_on_past_unknown_operators():
+    text = armnn_check(with_unknown_operators(), status=3).stdout
+    assert "Frobnicate" in text and "Twiddle" in text and "--outputs" in text
+
+
+def test_an_absent_backend_says_how_to_get_it_once():
+    assert armnn_check(perceptron([4, 4, 4]), "-c", "Absent,CpuRef").stdout.count("install absent-driver") == 1
+
+
+def test_a_target_that_cannot_hold_the_model_is_a_no():
+    assert "Target a file for Arm NN 20.08 can hold the model" in rows(
+        armnn_check(perceptron([4, 4]), "--target", "20.08")
+    )
+    model = onnx_file([make_node("Atan", ["x"], ["y"], "angle")], {"x": [4]})
+    assert "Atan at 'angle'" in rows(armnn_check(model, "--target", "20.08", status=3))
+    result = armnn_check.json(model, "--target", "20.08", status=3)
+    assert result["supported"] and [obstacle["name"] for obstacle in result["target"]["obstacles"]] == ["angle"]
+    assert "20.08" in armnn_check.refusal(model, "--target", "19.02", status=2)
+
+
+def test_turbo_modes_show_their_conversions():
+    model = perceptron([4, 4])
+    plain = len(armnn_check.json(model)["layers"])
+    assert len(armnn_check.json(model, "--fp16-turbo-mode")["layers"]) == plain + 2
+    assert len(armnn_check.json(model, "--bf16-turbo-mode")["layers"]) == plain + 1
+
+
+def test_names_are_not_markup():
+    model = onnx_file([make_node("Neg", ["x"], ["y"], "[/red]:smile:\x1b[2J")], {"x": [4]})
+    assert r"[/red]:smile:\x1b[2J" in armnn_check(model, "--all").stdout
+
+
+def test_a_model_without_layers():
+    assert "nothing to compute" in armnn_check(onnx_file([], {"y": [4]})).stdout

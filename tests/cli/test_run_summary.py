@@ -1,0 +1,180 @@
+"""What armnn-run says, and how it ends."""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from onnx.helper import make_node
+
+import armnn
+from armnn.core.graph import State
+from armnn.core.layers import BinaryOperation
+from support.commands import (
+    armnn_run,
+    array_file,
+    echo,
+    encoded_echo,
+    onnx_file,
+    outputs_of,
+    perceptron,
+    with_unknown_operators,
+)
+from support.graphs import build, quantized, variable
+
+SCORES = np.float32([[0.1, 0.7, 0.2]])
+
+
+def labelled(content, scores=SCORES):
+    Path("labels.txt").write_bytes(content)
+    return echo(scores.shape), array_file(scores), "--labels", "labels.txt"
+
+
+def test_the_top_class_comes_first():
+    result = armnn_run(*labelled(b"cat\ndog\neel\n"))
+    assert [line.split()[:2] for line in result.stdout.splitlines()[:3]] == [
+        ["dog", "70.0%"],
+        ["eel", "20.0%"],
+        ["cat", "10.0%"],
+    ]
+    assert "inference" in result.stdout and not result.stderr
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"\xef\xbb\xbfcat\r\ndog\r\neel",
+        b"cat\rdog\reel\r",
+        b"\n cat \n\ndog\t\n\neel\n\n\n",
+        b"background\ncat\ndog\neel\n",
+        b"Class name\ncat\ndog\neel\n",
+        b"# From the zoo\ncat\ndog\neel\n",
+        b"2 eel\n0 cat\n1 dog\n",
+        b"id,label\n0,cat\n1,dog\n2,eel\n",
+    ],
+)
+def test_labels_as_people_save_them(content):
+    (top,) = armnn_run.json(*labelled(content))["outputs"][0]["top"]
+    assert [(score["class"], score["label"]) for score in top] == [(1, "dog"), (2, "eel"), (0, "cat")]
+
+
+@pytest.mark.parametrize("classes", [1000, 1001])
+@pytest.mark.parametrize("background", [b"", b"background\n"])
+def test_imagenet_with_and_without_its_background_class(classes, background):
+    names = background + b"".join(b"thing%d\n" % index for index in range(1000))
+    assert armnn_run(*labelled(names, np.arange(classes, dtype=np.float32)[None])).stdout.startswith("thing999 ")
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (b"cat\ndog\n", "2 labels, but the model has 3"),
+        (b"cat\ndog\neel\nfox\n", "4 labels, but the model has 3"),
+        ("cat\ndog\neel\n".encode("utf-16"), "UTF-8"),
+        (b"", "empty"),
+    ],
+)
+def test_labels_that_might_name_the_wrong_class_are_refused(content, words):
+    assert words in armnn_run.refusal(*labelled(content))
+
+
+def test_json_describes_a_quantized_batch_in_real_values():
+    model = encoded_echo([2, 3], quantized(np.uint8, 1 / 256))
+    result = armnn_run.json(model, array_file(np.uint8([[0, 192, 64], [128, 64, 64]])), "--top", 1, "-I", 3)
+    (output,) = result["outputs"]
+    assert output["top"] == [[{"class": 1, "label": None, "score": 0.75}], [{"class": 0, "label": None, "score": 0.5}]]
+    assert (output["shape"], output["dtype"], output["min"], output["max"]) == ([2, 3], "uint8", 0, 0.75)
+    assert result["iterations"]["count"] == 3
+    assert result["iterations"]["min"] <= result["milliseconds"]["inference"] <= result["iterations"]["max"]
+
+
+def test_other_outputs_show_their_range_and_what_is_not_finite():
+    arguments = echo([3, 4]), array_file(np.float32([np.nan, np.inf, *range(-2, 8)]).reshape(3, 4))
+    assert "from -2 to 7, 2 NaN or infinite" in armnn_run(*arguments).stdout
+    (output,) = armnn_run.json(*arguments)["outputs"]
+    assert (output["min"], output["max"], output["not_finite"], output["top"]) == (-2, 7, 2, None)
+    assert "empty" in armnn_run(echo([0, 3])).stdout
+
+
+def test_it_says_which_backend_ran_what(more_backends):
+    arguments = perceptron([4, 16, 2]), "-c", "picky", "-c", "CpuRef"
+    assert "CpuRef ran 1 layer: FullyConnected" in armnn_run(*arguments).stdout
+    assert armnn_run.json(*arguments)["backends"] == {"Picky": 3, "CpuRef": 1}
+
+
+def test_outputs_cuts_the_model():
+    saved = outputs_of(perceptron([4, 6, 2]), "--outputs", "hidden1,sum0")
+    assert list(saved) == ["hidden1", "sum0"]
+    np.testing.assert_allclose(saved["hidden1"], np.tanh(saved["sum0"]), atol=1e-6)
+
+
+def test_timing_a_recurrent_model_does_not_change_its_answer():
+    x, total = variable([1]), variable([1])
+    update = build.binary(BinaryOperation.ADD, x, total)
+    armnn.save(armnn.Graph({"x": x}, {"y": update}, [State(total, np.float32([1]), update)]), "model.armnn")
+    assert outputs_of("model.armnn", "x=2", "-I", 5)["y"] == [3]
+
+
+def test_turbo_modes_reach_the_network():
+    model = perceptron([16, 16, 4])
+    exact = outputs_of(model)["y"]
+    for flag in ("--fp16-turbo-mode", "--bf16-turbo-mode"):
+        assert 0 < np.abs(outputs_of(model, flag)["y"] - exact).max() < 0.1
+
+
+def test_names_from_the_model_stay_text():
+    names = ["file", "a/b:0", "[red]\x1b[2J"]
+    model = onnx_file([make_node("Neg", ["x"], [name]) for name in names], {"x": [2]}, names)
+    assert list(outputs_of(model)) == names
+    assert r"[red]\x1b[2J" in armnn_run(model).stdout
+
+
+@pytest.mark.parametrize("content", [b"", b"hello", b"\x08\x07\x12\xff", b"\x1c\0\0\0TFL3"])
+def test_a_file_that_is_no_model(content):
+    Path("model.onnx").write_bytes(content)
+    assert armnn_run.refusal("model.onnx").startswith("armnn-run: model.onnx: ")
+
+
+def test_exit_statuses(more_backends):
+    assert "No such file" in armnn_run.refusal("missing.onnx")
+    line = armnn_run.refusal(with_unknown_operators())
+    assert "Frobnicate" in line and "Twiddle" in line
+    model = perceptron([4, 16])
+    assert "the width is 16" in armnn_run.refusal(model, "-c", "Picky", status=3)
+    assert "CpuRef" in armnn_run.refusal(model, "-c", "Npu", status=2)
+    for wrong in (["--shape", "x=1,-4"], ["-I", "0"], ["--what"], ["-c", ","]):
+        assert wrong[0] in armnn_run.refusal(model, *wrong, status=2)
+    assert "cannot be written" in armnn_run.refusal(model, "--save-outputs", "nowhere/out.npz")
+    assert "the model itself" in armnn_run.refusal(model, "--save-outputs", model)
+
+
+def started(prelude, *arguments, **streams):
+    program = f"{prelude}\nfrom armnn.cli.run import main; main()"
+    return subprocess.Popen([sys.executable, "-c", program, *arguments, "-c", "CpuRef"], text=True, **streams)
+
+
+def test_a_closed_pipe_ends_it_silently():
+    reader, writer = os.pipe()
+    os.close(reader)
+    with started("", encoded_echo([1], np.float32), stdout=writer, stderr=subprocess.PIPE) as process:
+        os.close(writer)
+        assert (process.stderr.read(), process.wait()) == ("", 141)
+
+
+def test_ctrl_c_ends_it_without_a_traceback():
+    prelude = (
+        "import armnn, signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        f"armnn.Network.run = lambda *_: signal.raise_signal({signal.SIGINT})"
+    )
+    with started(prelude, encoded_echo([1], np.float32), stderr=subprocess.PIPE) as process:
+        assert (process.stderr.read().strip(), process.wait()) == ("armnn-run: interrupted", 130)
+
+
+def test_a_run_imports_only_what_it_needs():
+    prelude = "import atexit, sys; atexit.register(lambda: print(*sys.modules))"
+    with started(prelude, encoded_echo([1], np.float32), "x=1", stdout=subprocess.PIPE) as process:
+        modules = set(process.stdout.read().split())
+    assert "armnn.cli.summary" in modules and not modules & {"onnx", "PIL", "rich", "llvmlite", "numpy.random"}

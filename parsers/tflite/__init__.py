@@ -1,26 +1,11 @@
-"""Reads TfLite files. Each family of operators has a file of handlers, which register themselves on import."""
+"""Reads TfLite files."""
 
 from dataclasses import replace
 
 from ...core.errors import within
 from ...core.graph import Graph, Tensor
 from ..request import Request
-from . import (
-    control,
-    conversion,
-    custom,
-    elementwise,
-    indexing,
-    lstm,
-    movement,
-    recurrent,
-    reduction,
-    shapes,
-    slicing,
-    transposed,
-    weighted,
-    windows,
-)
+from . import operators  # noqa: F401
 from .entry import chosen, declared_shape, named, operators_up_to
 from .memory import Memory
 from .model import Model

@@ -5,13 +5,13 @@ import math
 import numpy as np
 import tflite
 
-from ...core.errors import LayerError
-from ...core.graph import Tensor
-from ...core.layers import Builder, broadcast, positive_axis
-from ...core.tensor import BOOL, COMPLEX64, INT32
-from .lowering import check_generated, stretched, zeros
-from .operator import Operator, handles
-from .schema import listed
+from ....core.errors import LayerError
+from ....core.graph import Tensor
+from ....core.layers import Builder, broadcast, positive_axis
+from ....core.tensor import BOOL, COMPLEX64, INT32
+from ..lowering import check_generated, stretched, zeros
+from ..operator import Operator, handles
+from ..schema import listed
 
 
 @handles("RESHAPE")

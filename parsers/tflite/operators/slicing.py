@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import tflite
 
-from ...core.errors import FormatError, LayerError
-from ...core.graph import Tensor
-from ...core.layers import BinaryOperation, Builder, Gather, LogicalBinary, LogicalOperation, Select, positive_axis
-from ...core.tensor import INT32
-from .lowering import as_index, clamped, counting, equal, plain
-from .operator import Operator, handles
+from ....core.errors import FormatError, LayerError
+from ....core.graph import Tensor
+from ....core.layers import BinaryOperation, Builder, Gather, LogicalBinary, LogicalOperation, Select, positive_axis
+from ....core.tensor import INT32
+from ..lowering import as_index, clamped, counting, equal, plain
+from ..operator import Operator, handles
 
 
 @handles("SPLIT")

@@ -4,15 +4,15 @@ from collections.abc import Hashable, Sequence
 
 import tflite
 
-from ...core.errors import FormatError, LayerError, UnsupportedError
-from ...core.graph import Graph, Tensor
-from ...core.layers import Builder, If, Layer, StandIn, While
-from ...core.optimizer.folding import value_of
-from ...core.tensor import BOOL
-from .lowering import plain
-from .memory import Memory, Resource
-from .operator import Operator, handles
-from .scope import MAX_CALLED_OPERATORS
+from ....core.errors import FormatError, LayerError, UnsupportedError
+from ....core.graph import Graph, Tensor
+from ....core.layers import Builder, If, Layer, StandIn, While
+from ....core.optimizer.folding import value_of
+from ....core.tensor import BOOL
+from ..lowering import plain
+from ..memory import Memory, Resource
+from ..operator import Operator, handles
+from ..scope import MAX_CALLED_OPERATORS
 
 MAX_UNROLLED_TURNS = 1024
 

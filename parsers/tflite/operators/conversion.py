@@ -5,9 +5,9 @@ import math
 import numpy as np
 import tflite
 
-from ...core.errors import LayerError, UnsupportedError
-from ...core.graph import Tensor
-from ...core.layers import (
+from ....core.errors import LayerError, UnsupportedError
+from ....core.graph import Tensor
+from ....core.layers import (
     Activation,
     BinaryOperation,
     Builder,
@@ -21,9 +21,9 @@ from ...core.layers import (
     SplitComplex,
     UnaryOperation,
 )
-from ...core.tensor import COMPLEX64, FLOAT32, INT32, INTEGERS, UINT64, Encoding, Quantization
-from .lowering import plain, relabelled
-from .operator import Operator, handles
+from ....core.tensor import COMPLEX64, FLOAT32, INT32, INTEGERS, UINT64, Encoding, Quantization
+from ..lowering import plain, relabelled
+from ..operator import Operator, handles
 
 
 @handles("QUANTIZE")

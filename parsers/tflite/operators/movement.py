@@ -3,9 +3,9 @@
 import numpy as np
 import tflite
 
-from ...core.errors import FormatError, LayerError
-from ...core.graph import Tensor
-from ...core.layers import (
+from ....core.errors import FormatError, LayerError
+from ....core.graph import Tensor
+from ....core.layers import (
     BatchToSpaceNd,
     Builder,
     DepthToSpace,
@@ -18,10 +18,10 @@ from ...core.layers import (
     SpaceToDepth,
     Tile,
 )
-from ...core.layers.window import Padding
-from ...core.tensor import Encoding, Quantization
-from .lowering import activated, plain, relabelled, stretched
-from .operator import Operator, handles
+from ....core.layers.window import Padding
+from ....core.tensor import Encoding, Quantization
+from ..lowering import activated, plain, relabelled, stretched
+from ..operator import Operator, handles
 
 MIRRORS = {tflite.MirrorPadMode.REFLECT: PaddingMode.REFLECT, tflite.MirrorPadMode.SYMMETRIC: PaddingMode.SYMMETRIC}
 

@@ -3,9 +3,9 @@
 import numpy as np
 import tflite
 
-from ...core.errors import LayerError
-from ...core.graph import Tensor
-from ...core.layers import (
+from ....core.errors import LayerError
+from ....core.graph import Tensor
+from ....core.layers import (
     BinaryOperation,
     Builder,
     Comparison,
@@ -19,9 +19,9 @@ from ...core.layers import (
     Select,
     positive_axis,
 )
-from ...core.tensor import FLOAT32, INT8, INT32, INTEGERS, UINT8, Encoding
-from .lowering import as_index, clamped, counting, equal, plain, relabelled, stretched, zeros
-from .operator import Operator, handles
+from ....core.tensor import FLOAT32, INT8, INT32, INTEGERS, UINT8, Encoding
+from ..lowering import as_index, clamped, counting, equal, plain, relabelled, stretched, zeros
+from ..operator import Operator, handles
 
 SEGMENTS = {
     "UNSORTED_SEGMENT_SUM": ScatterFunction.ADD,

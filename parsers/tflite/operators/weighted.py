@@ -3,14 +3,14 @@
 import numpy as np
 import tflite
 
-from ...core.errors import LayerError, UnsupportedError
-from ...core.graph import Tensor
-from ...core.layers import BatchMatMul, BinaryOperation, Builder, FullyConnected, Layer
-from ...core.optimizer.folding import value_of
-from ...core.tensor import FLOAT32, FLOAT64, INT8, INT32, INTEGERS, UINT8, Array, Encoding, TensorInfo
-from .lowering import activated, fused, real, relabelled
-from .operator import Operator, handles
-from .schema import newer_field, opened, reading
+from ....core.errors import LayerError, UnsupportedError
+from ....core.graph import Tensor
+from ....core.layers import BatchMatMul, BinaryOperation, Builder, FullyConnected, Layer
+from ....core.optimizer.folding import value_of
+from ....core.tensor import FLOAT32, FLOAT64, INT8, INT32, INTEGERS, UINT8, Array, Encoding, TensorInfo
+from ..lowering import activated, fused, real, relabelled
+from ..operator import Operator, handles
+from ..schema import newer_field, opened, reading
 
 _QUANT_SPEC_SLOT = 5
 

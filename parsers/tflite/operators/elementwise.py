@@ -5,9 +5,9 @@ import functools
 import numpy as np
 import tflite
 
-from ...core.errors import LayerError
-from ...core.graph import Tensor
-from ...core.layers import (
+from ....core.errors import LayerError
+from ....core.graph import Tensor
+from ....core.layers import (
     Activation,
     ActivationFunction,
     BinaryOperation,
@@ -24,10 +24,10 @@ from ...core.layers import (
     SplitComplex,
     UnaryOperation,
 )
-from ...core.tensor import COMPLEX64, FLOAT32, INT32, Encoding
-from .lowering import CLAMPS, activated, fused, plain, real, relabelled
-from .operator import Operator, handles
-from .schema import listed
+from ....core.tensor import COMPLEX64, FLOAT32, INT32, Encoding
+from ..lowering import CLAMPS, activated, fused, plain, real, relabelled
+from ..operator import Operator, handles
+from ..schema import listed
 
 Fused = tflite.ActivationFunctionType
 

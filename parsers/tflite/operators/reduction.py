@@ -2,8 +2,8 @@
 
 import tflite
 
-from ...core.graph import Tensor
-from ...core.layers import (
+from ....core.graph import Tensor
+from ....core.layers import (
     ArgMinMax,
     Builder,
     Cumulative,
@@ -16,9 +16,9 @@ from ...core.layers import (
     TopK,
     positive_axis,
 )
-from .lowering import fused
-from .operator import Operator, handles
-from .tensors import encoding_of
+from ..lowering import fused
+from ..operator import Operator, handles
+from ..tensors import encoding_of
 
 REDUCTIONS = {
     "MEAN": ReduceOperation.MEAN,

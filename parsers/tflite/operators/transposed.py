@@ -5,12 +5,12 @@ from typing import Any
 
 import tflite
 
-from ...core.errors import FormatError, LayerError
-from ...core.graph import Tensor
-from ...core.layers import Builder, Convolution3d, Pad, TransposeConvolution2d
-from ...core.layers.window import Padding
-from ...core.tensor import Shape
-from .operator import Operator, handles
+from ....core.errors import FormatError, LayerError
+from ....core.graph import Tensor
+from ....core.layers import Builder, Convolution3d, Pad, TransposeConvolution2d
+from ....core.layers.window import Padding
+from ....core.tensor import Shape
+from ..operator import Operator, handles
 from .weighted import operands, summed
 from .windows import geometry
 

@@ -1,0 +1,18 @@
+"""The handlers, a module for each family of operators. Importing this package registers them all."""
+
+from . import (  # noqa: F401
+    control,
+    conversion,
+    custom,
+    elementwise,
+    indexing,
+    lstm,
+    movement,
+    recurrent,
+    reduction,
+    shapes,
+    slicing,
+    transposed,
+    weighted,
+    windows,
+)

@@ -112,8 +112,12 @@ def padded(
     mode: PaddingMode = PaddingMode.CONSTANT,
 ) -> Tensor:
     """Negative widths crop, before the others pad."""
-    if len(widths) != x.info.rank or any(-sum(min(0, n) for n in pair) > x.shape[i] for i, pair in enumerate(widths)):
+    if len(widths) != x.info.rank or any(size + sum(pair) < 0 for size, pair in zip(x.shape, widths, strict=True)):
         raise LayerError(f"{list(widths)} is not a padding for the shape {list(x.shape)}")
-    x = build.slice(x, {i: slice(max(0, -a), x.shape[i] + min(0, b)) for i, (a, b) in enumerate(widths)})
+    if mode is PaddingMode.CONSTANT and any(-min(pair) > size for size, pair in zip(x.shape, widths, strict=True)):
+        return filled(
+            build, [size + sum(pair) for size, pair in zip(x.shape, widths, strict=True)], value, x.info.dtype
+        )
+    x = build.slice(x, {i: slice(max(0, -a), max(0, x.shape[i] + min(0, b))) for i, (a, b) in enumerate(widths)})
     added = tuple((max(0, before), max(0, after)) for before, after in widths)
     return build.add(Pad(added, value, mode), x) if any(map(any, added)) else x

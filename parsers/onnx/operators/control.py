@@ -24,14 +24,15 @@ def branch(op: Operator, build: Builder) -> Sequence[Value]:
     op.ignore(*names)
     if condition.is_static:
         return op.scope.inline(op.graph(names[bool(value_of(condition))]), [])
-    closure, graphs, faults = Closure(op), {}, {}
+    closure, results, faults = Closure(op), {}, {}
     for name in names:
         try:
-            graphs[name] = closure.graph([], closure.scope.inline(op.graph(name), []))
+            results[name] = closure.scope.inline(op.graph(name), [])
         except LayerError as error:
             faults[name] = error
-    if not graphs:
+    if not results:
         raise faults["then_branch"]
+    graphs = {name: closure.graph([], values) for name, values in results.items()}
     if faults:
         (name,) = graphs
         is_wrong = compare(build, ComparisonOperation.NOT_EQUAL, condition, names.index(name))

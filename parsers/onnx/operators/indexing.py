@@ -1,6 +1,5 @@
 """Operators that are steered by the values of an input."""
 
-import functools
 import math
 
 import numpy as np
@@ -21,7 +20,7 @@ from ....core.layers import (
     positive_axis,
 )
 from ....core.optimizer.folding import value_of
-from ....core.tensor import INT64, Array
+from ....core.tensor import FLOAT64, INT64, Array
 from ..operator import DEPENDS_ON_DATA, Operator, handles
 from ..tensors import check_generated
 from .common import ADD, DIV, MUL, SUB, along, broadcast_to, cast, compare, constant, coordinates, filled, where
@@ -64,11 +63,12 @@ def scatter(op: Operator, build: Builder) -> Tensor:
     layer: ScatterNd | ScatterElements = ScatterNd(function)
     if op.kind != "ScatterND":
         layer = ScatterElements(function, positive_axis(op.integer("axis", 0), x.info.rank))
-    y = build.add(layer, x, indices, updates)
     if op.text("reduction", "none") != "mean":
-        return y
-    ones = functools.partial(filled, build, value=1, dtype=x.info.dtype)
-    return build.binary(DIV, y, build.add(layer, ones(x.shape), indices, ones(updates.shape)))
+        return build.add(layer, x, indices, updates)
+    wide, divide = (FLOAT64, DIV) if x.info.is_float else (INT64, BinaryOperation.FLOOR_DIV)
+    sums = build.add(layer, cast(build, x, wide), indices, cast(build, updates, wide))
+    counts = build.add(layer, filled(build, x.shape, 1, wide), indices, filled(build, updates.shape, 1, wide))
+    return cast(build, build.binary(divide, sums, counts), x.info.dtype)
 
 
 @handles("TensorScatter")

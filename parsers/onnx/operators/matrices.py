@@ -62,9 +62,8 @@ def gemm(op: Operator, build: Builder) -> Tensor:
 def general_product(op: Operator, build: Builder) -> Tensor:
     """alpha * A B + beta * C."""
     (a, b), c, alpha, beta = op.inputs(2), op.optional(2), op.real("alpha", 1), op.real("beta", 1)
-    if (a.info.rank, b.info.rank) != (2, 2):
-        raise LayerError(f"the inputs have the shapes {list(a.shape)} and {list(b.shape)}, but must be matrices")
-    a, b = transposed(build, a, op.flag("transA")), transposed(build, b, op.flag("transB"))
+    b.info.shape_of_rank(2, "second input")
+    a, b = transposed(build, a, op.flag("transA") and a.info.rank > 1), transposed(build, b, op.flag("transB"))
     if c and b.is_static and a.info.is_float and alpha == beta == 1 and c.shape == b.shape[1:]:
         return multiply(build, a, b, c)
     y = scaled(build, multiply(build, a, b), alpha)

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from ....core.errors import UnsupportedError
 from ....core.graph import Tensor
 from ....core.layers import (
     ArgMinMax,
@@ -29,7 +30,17 @@ def average_pool(op: Operator, build: Builder) -> Tensor:
 
 
 def average(op: Operator, build: Builder, x: Tensor) -> Tensor:
-    return _pool(build, x, PoolingAlgorithm.AVERAGE, _window(op, x), op.flag("ceil_mode"), op.flag("count_include_pad"))
+    window, counts_padding = _window(op, x), op.flag("count_include_pad")
+    y = _pool(build, x, PoolingAlgorithm.AVERAGE, window, op.flag("ceil_mode"), counts_padding)
+    # Does what ceil_mode adds count as padding? ONNX Runtime says no and onnx says yes. PyTorch, which the standard
+    # cites, settles it as no, but has no dilation here.
+    if (
+        counts_padding
+        and max(window.dilation) > 1
+        and y.shape != _pool(build, x, PoolingAlgorithm.AVERAGE, window).shape
+    ):
+        raise UnsupportedError("engines disagree on count_include_pad where ceil_mode makes a dilated window overhang")
+    return y
 
 
 @handles("MaxPool")

@@ -67,16 +67,12 @@ def cumulative(op: Operator, build: Builder) -> Tensor:
 @handles("LogCumSumExp")
 def log_cumulative_sum_exp(op: Operator, build: Builder) -> Tensor:
     """Each pass doubles how far an element has looked. Sums stay logarithms, so that none overflows."""
-    x, way = _as_float(build, op.input()), -1 if op.flag("reverse") else 1
-    axis = positive_axis(op.integer("axis", input=1), x.info.rank)
-
-    def shifted(y: Tensor, distance: int) -> Tensor:
-        ends = (distance * way, -distance * way)
-        return padded(build, y, [ends if index == axis else (0, 0) for index in range(x.info.rank)], -math.inf)
-
-    x = shifted(x, 1) if op.flag("exclusive") and x.info.size else x
+    x = _as_float(build, op.input())
+    axis = positive_axis(op.integer("axis", 0), x.info.rank)
     for power in range(max(0, x.shape[axis] - 1).bit_length()):
-        x = build.reshape(_log_sum_exp(build, build.stack([x, shifted(x, 2**power)], 0), [0]), x.shape)
+        widths = [(2**power, -(2**power)) if index == axis else (0, 0) for index in range(x.info.rank)]
+        pairs = build.stack([x, padded(build, x, widths, -math.inf)], 0)
+        x = build.reshape(_log_sum_exp(build, pairs, [0]), x.shape)
     return cast(build, x, op.input().info.dtype)
 
 

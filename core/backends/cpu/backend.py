@@ -1,0 +1,38 @@
+"""CpuAcc as the runtime sees it."""
+
+from ...errors import UnsupportedError
+from ...graph import Graph
+from ...optimizer.driver import apply_rewrites
+from ...optimizer.folding import fold_constants
+from ..protocol import Backend, Executable, Options, usable_cores
+from .codegen.target import runnable_targets
+from .execution.program import Program
+from .fusion import fuse_into_producer
+from .lowering import lower
+from .rewrites import REWRITES
+from .rules import rules
+
+
+class CpuAcc(Backend):
+    """Runs machine code generated for the model's exact shapes and this CPU."""
+
+    name = "CpuAcc"
+    rules = rules
+
+    def __init__(self, options: Options = Options()) -> None:
+        super().__init__(options)
+        targets = {target.name: target for target in runnable_targets()}
+        wanted = (options.cpu or next(iter(targets))).lower()
+        if wanted not in targets:
+            raise UnsupportedError(f"this CPU cannot run code for {options.cpu!r}; choose from {', '.join(targets)}")
+        self.target = targets[wanted]
+
+    def describe(self) -> str:
+        return self.target.name
+
+    def rewrite(self, partition: Graph) -> Graph:
+        return apply_rewrites(apply_rewrites(partition, [fold_constants, *REWRITES]), [fuse_into_producer])
+
+    def compile(self, partition: Graph) -> Executable:
+        # Threads beyond the cores would only take turns on them.
+        return Program(lower(partition, self.target), min(self.options.threads, usable_cores()))

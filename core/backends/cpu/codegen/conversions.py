@@ -1,0 +1,133 @@
+"""Between stored values and the values that layers compute on: core/arithmetic.py, in machine code."""
+
+import numpy as np
+from llvmlite import ir
+
+from ....tensor import (
+    BFLOAT16,
+    BOOL,
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    FLOATS,
+    INT8,
+    INT16,
+    INT32,
+    INT64,
+    UINT8,
+    UINT16,
+    UINT32,
+    DType,
+    Encoding,
+)
+from .target import Target
+from .values import Value, joined, llvm_type
+
+
+def decode(target: Target, stored: Value, encoding: Encoding) -> Value:
+    if not encoding.quantization:
+        return _widen_float(target, stored)
+    (scale,), (zero_point,) = encoding.quantization.scales, encoding.quantization.zero_points
+    wide = stored.astype(INT32 if stored.dtype.itemsize < 4 else INT64)
+    return (wide - zero_point if zero_point else wide).astype(FLOAT32) * scale
+
+
+def encode(target: Target, real: Value, encoding: Encoding) -> Value:
+    if not encoding.quantization:
+        return cast(target, real, encoding.dtype)
+    reciprocal = np.float32(1) / np.float32(encoding.quantization.scales[0])
+    return round_steps(target, real.astype(FLOAT32) * float(reciprocal), encoding)
+
+
+def round_steps(target: Target, steps: Value, encoding: Encoding, fits_int32: bool = False) -> Value:
+    """Rounds half to even, adds the zero point and clamps. NaN becomes the lowest value."""
+    assert encoding.quantization
+    dtype, (zero_point,), limits = encoding.dtype, encoding.quantization.zero_points, np.iinfo(encoding.dtype)
+    if dtype.itemsize == 1 and target.has("avx2"):
+        # x86 converts NaN and all that overflows to the lowest integer, which is wrong only for large values.
+        return _pack_bytes(target, steps if fits_int32 else steps.at_most(2**20), dtype, zero_point)
+    if dtype.itemsize > 2:
+        moved = steps.intrinsic("roundeven").astype(FLOAT64) + zero_point
+        return cast(target, moved.like(limits.min).at_least(moved), dtype)
+    clamped = steps.like(limits.min - zero_point).at_least(steps).at_most(limits.max - zero_point)
+    # In float32, adding 1.5 * 2**23 rounds to an integer and leaves it in the low bits.
+    return ((clamped + 1.5 * 2**23).view(INT32) + zero_point).astype(dtype)
+
+
+def _pack_bytes(target: Target, steps: Value, dtype: DType, zero_point: int) -> Value:
+    """Four registers at a time, through x86's saturating packs."""
+    lanes, packed = target.lanes, []
+    pack = "llvm.x86.avx512.{}.512" if lanes == 16 else "llvm.x86.avx2.{}"
+    registers = [_nearest_integers(part) for part in steps.split(lanes)]
+    for start in range(0, len(registers), 4):
+        four = registers[start : start + 4]
+        pairs = [four[:2], four[2:]][: (len(four) + 1) // 2]
+        words = [pair[0].call(pack.format("packssdw"), pair[-1], dtype=INT16, lanes=2 * lanes) for pair in pairs]
+        words = [word.intrinsic("sadd.sat", zero_point) if zero_point else word for word in words]
+        name = pack.format("packuswb" if dtype == UINT8 else "packsswb")
+        quads = words[0].call(name, words[-1], dtype=dtype, lanes=4 * lanes).view(INT32)
+        # Packs work within each 128 bits, which leaves the groups of four bytes interleaved.
+        packed.append(quads.shuffle(4 * part + source for source in range(4) for part in range(lanes // 4)).view(dtype))
+    return joined(packed).resized(steps.lanes)
+
+
+def _nearest_integers(x: Value) -> Value:
+    if x.lanes == 8:
+        return x.call("llvm.x86.avx.cvt.ps2dq.256", dtype=INT32)
+    zeros = x.view(INT32).like(0)
+    every_lane, current_mode = zeros.lane(0).astype(INT16).like(-1), zeros.lane(0).like(4)
+    return x.call("llvm.x86.avx512.mask.cvtps2dq.512", zeros, every_lane, current_mode, dtype=INT32)
+
+
+def cast(target: Target, x: Value, dtype: DType) -> Value:
+    """The Cast layer: integers wrap, and floats saturate with NaN as 0."""
+    if x.dtype == dtype:
+        return x
+    x = _widen_float(target, x)
+    if dtype in (FLOAT16, BFLOAT16):
+        return _narrow_float(target, x.astype(FLOAT32), dtype)
+    if x.is_float and dtype not in (*FLOATS, BOOL):
+        result = Value(x.builder, None, dtype, x.lanes)
+        return x.call(f"llvm.fpto{'s' if dtype.kind == 'i' else 'u'}i.sat.{result.suffix}.{x.suffix}", dtype=dtype)
+    # x86 converts only signed 32-bit integers to float in one instruction.
+    return (x.astype(INT32) if x.dtype.itemsize < 4 and dtype in FLOATS else x).astype(dtype)
+
+
+def held_as(target: Target, x: Value, dtype: DType) -> Value:
+    """Stored values in the type that a buffer holds them in, or back. Between the two 8-bit types they move by 128."""
+    return (x ^ -128).view(dtype) if {x.dtype, dtype} == {INT8, UINT8} else cast(target, x, dtype)
+
+
+def _converts_halves(target: Target) -> bool:
+    return target.has("f16c") or target.architecture == "aarch64"
+
+
+def _widen_float(target: Target, x: Value) -> Value:
+    if x.dtype == BFLOAT16:
+        return (x.view(UINT16).astype(UINT32) << 16).view(FLOAT32)
+    if x.dtype != FLOAT16:
+        return x
+    if _converts_halves(target):
+        halves = x.builder.bitcast(x.ir, ir.VectorType(ir.HalfType(), x.lanes))
+        return Value(x.builder, x.builder.fpext(halves, llvm_type(FLOAT32, x.lanes)), FLOAT32, x.lanes)
+    bits = x.view(UINT16).astype(UINT32)
+    # Moved into place, the exponent's bias is 112 short; a multiplication mends that for subnormals too.
+    size = ((bits & 0x7FFF) << 13).view(FLOAT32) * 2.0**112
+    size_bits = (size >= 2.0**16).select(size.view(UINT32) | 0x7F800000, size.view(UINT32))
+    return (size_bits | (bits & 0x8000) << 16).view(FLOAT32)
+
+
+def _narrow_float(target: Target, x: Value, dtype: DType) -> Value:
+    """To nearest, with ties to even."""
+    bits = x.view(UINT32)
+    if dtype == BFLOAT16:
+        narrow = x.compare("!=", x).select(0x7FC0, (bits + 0x7FFF + (bits >> 16 & 1)) >> 16)
+        return narrow.astype(UINT16).view(dtype)
+    if _converts_halves(target):
+        halves = x.builder.fptrunc(x.ir, ir.VectorType(ir.HalfType(), x.lanes))
+        return Value(x.builder, x.builder.bitcast(halves, llvm_type(dtype, x.lanes)), dtype, x.lanes)
+    size = abs(x).at_most(2.0**16)
+    # Adding 2**13 times the value's own power of two rounds away the bits that float16 lacks.
+    shifter = (size.at_least(2.0**-14).view(UINT32) & 0x7F800000).view(FLOAT32) * 2.0**13
+    narrow = x.compare("!=", x).select(0x7E00, ((size + shifter - shifter) * 2.0**-112).view(UINT32) >> 13)
+    return (narrow | bits >> 16 & 0x8000).astype(UINT16).view(dtype)

@@ -1,0 +1,202 @@
+"""Control flow for kernels: a `for` over a range unrolls while compiling, and the loops here are in machine code."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+from llvmlite import ir
+
+from ....tensor import INT64, UINT64, Array, DType
+from .memory import POINTER, Pointer
+from .values import Value, literal
+
+if TYPE_CHECKING:
+    from .target import Target
+
+
+@dataclass
+class _Region:
+    """An open loop or branch, and what each outer variable that it uses held on the way in."""
+
+    before: Any
+    first: Any
+    repeats: bool
+    entries: dict[Variable, Value] = field(default_factory=dict)
+
+
+class Variable:
+    """A value that loops and branches may assign. The phi nodes that SSA needs are made when it is used."""
+
+    def __init__(self, regions: list[_Region], value: Value) -> None:
+        self._regions, self._depth, self.current = regions, len(regions), value
+
+    @property
+    def value(self) -> Value:
+        self._enter_regions()
+        return self.current
+
+    @value.setter
+    def value(self, value: Value) -> None:
+        self._enter_regions()
+        self.current = value
+
+    def _enter_regions(self) -> None:
+        for region in self._regions[self._depth :]:
+            if self not in region.entries:
+                if region.repeats:
+                    phi = ir.PhiInstr(region.first, self.current.ir.type, "")
+                    phi.add_incoming(self.current.ir, region.before)
+                    region.first.instructions.insert(0, phi)
+                    self.current = replace(self.current, ir=phi)
+                region.entries[self] = self.current
+
+
+class _Appender(ir.IRBuilder):  # type: ignore[misc]
+    """Always appends to its block, so that a phi node may be put at the block's start meanwhile."""
+
+    def _insert(self, instruction: Any) -> None:
+        self.block.instructions.append(instruction)
+
+
+class Emitter:
+    """Writes the body of one function."""
+
+    def __init__(self, function: Any, target: Target) -> None:
+        self.function, self.target = function, target
+        self.builder = _Appender(function.append_basic_block())
+        self._regions: list[_Region] = []
+
+    def constant(self, number: float, dtype: DType = INT64, lanes: int = 0) -> Value:
+        return Value(self.builder, literal(number, dtype, lanes), dtype, lanes)
+
+    def index(self, index: Value | int) -> Value:
+        return index if isinstance(index, Value) else self.constant(index)
+
+    def pointer(self, address: Any, dtype: DType) -> Pointer:
+        """From an LLVM pointer, or a Value that holds an address."""
+        base = self.builder.inttoptr(address.ir, POINTER) if isinstance(address, Value) else address
+        return Pointer(self.builder, base, dtype, self.target.has("avx512bw"))
+
+    def table(self, values: Array) -> Pointer:
+        """A small array that is part of the code."""
+        content, module = values.tobytes(), self.function.module
+        name = f"table_{hashlib.sha256(content).hexdigest()[:24]}"
+        if name not in module.globals:
+            data = ir.Constant(ir.ArrayType(ir.IntType(8), len(content)), bytearray(content))
+            table = ir.GlobalVariable(module, data.type, name)
+            table.initializer, table.global_constant, table.linkage, table.align = data, True, "private", 64
+            table.type = POINTER
+        return self.pointer(module.globals[name], values.dtype)
+
+    def variable(self, value: Value) -> Variable:
+        return Variable(self._regions, value)
+
+    @contextmanager
+    def _region(self, first: Any, repeats: bool) -> Iterator[_Region]:
+        region = _Region(self.builder.block, first, repeats)
+        self._regions.append(region)
+        self.builder.position_at_end(first)
+        yield region
+        self._regions.pop()
+
+    @contextmanager
+    def when(self, condition: Value | bool) -> Iterator[None]:
+        """Runs the body only if the condition holds. True costs nothing."""
+        if condition is True:
+            yield
+            return
+        assert isinstance(condition, Value)
+        body, after = self.function.append_basic_block(), self.function.append_basic_block()
+        self.builder.cbranch(condition.ir, body, after)
+        with self._region(body, repeats=False) as region:
+            yield
+        last = self.builder.branch(after).parent
+        self.builder.position_at_end(after)
+        for variable, skipped in region.entries.items():
+            phi = self.builder.phi(skipped.ir.type)
+            phi.add_incoming(skipped.ir, region.before)
+            phi.add_incoming(variable.current.ir, last)
+            variable.current = replace(skipped, ir=phi)
+
+    @contextmanager
+    def repeat(self) -> Iterator[list[Value]]:
+        """Runs the body, and again for as long as the condition that it appends to the list holds."""
+        body, after, again = self.function.append_basic_block(), self.function.append_basic_block(), list[Value]()
+        self.builder.branch(body)
+        with self._region(body, repeats=True) as region:
+            yield again
+        for variable, phi in region.entries.items():
+            phi.ir.add_incoming(variable.current.ir, self.builder.block)
+        self.builder.cbranch(again[0].ir, body, after)
+        self.builder.position_at_end(after)
+
+    @contextmanager
+    def loop(self, end: Value | int, start: Value | int = 0, step: int = 1) -> Iterator[Value | int]:
+        """Counts from `start` to below `end`. The body runs at least once."""
+        if isinstance(start, int) and isinstance(end, int) and end - start <= step:
+            yield start
+            return
+        counter = self.variable(self.index(start))
+        with self.repeat() as again:
+            index = counter.value
+            yield index
+            counter.value = index + step
+            again.append(counter.value < end)
+
+    @contextmanager
+    def loops(self, counts: Sequence[int]) -> Iterator[list[Value | int]]:
+        with ExitStack() as nest:
+            yield [nest.enter_context(self.loop(count)) for count in counts]
+
+    @contextmanager
+    def walk(self, counts: Sequence[int], begin: Value, end: Value) -> Iterator[list[Value | int]]:
+        """Visits the cells `begin` to `end` of a grid in row-major order, dividing only once for each row."""
+        if all(count == 1 for count in counts):
+            yield [0] * len(counts)
+            return
+        last = max(axis for axis, count in enumerate(counts) if count > 1)
+        cell = self.variable(begin)
+        with self.repeat() as again:
+            *outer, first = unravel(cell.value, counts[: last + 1])
+            stop = (end - cell.value + first).at_most(counts[last])
+            with self.loop(stop, first) as inner:
+                yield [*outer, inner, *[0] * (len(counts) - last - 1)]
+            cell.value = cell.value + stop - first
+            again.append(cell.value < end)
+
+    def chunks(self, total: int, size: int) -> Iterator[tuple[Value | int, int]]:
+        """Covers a length: yields (start, count) once inside a loop over whole chunks, and once for the rest."""
+        if whole := total - total % size:
+            with self.loop(whole, step=size) as start:
+                yield start, size
+        if total % size:
+            yield whole, total % size
+
+    def chunk(self, index: Value | int, total: int, size: int) -> Iterator[int]:
+        """Yields each count that the chunk of this index can have, inside the branch where it has it."""
+        whole, rest = divmod(total, size)
+        if not whole or not rest:
+            yield rest or size
+            return
+        with self.when(self.index(index) < whole):
+            yield size
+        with self.when(self.index(index) >= whole):
+            yield rest
+
+
+def unravel(cell: Value | int, counts: Sequence[int]) -> list[Value | int]:
+    """The coordinates of a cell of a row-major grid."""
+    coordinates: list[Value | int] = []
+    for count in reversed(counts[1:]):
+        if isinstance(cell, int) or count == 1:
+            coordinates.append(cell % count if isinstance(cell, int) else 0)
+            cell = cell // count if isinstance(cell, int) else cell
+        else:
+            quotient = (cell.astype(UINT64) / count).astype(INT64)
+            coordinates.append(cell - quotient * count)
+            cell = quotient
+    return [cell, *reversed(coordinates)][: len(counts)]

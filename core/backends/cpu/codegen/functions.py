@@ -1,0 +1,119 @@
+"""Transcendental functions on vectors. The polynomials are minimax fits, good to a few float32 steps."""
+
+import math
+from collections.abc import Sequence
+
+from ....tensor import FLOAT32, INT32
+from .values import Value, gathered
+
+# ln 2 in two parts, the first so short that its product with any exponent is exact.
+_LN2_HIGH = 355 / 512
+_LN2_LOW = math.log(2) - _LN2_HIGH
+_ROUNDER = 1.5 * 2**23
+
+_EXP = (0.500000009, 0.16666519, 0.0416662063, 0.00836887587, 0.00139504616)
+"""(exp(r) - 1 - r) / r**2 for |r| <= ln(2) / 2."""
+_LOG = (2.0, 0.666668173, 0.399746465, 0.299295056)
+"""2 * atanh(s) / s, in s**2, for |s| <= 0.172."""
+_ERFC = (
+    -1.12837924,
+    -0.636614,
+    -0.102841791,
+    0.0194280024,
+    -3.92404113e-4,
+    -1.09096026e-3,
+    3.15135761e-4,
+    -3.0506129e-5,
+)
+"""log(erfc(x)) / x for 0 <= x <= 4."""
+
+
+def library(name: str, *operands: Value) -> Value:
+    """A function of the C library, lane by lane: for float64, and for functions too rare to earn a polynomial."""
+    name += "f" * (operands[0].dtype == FLOAT32)
+    lanes = ([operand.lane(lane) for operand in operands] for lane in range(operands[0].lanes))
+    return gathered([first.call(name, *others) for first, *others in lanes])
+
+
+def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
+    total = x.like(coefficients[-1])
+    for coefficient in reversed(coefficients[:-1]):
+        total = total.multiply_add(x, coefficient)
+    return total
+
+
+def _exp_parts(x: Value) -> tuple[Value, Value]:
+    """(n, q) such that exp(x) = 2**n * (1 + q). Only the low bits of n count."""
+    shifted = x.multiply_add(1 / math.log(2), _ROUNDER)
+    n = shifted - _ROUNDER
+    r = n.multiply_add(-_LN2_LOW, n.multiply_add(-_LN2_HIGH, x))
+    return shifted.view(INT32), _polynomial(r, _EXP).multiply_add(r * r, r)
+
+
+def _power_of_two(n: Value) -> Value:
+    return ((n + 127) << 23).view(FLOAT32)
+
+
+def exp(x: Value) -> Value:
+    if x.dtype != FLOAT32:
+        return library("exp", x)
+    n, q = _exp_parts(x.at_least(-104).at_most(89))
+    # In two halves, since 2**n alone can be out of range while the result is not.
+    half = n >> 1
+    return (q + 1) * _power_of_two(half) * _power_of_two(n - half)
+
+
+def decay(x: Value) -> Value:
+    """exp of a value that is not positive. It is quicker, and gives 0 in place of subnormals, which are slow."""
+    if x.dtype != FLOAT32:
+        return library("exp", x)
+    n, q = _exp_parts((x < -80).select(-88, x))
+    scale = _power_of_two(n)
+    return q.multiply_add(scale, scale)
+
+
+def expm1(x: Value) -> Value:
+    """exp(x) - 1 of a value that is not positive."""
+    if x.dtype != FLOAT32:
+        return library("expm1", x)
+    n, q = _exp_parts(x.at_least(-20))
+    scale = _power_of_two(n)
+    return q.multiply_add(scale, scale - 1)
+
+
+def log(x: Value) -> Value:
+    if x.dtype != FLOAT32:
+        return library("log", x)
+    subnormal = x < 2.0**-126
+    bits = subnormal.select(x * 2.0**24, x).view(INT32)
+    # x = 2**exponent * m, with m between sqrt(1/2) and sqrt(2).
+    exponent = (bits - 0x3F3504F3) >> 23
+    m = (bits - (exponent << 23)).view(FLOAT32)
+    s, n = (m - 1) / (m + 1), subnormal.select(exponent - 24, exponent).astype(FLOAT32)
+    result = n.multiply_add(_LN2_HIGH, n.multiply_add(_LN2_LOW, s * _polynomial(s * s, _LOG)))
+    special = x.compare("==", 0).select(-math.inf, (x < 0).select(math.nan, x))
+    return ((x > 0) & (x < math.inf)).select(result, special)
+
+
+def sigmoid(x: Value) -> Value:
+    small = decay(-abs(x))
+    return (x < 0).select(small, 1) / (small + 1)
+
+
+def tanh(x: Value) -> Value:
+    t = expm1(abs(x) * -2)
+    return (t / (t + 2)).intrinsic("copysign", x)
+
+
+def erf(x: Value) -> Value:
+    if x.dtype != FLOAT32:
+        return library("erf", x)
+    size = abs(x).at_most(4)
+    return expm1(size * _polynomial(size, _ERFC)).intrinsic("copysign", x)
+
+
+def softplus(x: Value) -> Value:
+    small = decay(-abs(x))
+    whole = small + 1
+    # The quotient makes up for what rounding `whole` lost.
+    return x.at_least(0) + (log(whole) + (small - (whole - 1)) / whole)

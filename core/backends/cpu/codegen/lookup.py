@@ -1,0 +1,39 @@
+"""Table lookup in vectors."""
+
+import numpy as np
+
+from ....tensor import INT32, UINT8, UINT16, Array
+from .emitter import Emitter
+from .values import Value, gathered, joined
+
+
+def look_up(code: Emitter, table: Array, indices: Value) -> Value:
+    """table[indices], for unsigned indices that cannot reach beyond the table."""
+    if indices.dtype == UINT8 and table.itemsize == 1 and table.dtype.kind != "b" and code.target.has("avx2"):
+        method = _by_words if code.target.has("avx512bw") else _by_sixteens
+        parts = [method(code, table.view(UINT8), part) for part in indices.split(code.target.vector_bytes)]
+        return joined(parts).resized(indices.lanes).view(table.dtype)
+    entries, wide = code.table(table), indices.astype(INT32)
+    return gathered([(entries + wide.lane(lane)).load() for lane in range(indices.lanes)])
+
+
+def _by_words(code: Emitter, table: Array, indices: Value) -> Value:
+    """AVX-512 picks among 64 words at once, and the table is 128 pairs of bytes."""
+    quarters = [(code.table(table.view(UINT16)) + 32 * quarter).load(32) for quarter in range(4)]
+
+    def entries(index: Value) -> Value:
+        name = "llvm.x86.avx512.vpermi2var.hi.512"
+        low, high = (quarters[first].call(name, index >> 1, quarters[first + 1]) for first in (0, 2))
+        return (index & 0x80).astype(np.dtype(bool)).select(high, low) >> ((index & 1) << 3)
+
+    pairs = indices.view(UINT16)
+    return (entries(pairs) & 0xFF | entries(pairs >> 8) << 8).view(UINT8)
+
+
+def _by_sixteens(code: Emitter, table: Array, indices: Value) -> Value:
+    """vpshufb picks among 16 bytes, and gives 0 for an index whose top bit is set."""
+    result = indices.like(0)
+    for start in range(0, 256, 16):
+        sixteen = code.table(np.tile(table[start : start + 16], 2)).load(32)
+        result |= sixteen.call("llvm.x86.avx2.pshuf.b", (indices ^ start).intrinsic("uadd.sat", 0x70))
+    return result

@@ -1,0 +1,90 @@
+"""Typed addresses. A partial load or store touches no byte beyond its elements."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from llvmlite import ir
+
+from ....tensor import BOOL, INT32, INT64, UINT8, DType
+from .values import Literal, Value, call, gathered, literal, llvm_type
+
+POINTER = ir.PointerType()
+
+
+@dataclass(frozen=True, slots=True)
+class Pointer:
+    """Counts in elements. Constant offsets add up here, so that they end in the instruction's displacement."""
+
+    builder: Any
+    base: Any
+    dtype: DType
+    has_masks: bool
+    """Whether the CPU loads and stores under a mask at full speed."""
+    offset: int = 0
+
+    def __add__(self, elements: Value | int) -> Pointer:
+        if not isinstance(elements, Value):
+            return Pointer(self.builder, self.base, self.dtype, self.has_masks, self.offset + elements)
+        return replace(self, base=self._advanced(elements.astype(INT64).ir))
+
+    def _advanced(self, elements: Any) -> Any:
+        return self.builder.gep(self.base, [elements], source_etype=llvm_type(self._stored))
+
+    @property
+    def address(self) -> Any:
+        return self._advanced(literal(self.offset, INT64)) if self.offset else self.base
+
+    @property
+    def _stored(self) -> DType:
+        return UINT8 if self.dtype == BOOL else self.dtype
+
+    def view(self, dtype: DType) -> Pointer:
+        return Pointer(self.builder, self.address, dtype, self.has_masks)
+
+    def unless(self, condition: Value, other: Pointer) -> Pointer:
+        """The other address where the condition holds."""
+        return replace(self, base=self.builder.select(condition.ir, other.address, self.address), offset=0)
+
+    def load(self, lanes: int = 0, count: int | None = None, stride: int = 1) -> Value:
+        """A scalar, or a vector of `count` elements that lie `stride` apart, with zeros in its other lanes."""
+        count = lanes if count is None else count
+        if lanes and stride == 0:
+            return self.load().broadcast(lanes)
+        if lanes and stride != 1:
+            return gathered([(self + index * stride).load() for index in range(count)], lanes)
+        if count < lanes and not self.has_masks:
+            return self.load(count).resized(lanes)
+        zeros = Value(self.builder, literal(0, self._stored, lanes), self._stored, lanes)
+        if count == lanes:
+            loaded = self.builder.load(self.address, typ=zeros.ir.type, align=1)
+        else:
+            name = f"llvm.masked.load.{zeros.suffix}.p0"
+            loaded = call(self.builder, name, zeros.ir.type, self.address, _mask(count, lanes), zeros.ir)
+        return replace(zeros, ir=loaded).astype(self.dtype)
+
+    def store(self, value: Value, count: int | None = None, stride: int = 1) -> None:
+        """Stores a scalar, or the first `count` lanes of a vector `stride` apart."""
+        assert value.dtype == self.dtype, (value.dtype, self.dtype)
+        stored, count = value.astype(self._stored), value.lanes if count is None else count
+        if value.lanes and stride != 1:
+            for index in range(count):
+                (self + index * stride).store(value.lane(index))
+        elif count == value.lanes:
+            self.builder.store(stored.ir, self.address, align=1)
+        elif self.has_masks and count & (count - 1):
+            name = f"llvm.masked.store.{stored.suffix}.p0"
+            call(self.builder, name, ir.VoidType(), stored.ir, self.address, _mask(count, value.lanes))
+        else:
+            self.store(value.resized(count))
+
+    def prefetch(self, level: int) -> None:
+        """Asks for this address in the cache of level 1 or 2. It may lie anywhere, since a prefetch never faults."""
+        read, locality, data = (literal(number, INT32) for number in (0, 4 - level, 1))
+        call(self.builder, "llvm.prefetch.p0", ir.VoidType(), self.address, read, locality, data)
+
+
+def _mask(count: int, lanes: int) -> Any:
+    text = ", ".join(f"i1 {int(lane < count)}" for lane in range(lanes))
+    return Literal(BOOL, lanes, f"<{text}>")

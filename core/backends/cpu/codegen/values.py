@@ -1,0 +1,246 @@
+"""Typed SSA values with Python's operators, so that a kernel's arithmetic reads as arithmetic."""
+
+from __future__ import annotations
+
+import functools
+import struct
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from llvmlite import ir
+
+from ....tensor import BOOL, FLOAT32, FLOAT64, DType
+
+Operand: TypeAlias = "Value | float"
+
+
+@functools.cache
+def llvm_type(dtype: DType, lanes: int = 0) -> Any:
+    """No lanes means a scalar. 16-bit floats are only ever stored, so they travel as their bits."""
+    special = {FLOAT32: ir.FloatType(), FLOAT64: ir.DoubleType(), BOOL: ir.IntType(1)}
+    element = special.get(dtype) or ir.IntType(8 * dtype.itemsize)
+    return ir.VectorType(element, lanes) if lanes else element
+
+
+class Literal(ir.FormattedConstant):  # type: ignore[misc]
+    """A constant in LLVM's own words. llvmlite would make an object of every lane."""
+
+    def __init__(self, dtype: DType, lanes: int, text: str) -> None:
+        self.type, self.constant = llvm_type(dtype, lanes), text
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.constant}"
+
+    def get_reference(self) -> str:
+        return self.constant
+
+
+def literal(number: float, dtype: DType, lanes: int = 0) -> Any:
+    text = "0x" + struct.pack(">d", dtype.type(number)).hex() if dtype in (FLOAT32, FLOAT64) else str(int(number))
+    return Literal(dtype, lanes, f"splat ({llvm_type(dtype)} {text})" if lanes else text)
+
+
+@functools.cache
+def _shuffle_mask(indices: tuple[int, ...]) -> Any:
+    return ir.Constant(ir.VectorType(ir.IntType(32), len(indices)), list(indices))
+
+
+def call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    """Calls an intrinsic or a function of the C library, declaring it on first use."""
+    function = builder.module.globals.get(name)
+    if function is None:
+        function = ir.Function(builder.module, ir.FunctionType(result, [a.type for a in arguments]), name)
+    return builder.call(function, arguments)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Value:
+    """A scalar, or a vector of any width: LLVM spreads one that is wider than a register over several."""
+
+    builder: Any
+    ir: Any
+    dtype: DType
+    lanes: int = 0
+
+    @property
+    def is_float(self) -> bool:
+        return self.dtype in (FLOAT32, FLOAT64)
+
+    @property
+    def suffix(self) -> str:
+        """The type's part in the name of an overloaded intrinsic."""
+        return f"v{self.lanes}" * bool(self.lanes) + str(llvm_type(self.dtype).intrinsic_name)
+
+    def like(self, other: Operand) -> Value:
+        """A number or a scalar, in this value's type and width."""
+        if isinstance(other, Value):
+            return other if other.lanes or not self.lanes else other.broadcast(self.lanes)
+        return self._with(literal(other, self.dtype, self.lanes))
+
+    def _with(self, instruction: Any, dtype: DType | None = None, lanes: int | None = None) -> Value:
+        return Value(self.builder, instruction, dtype or self.dtype, self.lanes if lanes is None else lanes)
+
+    def _choose(self, floating: str, signed: str, unsigned: str = "") -> str:
+        return floating if self.is_float else signed if self.dtype.kind == "i" else unsigned or signed
+
+    def _binary(self, other: Operand, *names: str) -> Value:
+        return self._with(getattr(self.builder, self._choose(*names))(self.ir, self.like(other).ir))
+
+    def __add__(self, other: Operand) -> Value:
+        return self._binary(other, "fadd", "add")
+
+    def __sub__(self, other: Operand) -> Value:
+        return self._binary(other, "fsub", "sub")
+
+    def __mul__(self, other: Operand) -> Value:
+        return self._binary(other, "fmul", "mul")
+
+    def __truediv__(self, other: Operand) -> Value:
+        """Integers are truncated towards zero, as in C."""
+        return self._binary(other, "fdiv", "sdiv", "udiv")
+
+    def __mod__(self, other: Operand) -> Value:
+        """The remainder has the dividend's sign, as in C."""
+        return self._binary(other, "frem", "srem", "urem")
+
+    def __and__(self, other: Operand) -> Value:
+        return self._binary(other, "", "and_")
+
+    def __or__(self, other: Operand) -> Value:
+        return self._binary(other, "", "or_")
+
+    def __xor__(self, other: Operand) -> Value:
+        return self._binary(other, "", "xor")
+
+    def __lshift__(self, other: Operand) -> Value:
+        return self._binary(other, "", "shl")
+
+    def __rshift__(self, other: Operand) -> Value:
+        return self._binary(other, "", "ashr", "lshr")
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __rsub__(self, other: float) -> Value:
+        return self.like(other) - self
+
+    def __rtruediv__(self, other: float) -> Value:
+        return self.like(other) / self
+
+    def __neg__(self) -> Value:
+        return self._with(self.builder.fneg(self.ir)) if self.is_float else 0 - self
+
+    def __invert__(self) -> Value:
+        return self ^ -1
+
+    def __abs__(self) -> Value:
+        return self.intrinsic("fabs") if self.is_float else (self < 0).select(-self, self)
+
+    def compare(self, operator: str, other: Operand) -> Value:
+        """As in NumPy, NaN is unequal to everything and otherwise compares false."""
+        name = self._choose("fcmp_unordered" if operator == "!=" else "fcmp_ordered", "icmp_signed", "icmp_unsigned")
+        return self._with(getattr(self.builder, name)(operator, self.ir, self.like(other).ir), BOOL)
+
+    def __lt__(self, other: Operand) -> Value:
+        return self.compare("<", other)
+
+    def __le__(self, other: Operand) -> Value:
+        return self.compare("<=", other)
+
+    def __gt__(self, other: Operand) -> Value:
+        return self.compare(">", other)
+
+    def __ge__(self, other: Operand) -> Value:
+        return self.compare(">=", other)
+
+    def select(self, chosen: Operand, otherwise: Operand) -> Value:
+        """On a condition. At least one of the two is a Value."""
+        model = chosen if isinstance(chosen, Value) else otherwise
+        assert isinstance(model, Value)
+        return model._with(self.builder.select(self.ir, model.like(chosen).ir, model.like(otherwise).ir))
+
+    def at_least(self, bound: Operand) -> Value:
+        """One instruction: NaN in this value stays, and NaN in the bound is ignored."""
+        return (self < bound).select(bound, self) if self.is_float else self._extreme("max", bound)
+
+    def at_most(self, bound: Operand) -> Value:
+        return (self > bound).select(bound, self) if self.is_float else self._extreme("min", bound)
+
+    def _extreme(self, name: str, other: Operand) -> Value:
+        return self.intrinsic(self._choose("", "s", "u") + name, other)
+
+    def multiply_add(self, factor: Operand, addend: Operand) -> Value:
+        """Fused where the CPU can, so never part of the quantized arithmetic unless it is exact."""
+        return self.intrinsic("fmuladd", factor, addend) if self.is_float else self * factor + addend
+
+    def intrinsic(self, name: str, *others: Operand) -> Value:
+        """One of LLVM's generic functions, whose operands and result share a type."""
+        return self.call(f"llvm.{name}.{self.suffix}", *map(self.like, others))
+
+    def call(self, name: str, *others: Value, dtype: DType | None = None, lanes: int | None = None) -> Value:
+        """A function of this value and others. The result has this value's type unless another is given."""
+        result = self._with(None, dtype, lanes)
+        arguments = (value.ir for value in (self, *others))
+        return result._with(call(self.builder, name, llvm_type(result.dtype, result.lanes), *arguments))
+
+    def astype(self, dtype: DType) -> Value:
+        """C's conversions. A float must be in the range of the integer that it becomes."""
+        if dtype == BOOL and self.dtype != BOOL:
+            return self.compare("!=", 0)
+        if llvm_type(dtype) == llvm_type(self.dtype):
+            return self._with(self.ir, dtype)
+        widens = dtype.itemsize > self.dtype.itemsize or self.dtype == BOOL
+        if dtype in (FLOAT32, FLOAT64):
+            name = self._choose("fpext" if widens else "fptrunc", "sitofp", "uitofp")
+        else:
+            to_integer = "fptosi" if dtype.kind == "i" else "fptoui"
+            name = self._choose(to_integer, "sext" if widens else "trunc", "zext" if widens else "trunc")
+        return self._with(getattr(self.builder, name)(self.ir, llvm_type(dtype, self.lanes)), dtype)
+
+    def view(self, dtype: DType) -> Value:
+        """The same bits as another type, in as many lanes as they fill."""
+        lanes = self.lanes * self.dtype.itemsize // dtype.itemsize
+        return self._with(self.builder.bitcast(self.ir, llvm_type(dtype, lanes)), dtype, lanes)
+
+    def broadcast(self, lanes: int) -> Value:
+        """A scalar in every lane."""
+        return gathered([self]).shuffle([0] * lanes)
+
+    def lane(self, index: int) -> Value:
+        return self._with(self.builder.extract_element(self.ir, ir.IntType(32)(index)), lanes=0)
+
+    def shuffle(self, indices: Iterable[int], other: Value | None = None) -> Value:
+        """Picks lanes, numbering on into `other`, or else into zeros."""
+        picks = tuple(indices)
+        if picks == tuple(range(self.lanes)):
+            return self
+        shuffled = self.builder.shuffle_vector(self.ir, (other or self.like(0)).ir, _shuffle_mask(picks))
+        return self._with(shuffled, lanes=len(picks))
+
+    def resized(self, lanes: int) -> Value:
+        """The first lanes, followed by zeros if there are too few."""
+        return self.shuffle(min(index, self.lanes) for index in range(lanes))
+
+    def split(self, lanes: int) -> list[Value]:
+        """Vectors of this many lanes; zeros complete the last."""
+        starts = range(0, self.lanes, lanes)
+        return [self.shuffle(min(start + index, self.lanes) for index in range(lanes)) for start in starts]
+
+
+def joined(parts: Sequence[Value]) -> Value:
+    """Vectors end to end."""
+    if len(parts) == 1:
+        return parts[0]
+    half = 1 << (len(parts) - 1).bit_length() - 1
+    left, right = joined(parts[:half]), joined(parts[half:])
+    width = max(left.lanes, right.lanes)
+    return left.resized(width).shuffle([*range(left.lanes), *range(width, width + right.lanes)], right.resized(width))
+
+
+def gathered(scalars: Sequence[Value], lanes: int = 0) -> Value:
+    """A vector of these scalars, followed by zeros up to `lanes`."""
+    first, lanes = scalars[0], lanes or len(scalars)
+    vector = literal(0, first.dtype, lanes)
+    for index, scalar in enumerate(scalars):
+        vector = first.builder.insert_element(vector, scalar.ir, ir.IntType(32)(index))
+    return Value(first.builder, vector, first.dtype, lanes)

@@ -1,0 +1,142 @@
+"""A partition, ready to run: its code, its constants, its arena, and the tables that tie them together."""
+
+import ctypes
+import itertools
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ....errors import InputError
+from ....tensor import INT64, UINT8, Array
+from ...protocol import Executable, Timing
+from ..lowering import Plan
+from ..lowering.views import Buffer, View
+from .arena import ALIGNMENT, aligned, plan_arena
+from .compiler import Library, Routine
+from .dispatcher import Header, Task
+from .helpers import Helpers, yield_address
+from .schedule import Call, Phase, describe, schedule
+
+_Entry = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)
+_CONSTANTS, _ARENA, _FIRST_EXTERNAL = range(3)
+
+
+class Program(Executable):
+    """One native call runs it. The caller's arrays are read and written in place."""
+
+    def __init__(self, plan: Plan, threads: int) -> None:
+        phases = schedule(plan.launches, threads)
+        calls = [call for phase in phases for task in phase for call in task]
+        self._library = Library(list(dict.fromkeys(map(_routine, calls))), plan.target)
+        self._run, self._help = (_Entry(self._library.address(name)) for name in ("run", "help"))
+        self._work = [describe(phase) for phase in phases]
+        self._results = [(view.shape, view.dtype) for view in plan.results]
+        self._helpers = Helpers(max(map(len, phases)) - 1) if any(len(phase) > 1 for phase in phases) else None
+
+        externals = [view.buffer for view in (*plan.arguments, *plan.results)]
+        places = {buffer: (base, 0) for base, buffer in enumerate(externals, _FIRST_EXTERNAL)}
+        self._constants = _gather_constants((view.buffer for call in calls for view in call.operands), places)
+        self.arena = _allocate_arena(phases, places)
+        self._bases = (ctypes.c_int64 * (_FIRST_EXTERNAL + len(externals)))(
+            *map(_address, (self._constants, self.arena))
+        )
+        self._faults = [
+            (repr(node), self._constants[places[v.buffer][1] :][:24].view(INT64)) for node, v in plan.faults
+        ]
+        self._tables = self._build_tables(phases, calls, places)
+        self._header = _address(self._tables[0]) if phases else None
+
+    def __call__(self, arguments: Sequence[Array]) -> list[Array]:
+        results = [np.empty(shape, dtype) for shape, dtype in self._results]
+        self._bases[_FIRST_EXTERNAL:] = [_address(array) for array in (*arguments, *results)]
+        if self._helpers:
+            self._helpers.wake(self._help_with_runs)
+        if self._header:
+            self._run(self._header, 0)
+        if any(record[0] for _, record in self._faults):
+            self._refuse_index()
+        return results
+
+    def timings(self, arguments: Sequence[Array]) -> list[Timing]:
+        laps: list[float] = []
+        stopwatch = ctypes.CFUNCTYPE(None)(lambda: laps.append(time.perf_counter()))
+        self._tables[0][Header.STOPWATCH] = ctypes.cast(stopwatch, ctypes.c_void_p).value
+        try:
+            self(arguments)
+        finally:
+            self._tables[0][Header.STOPWATCH] = 0
+        return [replace(work, seconds=float(time)) for work, time in zip(self._work, np.diff(laps), strict=True)]
+
+    def _help_with_runs(self, thread: int) -> None:
+        """A method, so that a helper keeps the program alive for as long as it reads its tables."""
+        self._help(self._header, thread)
+
+    def _refuse_index(self) -> None:
+        layer, (_, index, size) = next((layer, record.tolist()) for layer, record in self._faults if record[0])
+        for _, record in self._faults:
+            record[0] = 0
+        raise InputError(f"{layer}: the index {index} is outside an axis of size {size}")
+
+    def _build_tables(
+        self, phases: list[Phase], calls: list[Call], places: dict[Buffer, tuple[int, int]]
+    ) -> list[Array]:
+        """The header first, then all that it points to."""
+
+        def locate(view: View) -> tuple[int, int]:
+            base, offset = places[view.buffer]
+            return base, offset + view.offset * view.dtype.itemsize
+
+        operands = np.array([locate(view) for call in calls for view in call.operands], INT64)
+        pointers = itertools.accumulate((16 * len(call.operands) for call in calls), initial=_address(operands))
+        rows = zip(calls, pointers, strict=False)
+        call_table = np.array(
+            [(self._library.kernels[_routine(c)], p, c.cells.start, c.cells.stop) for c, p in rows], INT64
+        )
+        bounds = np.cumsum([0, *(len(task) for phase in phases for task in phase)])
+        tasks = _allocate(8 * Task.SIZE * (len(bounds) - 1)).view(INT64).reshape(-1, Task.SIZE)
+        tasks[:, Task.FIRST_CALL], tasks[:, Task.END_CALL] = bounds[:-1], bounds[1:]
+        phase_table = np.cumsum([0, *map(len, phases)], dtype=INT64)
+
+        header = _allocate(8 * Header.SIZE).view(INT64)
+        header[Header.BASES], header[Header.YIELD] = ctypes.addressof(self._bases), yield_address()
+        header[Header.PHASES], header[Header.PHASE_COUNT] = _address(phase_table), len(phases)
+        header[Header.TASKS], header[Header.CALLS] = _address(tasks), _address(call_table)
+        return [header, operands, call_table, tasks, phase_table]
+
+
+def _routine(call: Call) -> Routine:
+    return call.launch.kernel, tuple(view.dtype for view in call.operands)
+
+
+def _address(array: Array) -> int:
+    return int(array.ctypes.data)
+
+
+def _allocate(nbytes: int) -> Array:
+    """Aligned zeros, with room after them for the few bytes that a kernel may read beyond a buffer."""
+    block = np.zeros(nbytes + 2 * ALIGNMENT, UINT8)
+    return block[-_address(block) % ALIGNMENT :][:nbytes]
+
+
+def _gather_constants(buffers: Iterable[Buffer], places: dict[Buffer, tuple[int, int]]) -> Array:
+    """Moves the constants into one block in the order of their use, so that prefetching runs on into the next layer."""
+    constants = [buffer for buffer in dict.fromkeys(buffers) if buffer.value is not None]
+    block, offset = _allocate(sum(aligned(buffer.nbytes) for buffer in constants)), 0
+    for buffer in constants:
+        value, buffer.value, places[buffer] = np.asarray(buffer.value), None, (_CONSTANTS, offset)
+        block[offset : offset + buffer.nbytes].view(value.dtype).reshape(value.shape)[...] = value
+        offset += aligned(buffer.nbytes)
+    return block
+
+
+def _allocate_arena(phases: list[Phase], places: dict[Buffer, tuple[int, int]]) -> Array:
+    lifetimes: dict[Buffer, tuple[int, int]] = {}
+    for number, phase in enumerate(phases):
+        for buffer in (view.buffer for task in phase for call in task for view in call.operands):
+            if buffer not in places:
+                lifetimes[buffer] = (lifetimes.get(buffer, (number,))[0], number)
+    offsets, size = plan_arena(lifetimes)
+    places.update((buffer, (_ARENA, offset)) for buffer, offset in offsets.items())
+    return _allocate(size)

@@ -1,0 +1,57 @@
+"""What happens to a kernel's results while they are still in registers: fused layers, then the store."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ....tensor import FLOAT32, INT64, DType, Encoding, Shape
+from ..codegen.conversions import cast, held_as, round_steps
+from ..codegen.emitter import Emitter
+from ..codegen.memory import Pointer
+from ..codegen.values import Value, joined
+from ..fusion import Step
+from .steps import emit_step
+
+
+@dataclass(frozen=True)
+class Epilogue:
+    """Its operands are the output, and then whatever else the steps read."""
+
+    steps: tuple[Step, ...]
+    strides: Shape
+    """How far each operand moves from one lane to the next."""
+
+    def finish(self, code: Emitter, results: Value, places: Sequence[Sequence[Pointer]], count: int) -> None:
+        """`results` holds an equal share of lanes for each place, of which the first `count` matter."""
+        lanes, operands = results.lanes // len(places), iter(range(1, len(self.strides)))
+
+        def load(dtype: DType) -> Value:
+            operand = next(operands)
+            parts = [place[operand].load(lanes, count, self.strides[operand]) for place in places]
+            return held_as(code.target, joined(parts), dtype)
+
+        for step in self.steps:
+            inputs = [results if index in step.chained else load(x.dtype) for index, x in enumerate(step.inputs)]
+            results = emit_step(code, step, inputs)
+        held = held_as(code.target, results, places[0][0].dtype)
+        for place, part in zip(places, held.split(lanes), strict=True):
+            place[0].store(part, count, self.strides[0])
+
+
+@dataclass(frozen=True)
+class Rescale:
+    """How sums become a layer's stored results."""
+
+    output: Encoding
+    multiplies: bool = False
+    """Whether they are exact sums of quantized values, which a multiplier turns into steps of the output."""
+    shrinks: bool = False
+    """Whether the scaled sums are known to fit 32 bits."""
+
+    def apply(self, code: Emitter, sums: Value, multipliers: Value) -> Value:
+        if not self.multiplies:
+            wraps = sums.is_float and self.output.dtype.kind == "i"
+            return cast(code.target, sums.astype(INT64) if wraps else sums, self.output.dtype)
+        steps = sums.astype(FLOAT32) * multipliers
+        if not self.output.quantization:
+            return cast(code.target, steps, self.output.dtype)
+        return round_steps(code.target, steps, self.output, self.shrinks)

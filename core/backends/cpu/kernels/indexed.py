@@ -1,0 +1,69 @@
+"""Gathering and scattering. Every index comes from data, so every index is checked."""
+
+from dataclasses import dataclass
+
+from ....tensor import INT64, UINT64, Shape
+from ..codegen.emitter import Emitter
+from ..codegen.memory import Pointer
+from ..codegen.values import Value
+from ..fusion import Step
+from .kernel import Axis, Index, Kernel, advanced, counts
+from .steps import emit_step
+
+
+@dataclass(frozen=True)
+class _Indexed(Kernel):
+    """Operands: the indexed tensor, the indices, the tensor of picked runs, and where to record a bad index."""
+
+    axes: tuple[Axis, ...]
+    coordinates: tuple[Axis, ...]
+    """The axes that consecutive indices pick along."""
+    run: int
+    lanes: int
+
+    def _locate(self, code: Emitter, indices: Pointer, fault: Pointer) -> tuple[Value, Value]:
+        """The offset that these indices pick, and whether they are all in range."""
+        offset, valid = code.constant(0), code.constant(0).compare("==", 0)
+        for position, axis in enumerate(self.coordinates):
+            given = (indices + position).load()
+            index = (given < 0).select(given.astype(INT64) + axis.count, given.astype(INT64))
+            inside = index.view(UINT64) < axis.count
+            with code.when(~inside):
+                for field, value in enumerate((code.constant(1), given.astype(INT64), code.constant(axis.count))):
+                    (fault + field).store(value)
+            offset, valid = offset + index * axis.strides[0], valid & inside
+        return offset, valid
+
+
+@dataclass(frozen=True)
+class GatherRuns(_Indexed):
+    @property
+    def grid(self) -> Shape:
+        return counts(self.axes)
+
+    def emit(self, code: Emitter, cell: list[Index], *operands: Pointer) -> None:
+        x, indices, output, fault = advanced(operands, self.axes, cell)
+        offset, valid = self._locate(code, indices, fault)
+        with code.when(valid):
+            for start, count in code.chunks(self.run, self.lanes):
+                (output + start).store((x + offset + start).load(count))
+
+
+@dataclass(frozen=True)
+class ScatterRuns(_Indexed):
+    """One cell does it all, since updates of the same place apply in order."""
+
+    combine: Step | None
+
+    @property
+    def grid(self) -> Shape:
+        return (1,)
+
+    def emit(self, code: Emitter, cell: list[Index], *operands: Pointer) -> None:
+        with code.loops(counts(self.axes)) as position:
+            output, indices, updates, fault = advanced(operands, self.axes, position)
+            offset, valid = self._locate(code, indices, fault)
+            with code.when(valid):
+                for start, count in code.chunks(self.run, self.lanes):
+                    place, update = output + offset + start, (updates + start).load(count)
+                    place.store(emit_step(code, self.combine, [place.load(count), update]) if self.combine else update)

@@ -1,0 +1,68 @@
+"""Emits one elementwise layer, from stored values to stored values."""
+
+import numpy as np
+
+from ....arithmetic import encode as encode_array
+from ....graph import Node, Tensor
+from ....layers import Activation, Cast, Dequantize, ElementwiseUnary, Quantize, Select
+from ....tensor import INT16, Array, Encoding, TensorInfo
+from ...reference import evaluate
+from ..codegen.conversions import cast, decode, encode, round_steps
+from ..codegen.emitter import Emitter
+from ..codegen.lookup import look_up
+from ..codegen.values import Value
+from ..fusion import Step
+from .operations import ACTIVATIONS, BINARY, UNARY
+
+
+def emit_step(code: Emitter, step: Step, inputs: list[Value]) -> Value:
+    layer, target, source, x = step.layer, code.target, step.inputs[0], inputs[0]
+    if isinstance(layer, Select):
+        return x.select(inputs[1], inputs[2])
+    if isinstance(layer, Cast):
+        return cast(target, x, layer.to.dtype)
+    if source.quantization and x.dtype.itemsize <= 2 and (result := _quantized_shortcut(code, step, x)):
+        return result
+    real = [decode(target, value, encoding) for value, encoding in zip(inputs, step.inputs, strict=True)]
+    match layer:
+        case Quantize():
+            return round_steps(target, real[0].astype(np.dtype("f4")) / _scalar(step.output).scale, step.output)
+        case Dequantize():
+            result = real[0]
+        case Activation():
+            result = ACTIVATIONS[layer.function](real[0], layer.a, layer.b)
+        case ElementwiseUnary():
+            result = UNARY[layer.operation](real[0])
+        case _:
+            widest = max((value.dtype for value in real), key=lambda dtype: dtype.itemsize)
+            result = BINARY[layer.operation](*(value.astype(widest) for value in real))  # type: ignore[attr-defined]
+    return encode(target, result, step.output)
+
+
+def _quantized_shortcut(code: Emitter, step: Step, x: Value) -> Value | None:
+    """Functions of one narrow quantized value need no float arithmetic."""
+    layer, source, output = step.layer, _scalar(step.inputs[0]), _scalar(step.output)
+    if isinstance(layer, Activation) and layer.bounds:
+        if source != output:
+            return None
+        low, high = (int(encode_array(np.array(bound), output)) for bound in layer.bounds)
+        x = x.at_least(low) if low > np.iinfo(x.dtype).min else x
+        return x.at_most(high) if high < np.iinfo(x.dtype).max else x
+    if isinstance(layer, Quantize) and source.scale == output.scale and source.nbytes == output.nbytes == 1:
+        limits, moved = np.iinfo(output.dtype), x.astype(INT16) + (output.zero_point - source.zero_point)
+        return moved.at_least(limits.min).at_most(limits.max).astype(output.dtype)
+    if isinstance(layer, Activation | ElementwiseUnary):
+        return look_up(code, _table(step), x.view(np.dtype(f"u{x.dtype.itemsize}")))
+    return None
+
+
+def _table(step: Step) -> Array:
+    """The result for every bit pattern, from CpuRef, which makes the two the same by construction."""
+    (source,) = step.inputs
+    patterns = np.arange(256**source.dtype.itemsize, dtype=f"u{source.dtype.itemsize}").view(source.dtype)
+    node = Node(step.layer, [Tensor.constant(patterns, source.quantization)], step.output)
+    return evaluate(node, [patterns])[0]
+
+
+def _scalar(encoding: Encoding) -> TensorInfo:
+    return TensorInfo((), encoding.dtype, encoding.quantization)

@@ -1,0 +1,84 @@
+"""Gathering and scattering."""
+
+import math
+from collections.abc import Sequence
+
+from ....layers import (
+    BinaryOperation,
+    ElementwiseBinary,
+    Gather,
+    GatherElements,
+    GatherNd,
+    ScatterFunction,
+    ScatterNd,
+)
+from ....tensor import Shape
+from ..fusion import Step
+from ..kernels.indexed import GatherRuns, ScatterRuns
+from ..kernels.kernel import Axis
+from .plan import Plan, Site, lowers
+from .views import View, axes_of, merged
+
+SCATTER_OPERATIONS = {
+    ScatterFunction.ADD: BinaryOperation.ADD,
+    ScatterFunction.SUB: BinaryOperation.SUB,
+    ScatterFunction.MUL: BinaryOperation.MUL,
+    ScatterFunction.MAX: BinaryOperation.MAXIMUM,
+    ScatterFunction.MIN: BinaryOperation.MINIMUM,
+}
+
+
+@lowers(Gather)
+def gather(layer: Gather, site: Site, plan: Plan) -> None:
+    x, indices = map(plan.dense, site.inputs)
+    axis, batch = layer.axis, layer.batch_dims
+    source_strides = (*x.strides[:axis], *[0] * (len(indices.shape) - batch))
+    index_strides = (*indices.strides[:batch], *[0] * (axis - batch), *indices.strides[batch:])
+    _gather(site, plan, x, indices, source_strides, index_strides, range(axis, axis + 1))
+
+
+@lowers(GatherNd)
+def gather_nd(layer: GatherNd, site: Site, plan: Plan) -> None:
+    x, indices = map(plan.dense, site.inputs)
+    batch = layer.batch_dims
+    source_strides = (*x.strides[:batch], *[0] * (len(indices.shape) - 1 - batch))
+    _gather(site, plan, x, indices, source_strides, indices.strides, range(batch, batch + indices.shape[-1]))
+
+
+@lowers(GatherElements)
+def gather_elements(layer: GatherElements, site: Site, plan: Plan) -> None:
+    x, indices = map(plan.stored, site.inputs)
+    source_strides = tuple(0 if axis == layer.axis else stride for axis, stride in enumerate(x.strides))
+    _gather(site, plan, x, indices, source_strides, indices.strides, [layer.axis])
+
+
+def _gather(
+    site: Site, plan: Plan, x: View, indices: View, source_strides: Shape, index_strides: Shape, picked: Sequence[int]
+) -> None:
+    """The output's axes that `source_strides` does not cover make up one contiguous run."""
+    output = plan.output(site.output, plain=True)
+    axes, run = _loops(output, source_strides, index_strides)
+    kernel = GatherRuns(axes, _coordinates(x, picked), run, 4 * plan.target.lanes)
+    plan.launch(kernel, [x, indices, output, plan.fault_record()], output.size // run * (4 + run // plan.target.lanes))
+
+
+@lowers(ScatterNd)
+def scatter_nd(layer: ScatterNd, site: Site, plan: Plan) -> None:
+    output = plan.copy(plan.view(site.inputs[0]), plan.output(site.output, plain=True), site.result.dtype)
+    indices, updates = map(plan.dense, site.inputs[1:])
+    if updates.size:
+        encoding, operation = site.result.encoding, SCATTER_OPERATIONS.get(layer.function)
+        combine = Step(ElementwiseBinary(operation), (encoding, encoding), encoding) if operation else None
+        axes, run = _loops(updates, (0,) * (len(indices.shape) - 1), indices.strides)
+        kernel = ScatterRuns(axes, _coordinates(output, range(indices.shape[-1])), run, plan.target.lanes, combine)
+        plan.launch(kernel, [output, indices, updates, plan.fault_record()], updates.size)
+
+
+def _loops(runs: View, indexed_strides: Shape, index_strides: Shape) -> tuple[tuple[Axis, ...], int]:
+    outer = len(indexed_strides)
+    axes = axes_of(runs.shape[:outer], indexed_strides, index_strides, runs.strides, (0,) * outer)
+    return merged(axes, 4), math.prod(runs.shape[outer:])
+
+
+def _coordinates(indexed: View, picked: Sequence[int]) -> tuple[Axis, ...]:
+    return tuple(Axis(indexed.shape[axis], (indexed.strides[axis],)) for axis in picked)

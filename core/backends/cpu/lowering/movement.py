@@ -1,0 +1,93 @@
+"""Data movement. Most of it is only another view; the rest asks its inputs' producers to write in place."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ....arithmetic import encode
+from ....layers import BroadcastTo, Concat, Fill, Pad, Padding, Reshape, Slice, Tile, Transpose
+from ....tensor import Array, Shape
+from .plan import Plan, Site, lowers
+from .views import View, dense_strides
+
+
+@lowers(Reshape)
+def reshape(layer: Reshape, site: Site, plan: Plan) -> Iterator[None]:
+    (x,) = site.inputs
+    if (wished := plan.wished(site.output)) and (place := wished.reshaped(x.shape)):
+        plan.wish(x, place)
+    yield
+    view = plan.view(x).reshaped(layer.shape)
+    if view is None:
+        dense = plan.output(site.output, plain=True)
+        view = dense
+        plan.copy(plan.view(x), replace(dense, shape=x.shape, strides=dense_strides(x.shape)), x.info.dtype)
+    plan.bind(site.output, view)
+
+
+@lowers(Transpose)
+def transpose(layer: Transpose, site: Site, plan: Plan) -> Iterator[None]:
+    (x,) = site.inputs
+    if wished := plan.wished(site.output):
+        plan.wish(x, wished.transposed(np.argsort(layer.permutation).tolist()))
+    yield
+    plan.bind(site.output, plan.view(x).transposed(layer.permutation))
+
+
+@lowers(Slice)
+def strided_slice(layer: Slice, site: Site, plan: Plan) -> None:
+    plan.bind(site.output, plan.view(site.inputs[0]).part(layer.start, layer.size, layer.step))
+
+
+@lowers(BroadcastTo)
+def broadcast_to(layer: BroadcastTo, site: Site, plan: Plan) -> None:
+    plan.bind(site.output, plan.view(site.inputs[0]).broadcast(layer.shape))
+
+
+@lowers(Tile)
+def tile(layer: Tile, site: Site, plan: Plan) -> None:
+    source, output = plan.view(site.inputs[0]), plan.output(site.output, plain=True)
+    shape = tuple(size for pair in zip(layer.repeats, source.shape, strict=True) for size in pair)
+    repeated = replace(source, shape=shape, strides=tuple(each for stride in source.strides for each in (0, stride)))
+    plan.copy(repeated, replace(output, shape=shape, strides=dense_strides(shape)), site.result.dtype)
+
+
+@lowers(Concat)
+def concat(layer: Concat, site: Site, plan: Plan) -> Iterator[None]:
+    output, start, parts = plan.output(site.output), 0, []
+    for x in site.inputs:
+        parts.append(output.along(layer.axis, start, x.shape[layer.axis]))
+        plan.wish(x, parts[-1])
+        start += x.shape[layer.axis]
+    yield
+    for x, part in zip(site.inputs, parts, strict=True):
+        plan.copy(plan.view(x), part, x.info.dtype)
+
+
+@lowers(Pad)
+def pad(layer: Pad, site: Site, plan: Plan) -> Iterator[None]:
+    (x,), output = site.inputs, plan.output(site.output)
+    inside = interior(output, layer.widths, x.shape)
+    plan.wish(x, inside)
+    yield
+    plan.copy(plan.view(x), inside, x.info.dtype)
+    fill_border(plan, output, layer.widths, np.array(layer.value).astype(x.info.dtype))
+
+
+@lowers(Fill)
+def fill(layer: Fill, site: Site, plan: Plan) -> None:
+    plan.bind(site.output, View.constant(encode(np.array(layer.value), site.result)).broadcast(layer.shape))
+
+
+def interior(padded: View, widths: Padding, shape: Shape) -> View:
+    return padded.part([before for before, _ in widths], shape)
+
+
+def fill_border(plan: Plan, padded: View, widths: Padding, value: Array) -> None:
+    constant = View.constant(value)
+    for axis, (before, after) in enumerate(widths):
+        size = padded.shape[axis]
+        plan.copy(constant, padded.along(axis, 0, before), value.dtype)
+        plan.copy(constant, padded.along(axis, size - after, after), value.dtype)
+        padded = padded.along(axis, before, size - before - after)

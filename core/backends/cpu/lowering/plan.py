@@ -1,0 +1,166 @@
+"""Collects the launches that run a partition, and keeps track of where each tensor is."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ....errors import within
+from ....graph import Graph, Node, Tensor
+from ....layers import Layer
+from ....optimizer.folding import value_of
+from ....tensor import INT64, DType, TensorInfo
+from ..codegen.target import Target
+from ..fusion import Fused, Step
+from ..kernels.elementwise import Map
+from ..kernels.epilogue import Epilogue
+from ..kernels.kernel import Kernel
+from .views import View, axes_of, merged
+
+
+@dataclass(frozen=True)
+class Site:
+    """A layer to lower, with the steps fused after it. `result` is the layer's own, and `output` the last step's."""
+
+    inputs: tuple[Tensor, ...]
+    result: TensorInfo
+    steps: tuple[Step, ...]
+    step_operands: tuple[Tensor, ...]
+    output: Tensor
+
+
+@dataclass(frozen=True)
+class Launch:
+    kernel: Kernel
+    operands: tuple[View, ...]
+    node: Node | None
+    cost: int
+    """Roughly how many vector instructions it takes."""
+    multiplies: int = 0
+
+
+Lowering: TypeAlias = Callable[[Any, Site, "Plan"], Iterator[None] | None]
+
+LOWERINGS: dict[type[Layer], Lowering] = {}
+
+
+def lowers(*kinds: type[Layer]) -> Callable[[Lowering], Lowering]:
+    """Registers a function of (layer, site, plan) that launches a layer's kernels.
+
+    One that wants its inputs in some place is a generator. Up to its `yield` it runs before their
+    producers are lowered, and may `wish`; the rest runs in the layer's turn.
+    """
+
+    def register(function: Lowering) -> Lowering:
+        LOWERINGS.update(dict.fromkeys(kinds, function))
+        return function
+
+    return register
+
+
+class Plan:
+    def __init__(self, graph: Graph, target: Target) -> None:
+        self.target = target
+        self.launches: list[Launch] = []
+        self.arguments, self.results = (
+            [View.new(t.shape, t.info.dtype, is_external=True) for t in ends]
+            for ends in (graph.arguments, graph.results)
+        )
+        self.faults: list[tuple[Node | None, View]] = []
+        """For each layer that checks indices: whether one was bad, that index, and the size that it missed."""
+        self.node: Node | None = None
+        self._views = dict(zip(graph.arguments, self.arguments, strict=True))
+        self._wishes = dict(zip(graph.results, self.results, strict=True))
+
+    def wish(self, tensor: Tensor, view: View) -> None:
+        """Asks a tensor's producer to write it here. If it does not, `copy` still gets it there."""
+        if view.has_rows:
+            self._wishes.setdefault(tensor, view)
+
+    def wished(self, tensor: Tensor) -> View | None:
+        return self._wishes.get(tensor)
+
+    def output(self, tensor: Tensor, plain: bool = False) -> View:
+        """Where to write a tensor. It has rows; if `plain`, it is dense and of the tensor's own type too."""
+        view = self._wishes.get(tensor)
+        if view is None or (plain and not (view.is_dense and view.dtype == tensor.info.dtype)):
+            view = View.new(tensor.shape, tensor.info.dtype)
+        return self.bind(tensor, view)
+
+    def bind(self, tensor: Tensor, view: View) -> View:
+        self._views[tensor] = view
+        return view
+
+    def view(self, tensor: Tensor) -> View:
+        """A tensor as it lies: with any strides, and perhaps held in another type."""
+        if tensor not in self._views:
+            self._views[tensor] = View.constant(value_of(tensor)) if tensor.info.size else self.output(tensor)
+        return self._views[tensor]
+
+    def stored(self, tensor: Tensor, fits: Callable[[View], bool] = lambda view: True) -> View:
+        """A tensor in its own type; as a dense copy, unless it already lies in a way that fits."""
+        view = self.view(tensor)
+        if view.dtype == tensor.info.dtype and fits(view):
+            return view
+        return self.bind(tensor, self.copy(view, View.new(tensor.shape, tensor.info.dtype), tensor.info.dtype))
+
+    def rows(self, tensor: Tensor) -> View:
+        return self.stored(tensor, lambda view: view.has_rows)
+
+    def dense(self, tensor: Tensor) -> View:
+        return self.stored(tensor, lambda view: view.is_dense)
+
+    def epilogue_operands(self, site: Site) -> list[View]:
+        return [self.output(site.output), *(self.view(x).broadcast(site.output.shape) for x in site.step_operands)]
+
+    def fault_record(self) -> View:
+        self.faults.append((self.node, View.constant(np.zeros(3, INT64))))
+        return self.faults[-1][1]
+
+    def launch(self, kernel: Kernel, operands: Sequence[View], cost: int, multiplies: int = 0) -> None:
+        self.launches.append(Launch(kernel, tuple(operands), self.node, cost, multiplies))
+
+    def map(self, source: View, dtype: DType, steps: tuple[Step, ...], operands: Sequence[View]) -> None:
+        """Launches steps on a source of this type. The operands are an epilogue's."""
+        views, shape = (source.broadcast(operands[0].shape), *operands), operands[0].shape
+        axes = merged(axes_of(shape, *(view.strides for view in views)), len(views))
+        # Operands that have to be gathered lane by lane gain nothing from more than one register.
+        lanes = self.target.lanes * (4 if set(axes[-1].strides) <= {0, 1} else 1)
+        kernel = Map(axes, lanes, dtype, Epilogue(steps, axes[-1].strides[1:]))
+        self.launch(kernel, views, operands[0].size * (2 + len(steps)) * 4 // min(lanes, axes[-1].count))
+
+    def copy(self, source: View, destination: View, dtype: DType) -> View:
+        """Copies values of this type, unless they are in place already."""
+        if destination.size and source != destination:
+            self.map(source, dtype, (), [destination])
+        return destination
+
+
+def lower(graph: Graph, target: Target) -> Plan:
+    plan = Plan(graph, target)
+    nodes = [node for node in graph.nodes if node.output.info.size and not node.is_static]
+    started = {node: _start(node, plan) for node in reversed(nodes)}
+    for node in nodes:
+        plan.node = node
+        with within(repr(node)):
+            started.pop(node)()
+    for tensor, result in zip(graph.results, plan.results, strict=True):
+        plan.copy(plan.view(tensor), result, tensor.info.dtype)
+    return plan
+
+
+def _start(node: Node, plan: Plan) -> Callable[[], object]:
+    """Lets a node make its wishes, and returns what lowers it."""
+    fused = Fused.of(node)
+    result = node.output.info.with_encoding(fused.encoding)
+    site = Site(node.inputs[: fused.arity], result, fused.steps, node.inputs[fused.arity :], node.output)
+    function = LOWERINGS[type(fused.head)]
+    if not inspect.isgeneratorfunction(function):
+        return lambda: function(fused.head, site, plan)
+    rest = function(fused.head, site, plan)
+    next(rest)
+    return lambda: list(rest)

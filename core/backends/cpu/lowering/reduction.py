@@ -1,0 +1,113 @@
+"""Reductions, softmax and layer normalization."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from ....arithmetic import mean_multipliers
+from ....graph import Tensor
+from ....layers import (
+    Activation,
+    BinaryOperation,
+    Builder,
+    Cast,
+    LayerNormalization,
+    Quantize,
+    Reduce,
+    ReduceOperation,
+    Softmax,
+)
+from ....tensor import BOOL, FLOAT32, FLOATS, INT32, INT64, UINT64, DType, Encoding, Quantization, TensorInfo
+from ..fusion import Step
+from ..kernels.epilogue import Epilogue
+from ..kernels.reduce import Reduction
+from ..kernels.rows import LayerNormalizationRows, SoftmaxRows
+from .plan import Plan, Site, lowers
+from .sums import float_type
+from .views import axes_of, merged
+
+
+@lowers(Reduce)
+def reduce(layer: Reduce, site: Site, plan: Plan) -> None:
+    source, x = site.inputs[0].info, plan.stored(site.inputs[0])
+    operation = ReduceOperation.SUM if layer.operation is ReduceOperation.MEAN else layer.operation
+    total = Tensor(_total_info(operation, source, layer.count(source)))
+    site = _preceded(site, total, _finished(layer, source, total, site.result))
+    finishing = plan.epilogue_operands(site)
+
+    others = [axis for axis in range(source.rank) if axis not in layer.axes]
+    places = others if layer.keep_dims else range(len(others))
+    strides = [x.transposed(others).strides, *(view.transposed(places).strides for view in finishing)]
+    kept = merged(axes_of(x.transposed(others).shape, *strides), len(strides))
+    along = x.transposed(sorted(layer.axes, key=lambda axis: -abs(x.strides[axis])))
+    reduced = merged(axes_of(along.shape, along.strides), 1)
+
+    horizontal = reduced[-1].strides == (1,) and reduced[-1].count >= min(4, kept[-1].count)
+    length = (reduced if horizontal else kept)[-1].count
+    lanes = min(4 * plan.target.lanes, 1 << (length - 1).bit_length())
+    dtype, epilogue = (
+        total.info.dtype,
+        Epilogue(site.steps, (1,) * len(finishing) if horizontal else kept[-1].strides[1:]),
+    )
+    kernel = Reduction(operation, _identity(operation, dtype), dtype, kept, reduced, lanes, horizontal, epilogue)
+    plan.launch(kernel, [x, *finishing], source.size * 8 // lanes)
+
+
+def _total_info(operation: ReduceOperation, source: TensorInfo, count: int) -> TensorInfo:
+    """What the kernel combines the stored elements in."""
+    if source.is_float:
+        return TensorInfo((), float_type(source))
+    if operation is not ReduceOperation.SUM:
+        return source.with_shape(())
+    narrow = source.quantization and count * 256**source.dtype.itemsize < 2**30
+    return TensorInfo((), INT32 if narrow else UINT64 if source.dtype == UINT64 else INT64)
+
+
+def _finished(layer: Reduce, source: TensorInfo, total: Tensor, output: TensorInfo) -> Tensor:
+    """The layer's result from the kernel's total, in elementwise layers."""
+    build, count = Builder(), layer.count(source)
+    divisor = count if layer.operation is ReduceOperation.MEAN else 1
+    if source.quantization and total.info.is_plain_integer:
+        sums = build.add(Cast(Encoding(FLOAT32)), build.binary(BinaryOperation.SUB, total, count * source.zero_point))
+        total = build.binary(BinaryOperation.MUL, sums, float(mean_multipliers(source, output, divisor)))
+        if output.quantization:
+            total = build.add(Quantize(Encoding(output.dtype, Quantization.of(1, output.zero_point))), total)
+        return build.add(Cast(output.encoding), total)
+    if divisor != 1:
+        total = build.binary(BinaryOperation.DIV, total, divisor)
+    if total.info.encoding == output.encoding:
+        return total
+    # An activation that changes nothing still stores its result as asked.
+    return build.add(Activation.clamp() if output.is_real else Cast(output.encoding), total, into=output.encoding)
+
+
+def _preceded(site: Site, start: Tensor, end: Tensor) -> Site:
+    """The site with the chain of layers from `start` to `end` before its own steps."""
+    while end is not start and (node := end.producer):
+        site = replace(site, steps=(Step.of(node), *site.steps), step_operands=(*node.inputs[1:], *site.step_operands))
+        end = node.inputs[0]
+    return site
+
+
+def _identity(operation: ReduceOperation, dtype: DType) -> float:
+    if operation in (ReduceOperation.SUM, ReduceOperation.PROD):
+        return int(operation is ReduceOperation.PROD)
+    if dtype in FLOATS or dtype == BOOL:
+        lowest, highest = (0, 1) if dtype == BOOL else (-math.inf, math.inf)
+    else:
+        lowest, highest = np.iinfo(dtype).min, np.iinfo(dtype).max
+    return lowest if operation is ReduceOperation.MAX else highest
+
+
+@lowers(Softmax, LayerNormalization)
+def by_rows(layer: Softmax | LayerNormalization, site: Site, plan: Plan) -> None:
+    *shape, length = site.result.shape
+    x, *parameters = map(plan.rows, site.inputs)
+    views = [x, *(parameter.broadcast(x.shape) for parameter in parameters), plan.output(site.output, plain=True)]
+    axes = merged(axes_of(tuple(shape), *(view.strides for view in views)), len(views))
+    lanes = min(4 * plan.target.lanes, 1 << (length - 1).bit_length())
+    if isinstance(layer, Softmax):
+        plan.launch(SoftmaxRows(axes, length, lanes, layer.beta), views, x.size * 80 // lanes)
+    else:
+        plan.launch(LayerNormalizationRows(axes, length, lanes, layer.epsilon), views, x.size * 32 // lanes)

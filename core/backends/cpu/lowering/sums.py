@@ -1,0 +1,55 @@
+"""What the exact sums of a quantized layer need, worked out once from its constants."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ....arithmetic import centred, decode, sum_multipliers
+from ....graph import Tensor
+from ....optimizer.folding import value_of
+from ....tensor import FLOAT32, FLOAT64, INT16, INT64, Array, TensorInfo
+from ..kernels.epilogue import Rescale
+from .plan import Site
+
+
+@dataclass(frozen=True)
+class Sums:
+    """A weighted layer's constants, with one row of weights for each output channel."""
+
+    weights: Array
+    """Real values, or integers less their zero point."""
+    bias: Array
+    multipliers: Array
+    rescale: Rescale
+    reach: Array
+    """For integers: how far each channel's sum of products can be from zero, for any stored input."""
+
+    @classmethod
+    def of(cls, site: Site, channel_axis: int) -> "Sums":
+        x, weights, channels = site.inputs[0].info, site.inputs[1], site.result.shape[-1]
+        rows = np.moveaxis(_real_or_centred(weights), channel_axis, 0).reshape(channels, -1)
+        bias = _real_or_centred(site.inputs[2]) if site.inputs[2:] else np.zeros(channels, rows.dtype)
+        if x.is_float:
+            return cls(rows, bias, np.ones(channels, FLOAT32), Rescale(site.result.encoding), np.zeros(channels))
+        multipliers = np.broadcast_to(sum_multipliers(x, weights.info, site.result), channels)
+        reach = np.abs(rows).sum(1, INT64) * (256**x.dtype.itemsize - 1)
+        shrinks = bool(((reach + np.abs(bias.astype(FLOAT64))) * multipliers).max() < 2**30)
+        return cls(rows, bias, multipliers, Rescale(site.result.encoding, site.result.is_real, shrinks), reach)
+
+    def bias_for(self, zero_point: int) -> Array:
+        """The bias that makes up for inputs which still carry this zero point."""
+        return self.bias.astype(INT64) - zero_point * self.weights.sum(1, INT64) if zero_point else self.bias
+
+
+def _real_or_centred(tensor: Tensor) -> Array:
+    value, info = value_of(tensor), tensor.info
+    if info.is_float:
+        return decode(value, info)
+    if info.dtype.itemsize > 1:
+        return centred(value, info)
+    # Narrow, since every later pass over the weights is paid for at start-up.
+    return np.subtract(value, info.quantization.along(info.rank)[1] if info.quantization else 0, dtype=INT16)
+
+
+def float_type(*infos: TensorInfo) -> np.dtype[np.floating]:
+    return FLOAT64 if any(info.dtype == FLOAT64 for info in infos) else FLOAT32

@@ -7,22 +7,13 @@ import numpy as np
 
 from ....arithmetic import mean_multipliers
 from ....graph import Tensor
-from ....layers import (
-    Activation,
-    BinaryOperation,
-    Builder,
-    Cast,
-    LayerNormalization,
-    Quantize,
-    Reduce,
-    ReduceOperation,
-    Softmax,
-)
-from ....tensor import BOOL, FLOAT32, FLOATS, INT32, INT64, UINT64, DType, Encoding, Quantization, TensorInfo
+from ....layers import Activation, BinaryOperation, Builder, Cast, LayerNormalization, Reduce, ReduceOperation, Softmax
+from ....tensor import BOOL, FLOAT32, FLOATS, INT32, INT64, UINT64, DType, Encoding, TensorInfo
 from ..fusion import Step
 from ..kernels.epilogue import Epilogue
 from ..kernels.reduce import Reduction
 from ..kernels.rows import LayerNormalizationRows, SoftmaxRows
+from ..rewrites.encodings import round_steps
 from .plan import Plan, Site, lowers
 from .sums import float_type
 from .views import axes_of, merged
@@ -70,10 +61,8 @@ def _finished(layer: Reduce, source: TensorInfo, total: Tensor, output: TensorIn
     divisor = count if layer.operation is ReduceOperation.MEAN else 1
     if source.quantization and total.info.is_plain_integer:
         sums = build.add(Cast(Encoding(FLOAT32)), build.binary(BinaryOperation.SUB, total, count * source.zero_point))
-        total = build.binary(BinaryOperation.MUL, sums, float(mean_multipliers(source, output, divisor)))
-        if output.quantization:
-            total = build.add(Quantize(Encoding(output.dtype, Quantization.of(1, output.zero_point))), total)
-        return build.add(Cast(output.encoding), total)
+        steps = build.binary(BinaryOperation.MUL, sums, float(mean_multipliers(source, output, divisor)))
+        return round_steps(build, steps, output)
     if divisor != 1:
         total = build.binary(BinaryOperation.DIV, total, divisor)
     if total.info.encoding == output.encoding:

@@ -1,0 +1,80 @@
+"""Composites, Softmax and ArgMinMax as reductions and elementwise layers."""
+
+import numpy as np
+
+from ....arithmetic import exponential_table
+from ....graph import Node, Tensor
+from ....layers import (
+    ArgMinMax,
+    BinaryOperation,
+    Comparison,
+    ComparisonOperation,
+    Composite,
+    ElementwiseBinary,
+    Gather,
+    LayerNormalization,
+    LogicalBinary,
+    LogicalOperation,
+    ReduceOperation,
+    Select,
+    Softmax,
+    UnaryOperation,
+)
+from ....optimizer.driver import Replacement, Rewriter, rewrite
+from ....optimizer.folding import expand_composite
+from ....tensor import BOOL, FLOAT32, INT32, INT64, UINT8
+from .encodings import cast, widened
+
+SHORTEST_ROW = 8
+"""Shorter rows are quicker with vectors across them, which the expanded layers give."""
+
+
+@rewrite(Composite)
+def expand_unless_row_kernel(layer: Composite, node: Node, build: Rewriter) -> Replacement:
+    has_kernel = isinstance(layer, LayerNormalization) and _suits_row_kernel(node)
+    return None if has_kernel else expand_composite.function(layer, node, build)
+
+
+def _suits_row_kernel(node: Node) -> bool:
+    all_float32 = all(tensor.info.dtype == FLOAT32 for tensor in (*node.inputs, node.output))
+    return all_float32 and node.output.shape[-1] >= SHORTEST_ROW
+
+
+@rewrite(Softmax)
+def expand_softmax(layer: Softmax, node: Node, build: Rewriter) -> Replacement:
+    """Softmax -> reductions and elementwise layers, for every case but long float32 rows."""
+    (x,), output, axis = node.inputs, node.output.info.encoding, [layer.axis]
+    if layer.axis == x.info.rank - 1 and _suits_row_kernel(node):
+        return None
+    if x.info.dtype.itemsize == 1:
+        largest = cast(build, build.reduce(ReduceOperation.MAX, x, axis), INT32)
+        distances = build.binary(BinaryOperation.SUB, largest, cast(build, x, INT32))
+        powers = build.add(Gather(0), Tensor.constant(exponential_table(x.info, layer.beta).astype(INT64)), distances)
+        factor = build.binary(
+            BinaryOperation.DIV, 1, cast(build, build.reduce(ReduceOperation.SUM, powers, axis), FLOAT32)
+        )
+        return build.add(ElementwiseBinary(BinaryOperation.MUL), cast(build, powers, FLOAT32), factor, into=output)
+    x = widened(build, x)
+    below = build.binary(BinaryOperation.SUB, x, build.reduce(ReduceOperation.MAX, x, axis))
+    powers = build.unary(UnaryOperation.EXP, build.binary(BinaryOperation.MUL, below, layer.beta))
+    return build.add(
+        ElementwiseBinary(BinaryOperation.DIV), powers, build.reduce(ReduceOperation.SUM, powers, axis), into=output
+    )
+
+
+@rewrite(ArgMinMax)
+def expand_arg_min_max(layer: ArgMinMax, node: Node, build: Rewriter) -> Replacement:
+    """ArgMax(x) -> the least index at which x is its maximum, or NaN."""
+    x = node.inputs[0] if node.inputs[0].info.dtype != BOOL else cast(build, node.inputs[0], UINT8)
+    best = build.reduce(ReduceOperation.MAX if layer.largest else ReduceOperation.MIN, x, [layer.axis])
+    wins = build.add(Comparison(ComparisonOperation.EQUAL), x, best)
+    if x.info.is_float:
+        wins = build.add(
+            LogicalBinary(LogicalOperation.OR), wins, build.add(Comparison(ComparisonOperation.NOT_EQUAL), x, x)
+        )
+    indices = np.arange(x.shape[layer.axis], dtype=INT32).reshape(-1, *[1] * (x.info.rank - 1 - layer.axis))
+    candidates = build.add(Select(), wins, Tensor.constant(indices), Tensor.constant(np.asarray(indices.max())))
+    return cast(build, build.reduce(ReduceOperation.MIN, candidates, [layer.axis], keep_dims=False), layer.dtype)
+
+
+REWRITES = (expand_unless_row_kernel, expand_softmax, expand_arg_min_max)

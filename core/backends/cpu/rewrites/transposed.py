@@ -1,0 +1,57 @@
+"""Transposed convolution as a plain one."""
+
+import math
+
+import numpy as np
+
+from ....graph import Node, Tensor
+from ....layers import Convolution2d, Slice, TransposeConvolution2d
+from ....optimizer.driver import Replacement, Rewriter, rewrite
+from ....optimizer.folding import value_of
+from ....tensor import Quantization
+
+
+@rewrite(TransposeConvolution2d)
+def transpose_convolution_by_phases(layer: TransposeConvolution2d, node: Node, build: Rewriter) -> Replacement:
+    """Output pixels that lie a stride apart use the same taps, so each such phase is a plain convolution.
+
+    One convolution computes all phases as extra channels, which are then moved to their pixels.
+    """
+    (x, weights, *bias), output, groups = node.inputs, node.output.info, layer.groups
+    filters, phases = weights.shape[0], math.prod(layer.stride)
+    window = [-(-span // stride) for span, stride in zip(layer.spans(weights.shape[1:3]), layer.stride, strict=True)]
+    # The new channels run over groups, then phases, then the filters of a group.
+    order = np.broadcast_to(np.arange(filters).reshape(groups, 1, -1), (groups, phases, filters // groups)).ravel()
+    padding, crops = [], []
+    for size, taps, stride, (before, _), wanted in zip(
+        x.shape[1:3], window, layer.stride, layer.padding, output.shape[1:3], strict=True
+    ):
+        first = min(0, before // stride)
+        padding.append((taps - 1 - first, max(0, -(-(before + wanted) // stride) - size)))
+        crops.append(before - first * stride)
+    convolution = Convolution2d(padding=tuple(padding), groups=groups)
+    constants = [
+        _phase_weights(layer, weights, window, order),
+        *(Tensor.constant(value_of(b)[order], b.info.quantization) for b in bias),
+    ]
+    y = build.add(convolution, x, *constants, into=output.encoding)
+    batch, height, width, _ = y.shape
+    y = build.transpose(build.reshape(y, (batch, height, width, groups, *layer.stride, -1)), (0, 1, 4, 2, 5, 3, 6))
+    y = build.reshape(y, (batch, height * layer.stride[0], width * layer.stride[1], filters))
+    return build.add(Slice((0, *crops, 0), output.shape, (1, 1, 1, 1)), y)
+
+
+def _phase_weights(layer: TransposeConvolution2d, weights: Tensor, window: list[int], order: np.ndarray) -> Tensor:
+    (rows, columns), (down, across), quantization = window, layer.stride, weights.info.quantization
+    filters, height, width, depth = weights.shape
+    spread = np.empty((filters, rows * down, columns * across, depth), weights.info.dtype)
+    spread[...] = quantization.along(4)[1] if quantization else 0
+    spread[:, :: layer.dilation[0], :: layer.dilation[1]][:, :height, :width] = value_of(weights)
+    by_phase = spread.reshape(layer.groups, -1, rows, down, columns, across, depth).transpose(0, 3, 5, 1, 2, 4, 6)
+    if quantization and weights.info.is_per_axis:
+        scales, zero_points = quantization.along(4)
+        quantization = Quantization.of(scales[order], zero_points[order], axis=0)
+    return Tensor.constant(by_phase[..., ::-1, ::-1, :].reshape(-1, rows, columns, depth), quantization)
+
+
+REWRITES = (transpose_convolution_by_phases,)

@@ -2,14 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import count
 
-from .errors import LayerError
+from .errors import Error, LayerError
 from .layer import Layer
 from .metadata import Metadata
 from .tensor import Array, Encoding, Quantization, Shape, TensorInfo
+
+MAX_LAYERS = 500_000
+
+_made: ContextVar[Iterator[int] | None] = ContextVar("made", default=None)
+
+
+def check_layer_count(layers: int) -> None:
+    # Not an UnsupportedError, which a parser would turn into one more layer.
+    if layers > MAX_LAYERS:
+        raise Error(f"the model comes to more than the limit of {MAX_LAYERS} layers; run long sequences in pieces")
+
+
+@contextmanager
+def counting_layers() -> Iterator[None]:
+    """Refuses to make more than MAX_LAYERS nodes meanwhile. One operator of a file may unroll to thousands."""
+    token = _made.set(count(1))
+    try:
+        yield
+    finally:
+        _made.reset(token)
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +78,8 @@ class Node:
     def __init__(
         self, layer: Layer, inputs: Iterable[Tensor], into: Encoding | None = None, origin: Origin | None = None
     ) -> None:
+        if made := _made.get():
+            check_layer_count(next(made))
         self.layer, self.inputs, self.origin = layer, tuple(inputs), origin or Origin()
         self.is_static = bool(self.inputs) and all(tensor.is_static for tensor in self.inputs)
         self.outputs = tuple(Tensor(info, self) for info in layer.describe(self.input_infos, into))

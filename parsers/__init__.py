@@ -8,7 +8,8 @@ from importlib import import_module
 from pathlib import Path
 
 from ..core.errors import FormatError, within
-from ..core.graph import Graph
+from ..core.graph import Graph, counting_layers
+from .limits import check_limits
 from .request import InputShapes, Request, ShapeChooser
 
 MAX_FILE_BYTES = 2**34
@@ -24,11 +25,13 @@ def load(
 ) -> Graph:
     """Reads a model, whatever its format, for one shape of each input. `outputs` cuts it at the named tensors."""
     request = Request(Path(path), input_shapes, outputs, subgraph)
-    with within(str(path)):
+    with within(str(path)), counting_layers():
         content = _read(request.path)
         # Only the parser that is needed is imported: onnx alone takes longer than a whole small run.
         parse: Callable[[bytes, Request], Graph] = import_module(f".{_format_of(content)}", __name__).parse
-        return replace(parse(content, request), source=str(path))
+        graph = replace(parse(content, request), source=str(path))
+        check_limits(graph)
+        return graph
 
 
 def _read(path: Path) -> bytes:

@@ -1,7 +1,6 @@
 """Writes a graph as a .armnn file: `lowering` turns it into Arm NN's layers, and `tables` lays those out."""
 
 import os
-import secrets
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
@@ -52,7 +51,7 @@ def _listed(found: Iterable[Obstacle]) -> str:
 
 def _write_atomically(path: Path, content: bytearray) -> None:
     target = Path(os.path.realpath(path))
-    draft = target.parent / f".{secrets.token_hex(8)}.tmp"
+    draft = target.parent / f".{os.urandom(8).hex()}.tmp"
     try:
         if target.exists() and not target.is_file():
             raise Error(f"{path}: cannot be written: it is not a file")

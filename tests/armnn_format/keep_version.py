@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from armnn import Metadata
 from armnn.core.backends.reference import interpret
 from armnn.core.graph import Graph, Node, State, Tensor
 from armnn.serializer.emitter import Stored
@@ -19,6 +20,9 @@ from armnn.serializer.releases import find_release
 from armnn.serializer.tables import file_content
 from support.armnn_cases import CASES, graphs_of
 from support.armnn_files import random_arguments
+from support.graphs import variable
+
+METADATA = Metadata({"Sigmoid": ("no", "yes")}, {"unread": ((0.5,), (1.0, 2.0, 4.0))}, {"unread": 8000})
 
 
 def stored_by_name(graph, arguments):
@@ -44,7 +48,7 @@ def main(path):
         if (names := {name for node in graph.nodes for name in names_in(node.layer)}) <= seen:
             continue
         seen |= names
-        # The inputs are states that never change, so the file needs no others.
+        # The inputs are states that never change, so the file holds their values.
         for tensor, value in zip(graph.arguments, random_arguments(graph, rng), strict=True):
             states.setdefault(tensor.info, State(tensor, np.asarray(value), tensor))
         used = [states[tensor.info] for tensor in graph.arguments]
@@ -52,7 +56,8 @@ def main(path):
         outputs[f"{case} expected"] = Tensor.constant(
             interpret(graph, [state.initial for state in used])[0].ravel()[:12]
         )
-    Path(path).write_bytes(file_content(Graph({}, outputs, list(states.values())), find_release(None)))
+    graph = Graph({"unread": variable((3,))}, outputs, list(states.values()), metadata=METADATA)
+    Path(path).write_bytes(file_content(graph, find_release(None)))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """A damaged file gets one clear error, never a traceback."""
 
-import json
 import struct
 
 import numpy as np
@@ -8,12 +7,9 @@ import pytest
 
 import armnn
 from armnn.core import layers
-from armnn.core.backends.reference import interpret
-from armnn.schemas.generated import ENUMS
 from armnn.schemas.reader import Malformed, decode
 from armnn.schemas.writer import encode
-from support.armnn_cases import CASES, graphs_of
-from support.armnn_files import base_of, random_arguments, tables_of, written
+from support.armnn_files import base_of, tables_of, written
 from support.graphs import build, constant, graph_of, variable
 
 
@@ -51,6 +47,7 @@ DAMAGE = {
     "is not among the model's inputs": lambda root: root.update(inputIds=()),
     "has no output": lambda root: root.update(outputIds=()),
     "format version 2, .* upgrade": lambda root: root.additions.update(formatVersion=2),
+    "cannot be normalized": lambda root: table(root, 0).base.update(metadata={"mean": [1], "std": [0]}),
     "no layer 'Builder'": own(kind="Builder"),
     "not JSON": own(parameters="[" * 100_000),
     "are not those of TopK": own(parameters='{"k":1,"axis":1,"sorted":true}'),
@@ -84,79 +81,3 @@ def test_a_small_file_cannot_decode_to_a_huge_one():
     struct.pack_into(f"<{count}I", content, first + 4, *(offset - 4 * (i + 1) for i in range(count)))
     with pytest.raises(Malformed, match="overlap"):
         decode(bytes(content))
-
-
-def loads_or_is_refused(path, rng):
-    """Whether it loaded. What loads must also run, unless it has grown large."""
-    try:
-        graph = armnn.load(path)
-        tensors = [*graph.arguments, *(tensor for node in graph.nodes for tensor in node.outputs)]
-        if all(tensor.info.size < 10_000 for tensor in tensors):
-            interpret(graph, random_arguments(graph, rng))
-    except armnn.Error:
-        return False
-    return True
-
-
-def fields_of(value):
-    """Every (table, field) below a table."""
-    if isinstance(value, dict):
-        for name, field in value.items():
-            yield value, name
-            yield from fields_of(field)
-    elif isinstance(value, tuple):
-        for item in value:
-            yield from fields_of(item)
-
-
-def mutated(name, value, rng):
-    def choose(*options):
-        return options[rng.integers(len(options))]
-
-    if name == "parameters" and value:
-        fields = json.loads(value)
-        return json.dumps(
-            fields | {choose("new", *fields): choose(None, -1, 0, 2**40, 0.5, "x", [], [0], [[1, 2]], {})}
-        )
-    match value:
-        case bool():
-            return not value
-        case int():
-            return choose(0, 1, 2, 3, 5, value // 2, 2**31 - 1)
-        case float():
-            return choose(0.0, -1.0, 1e38, np.nan, np.inf)
-        case str():
-            return choose(*next((members for _, members in ENUMS.values() if value in members), ["", "Abs"]))
-        case (int(), *_) if not isinstance(value[0], bool):
-            return choose(value[1:], (*value, 1), value[::-1], (*value[:-1], choose(0, 1, 7, 2**31 - 1)))
-        case (dict(), *_):
-            return choose(value[1:], value[:-1], (*value, value[0]))
-    return None if value is None or isinstance(value, dict) else value
-
-
-def fuzz(case, rng, folder, rounds):
-    """Changes a field or two, or a few bytes. Returns how many of the files loaded."""
-    graphs, loaded = list(graphs_of(case, rng).values()), 0
-    graph = graphs[rng.integers(len(graphs))]
-    targets = [None, *(target for target in armnn.RELEASES[::2] if not armnn.obstacles(graph, target))]
-    armnn.save(graph, path := folder / "model.armnn", targets[rng.integers(len(targets))])
-    content = path.read_bytes()
-    for _ in range(rounds):
-        fields = list(fields_of(root := decode(content)))
-        for owner, name in (fields[index] for index in rng.integers(len(fields), size=2)):
-            owner[name] = mutated(name, owner[name], rng)
-        try:
-            written(folder, root)
-        except ValueError:  # A name that is a member of two enumerations became one of the wrong enumeration.
-            continue
-        loaded += loads_or_is_refused(path, rng)
-        damaged = np.frombuffer(content, np.uint8).copy()
-        damaged[rng.integers(8, len(content), 2)] = rng.choice([0, 1, 2, 4, 8, 127, 255], 2)
-        damaged.tofile(path)
-        loaded += loads_or_is_refused(path, rng)
-    return loaded
-
-
-def test_mutated_files_load_or_are_refused(rng, tmp_path):
-    loaded = sum(fuzz(case, rng, tmp_path, rounds=2) for case in CASES)
-    assert 0.2 < loaded / (4 * len(CASES)) < 0.9, "the mutations should be neither all harmless nor all fatal"

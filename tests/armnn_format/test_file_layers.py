@@ -31,7 +31,7 @@ def weights(m, *shape, channels):
     if m.encoding.dtype.kind == "f":
         return {"weights": m.fixed(*shape), "biases": m.fixed(channels)}
     small = quantized(m.encoding.dtype, 2**-9, m.encoding.quantization.zero_points[0])
-    bias = random_constant(m.rng, (channels,), quantized(np.int32, 2**-15))
+    bias = random_constant(m.rng, (channels,), quantized(np.int32, 2**-9 * m.encoding.quantization.scales[0]))
     return {"weights": random_constant(m.rng, shape, small), "biases": bias}
 
 
@@ -149,7 +149,7 @@ def agree_on(path, rng):
 
 
 @needs_arm_nn
-@pytest.mark.parametrize("encoding", ["float32", "uint8"])
+@pytest.mark.parametrize("encoding", ["float32", "float16", "uint8", "int8", "int16"])
 @pytest.mark.parametrize("form", OLD_FORMS)
 def test_old_forms_agree_with_arm_nn(form, encoding, rng, tmp_path):
     table, inputs, outputs, descriptor, *inline = OLD_FORMS[form]

@@ -14,7 +14,7 @@ from armnn.core.layers.control import MAX_NESTING
 from armnn.core.tensor import STORAGE_TYPES
 from support.armnn_cases import CASES, graphs_of
 from support.armnn_files import assert_same_bytes, random_arguments, reloaded
-from support.graphs import build, constant, graph_of, kinds, quantized, random_constant, variable
+from support.graphs import build, constant, graph_of, kinds, quantized, random_constant, run, variable
 from support.random_graphs import random_graph
 
 FAMILIES = {"Layer", "Composite", "ControlFlow", "Convolution", "Elementwise", "Pooling", "Sliding", "Weighted"}
@@ -104,6 +104,23 @@ def test_names_and_origins_come_back(tmp_path):
     graph = reloaded(Graph({"in:0": x}, {"日本": y}), tmp_path)
     assert [node.origin for node in graph.nodes] == origins
     assert (list(graph.inputs), list(graph.outputs)) == (["in:0"], ["日本"])
+
+
+def test_metadata_comes_back_even_for_a_target(tmp_path):
+    x, sound = variable((1, 3)), variable((4,))
+    metadata = armnn.Metadata({"x": ("cat", "", "größe")}, {"x": ((127.5,), (1.0, 2.0, 4.0))}, {"sound": 16000})
+    graph = armnn.optimize(Graph({"x": x, "sound": sound}, {"x": x, "echo": sound}, metadata=metadata))
+    for target in (None, *armnn.RELEASES):
+        assert reloaded(graph, tmp_path, target).metadata == metadata
+
+
+@pytest.mark.parametrize("backend", ["CpuRef", "CpuAcc"])
+@pytest.mark.parametrize("encoding", ["float32", "float16", "int32"])
+def test_fill_still_gives_fifteen_nines(encoding, backend, rng, tmp_path):
+    (graph,) = graphs_of("Fill", rng, [encoding]).values()
+    (nines,) = run(loaded := reloaded(graph, tmp_path, "24.11"), [], backend)
+    assert kinds(loaded) == ["Fill"]
+    np.testing.assert_array_equal(nines, np.full((1, 1, 5, 3), 9, encoding), strict=True)
 
 
 def test_quantized_weights_stay_quantized_without_a_target(rng, tmp_path):

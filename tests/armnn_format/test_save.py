@@ -105,8 +105,7 @@ def test_layers_are_stored_as_the_target_has_them(case, encoding, target, expect
     assert [kind for kind in stored if kind not in ("Input", "Output", "Splitter")] == expected
 
 
-def test_importing_the_package_does_not_load_the_writer():
-    script = (
-        "import armnn, sys; sys.exit(any(name in sys.modules for name in ('flatbuffers', 'armnn.schemas.generated')))"
-    )
-    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+def test_importing_the_package_loads_no_parser_and_no_writer():
+    modules = subprocess.check_output([sys.executable, "-c", "import armnn, sys; print(*sys.modules)"], text=True)
+    heavy = {"flatbuffers", "onnx", "tflite", "armnn.schemas", "armnn.serializer.lowering"}
+    assert not {*heavy, *(f"armnn.parsers.{name}" for name in ("armnn", "onnx", "tflite"))} & set(modules.split())

@@ -1,0 +1,62 @@
+"""The limits on a whole model, which a small file could otherwise pass by far."""
+
+from collections import Counter
+
+from ..core.errors import UnsupportedError
+from ..core.graph import Graph, Node, Tensor, check_layer_count
+from ..core.layers import ControlFlow, Lstm
+
+MAX_MEMORY = 2**33
+"""The bytes of all tensors that a run needs at one time, apart from constants."""
+
+LAYERS_PER_STEP = 30
+"""About what one time step of an LSTM is spelled out as."""
+
+
+def check_limits(graph: Graph) -> None:
+    _Measure().of(graph)
+
+
+class _Measure:
+    def __init__(self) -> None:
+        self.known: dict[Graph, tuple[int, int]] = {}  # Many layers may hold one graph.
+
+    def of(self, graph: Graph) -> tuple[int, int]:
+        """How many layers it comes to, and the most memory that it needs."""
+        if graph not in self.known:
+            self.known[graph] = self._walk(graph)
+        return self.known[graph]
+
+    def _walk(self, graph: Graph) -> tuple[int, int]:
+        readers = Counter([*graph.results, *graph.arguments, *(x for node in graph.nodes for x in node.inputs)])
+        layers, live = 0, sum(map(_bytes, graph.arguments))
+        most = _checked(live, "the inputs")
+        for node in graph.nodes:
+            count, inner = self._inside(node)
+            check_layer_count(layers := layers + count)
+            live += sum(map(_bytes, node.outputs))
+            most = max(most, _checked(live + inner, repr(node)))
+            readers.subtract(node.inputs)
+            live -= sum(_bytes(tensor) for tensor in {*node.inputs, *node.outputs} if not readers[tensor])
+        return layers, most
+
+    def _inside(self, node: Node) -> tuple[int, int]:
+        layer = node.layer
+        if isinstance(layer, ControlFlow):
+            counts, sizes = zip(*map(self.of, layer.graphs), strict=True)
+            return 1 + sum(counts), max(sizes)
+        if isinstance(layer, Lstm) and (x := node.inputs[0].info).rank == 3:
+            return LAYERS_PER_STEP * x.shape[not layer.time_major], 0
+        return 1, 0
+
+
+def _bytes(tensor: Tensor) -> int:
+    return tensor.info.nbytes if tensor.value is None else 0
+
+
+def _checked(size: int, place: str) -> int:
+    if size > MAX_MEMORY:
+        raise UnsupportedError(
+            f"at {place} the tensors take {size} bytes, above the limit of {MAX_MEMORY}; use smaller input shapes"
+        )
+    return size

@@ -1,0 +1,87 @@
+"""Puts CpuAcc's buffers between pages that cannot be touched, so that a stray access stops the process."""
+
+import ctypes
+import mmap
+from contextlib import contextmanager
+from types import SimpleNamespace
+from unittest.mock import patch
+
+import numpy as np
+
+from armnn.core.backends.cpu.execution import program
+from armnn.core.backends.cpu.execution.arena import ALIGNMENT, aligned
+
+PAGE = mmap.PAGESIZE
+SLACK = ALIGNMENT
+"""How far a kernel may read, but not write, beyond a constant or a buffer of the arena."""
+POISON = 0xFF
+"""NaN in every float type."""
+
+
+def whole_pages(nbytes):
+    return nbytes + -nbytes % PAGE
+
+
+def forbid(memory, offset):
+    """Makes one page fault on any access."""
+    assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.ctypes.data + offset), ctypes.c_size_t(PAGE), 0) == 0
+
+
+def guarded_bytes(nbytes, at_end):
+    """Bytes that begin just after a guard page, or end just before one."""
+    size = whole_pages(nbytes)
+    memory = np.frombuffer(mmap.mmap(-1, size + 2 * PAGE, mmap.MAP_PRIVATE), np.uint8)
+    forbid(memory, 0)
+    forbid(memory, PAGE + size)
+    return memory[PAGE + at_end * (size - nbytes) :][:nbytes]
+
+
+class Guards:
+    """Stands in for a program's allocations. `at_end` says which end of arguments and results meets a guard."""
+
+    def __init__(self):
+        self.at_end = True
+        self.unused = []
+        self._arena = None
+
+    def empty(self, shape, dtype):
+        memory = guarded_bytes(int(np.prod(shape)) * np.dtype(dtype).itemsize, self.at_end)
+        memory[:] = POISON
+        return memory.view(dtype).reshape(shape)
+
+    def copy(self, array):
+        copy = self.empty(array.shape, array.dtype)
+        copy[...] = array
+        return copy
+
+    def plan_arena(self, lifetimes):
+        """Pages of its own for each buffer. They take turns to lie at the start and at the end of them."""
+        offsets, self._arena, start = {}, [], 0
+        for number, buffer in enumerate(lifetimes):
+            needed = aligned(buffer.nbytes) + SLACK
+            end = start + whole_pages(needed)
+            offsets[buffer] = start if number % 2 else end - needed
+            self._arena.append((start, offsets[buffer], offsets[buffer] + buffer.nbytes, end))
+            start = end + PAGE
+        return offsets, start
+
+    def allocate(self, nbytes):
+        places, self._arena = self._arena, None
+        if not places:
+            return guarded_bytes(aligned(nbytes) + SLACK, at_end=True)[:nbytes]
+        arena = guarded_bytes(nbytes, at_end=False)
+        arena[:] = POISON
+        for start, first, last, end in places:
+            self.unused += [arena[start:first], arena[last:end]]
+            forbid(arena, end)
+        return arena
+
+
+@contextmanager
+def guard_pages():
+    """Guards the networks that are compiled and run inside."""
+    guards = Guards()
+    numpy = SimpleNamespace(**vars(np) | {"empty": guards.empty})
+    with patch.multiple(program, np=numpy, plan_arena=guards.plan_arena, _allocate=guards.allocate):
+        yield guards
+    assert all((gap == POISON).all() for gap in guards.unused), "a kernel wrote beside a buffer of the arena"

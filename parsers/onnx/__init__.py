@@ -25,7 +25,7 @@ def parse(content: bytes, request: Request) -> Graph:
         raise InputError(f"the subgraph {request.subgraph!r} was asked for, but an ONNX model has only one graph")
     proto = _decode(content)
     inputs, wanted = _inputs(proto.graph, request), _wanted(proto.graph, request)
-    scope = Scope.of(Model(proto, request.path.parent), proto.opset_import)
+    scope = Scope.of(Model(proto, request.path), proto.opset_import)
     # Hostile attributes overflow in many ways, and the layers refuse what comes of it.
     with np.errstate(all="ignore"):
         values = scope.translate(proto.graph, inputs, wanted)

@@ -20,8 +20,13 @@ _RANDOM = ("Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "Rand
 REASONS = {
     **dict.fromkeys(("NonMaxSuppression", "Unique"), DEPENDS_ON_DATA),
     **dict.fromkeys(_RANDOM, "a network draws no random numbers; make them an input of the model"),
+    "com.microsoft.nchwc": "it is laid out for one CPU; have ONNX Runtime optimize with ORT_ENABLE_EXTENDED instead",
 }
-"""Why some operators have no handler."""
+"""Why some operators and domains have no handler."""
+
+
+def why_unknown(kind: str) -> str:
+    return REASONS.get(kind) or REASONS.get(kind.rpartition(".")[0], "this operator is not supported")
 
 
 @dataclass

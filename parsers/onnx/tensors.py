@@ -58,28 +58,28 @@ def type_proto(info: TensorInfo) -> onnx.TypeProto:
     return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(info.dtype), info.shape)
 
 
-def read_array(tensor: TensorProto | onnx.SparseTensorProto, folder: Path) -> Array:
+def read_array(tensor: TensorProto | onnx.SparseTensorProto, model: Path) -> Array:
     """The values in any encoding. They do not refer to the protobuf."""
     if isinstance(tensor, onnx.SparseTensorProto):
-        return _read_sparse(tensor, folder)
+        return _read_sparse(tensor, model)
     with within(f"tensor {tensor.name!r}"):
         dtype, shape = element_type(tensor.data_type), TensorInfo(tuple(tensor.dims), UINT8).shape
         try:
             if tensor.data_location == TensorProto.EXTERNAL:
-                content = _read_external(tensor, folder, math.prod(shape) * dtype.itemsize)
+                content = _read_external(tensor, model, math.prod(shape) * dtype.itemsize)
                 tensor = TensorProto(dims=shape, data_type=tensor.data_type, raw_data=content)
             return numpy_helper.to_array(tensor)
         except (ValueError, TypeError) as error:
             raise FormatError(f"its data does not make {dtype}{list(shape)}: {error}") from error
 
 
-def _read_external(tensor: TensorProto, folder: Path, most: int) -> bytes:
+def _read_external(tensor: TensorProto, model: Path, most: int) -> bytes:
     entries = {entry.key: entry.value for entry in tensor.external_data}
     location = Path(entries.get("location", ""))
     offset, length = int(entries.get("offset", 0)), int(entries.get("length", 0))
     try:
-        path = folder / location
-        if not _is_inside(path, folder) or location.is_absolute() or ".." in location.parts:
+        path = model.parent / location
+        if not _is_inside(path, model) or location.is_absolute() or ".." in location.parts:
             raise FormatError(f"its data is said to be in {str(location)!r}, which is outside the model's folder")
         if not path.is_file():
             raise FormatError(f"its data is in {str(location)!r}, which is missing; put that file beside the model")
@@ -92,13 +92,13 @@ def _read_external(tensor: TensorProto, folder: Path, most: int) -> bytes:
         raise FormatError(f"its data in {str(location)!r} cannot be read: {error}") from error
 
 
-def _is_inside(path: Path, folder: Path) -> bool:
-    """Whether it stays in the folder once links are followed."""
-    return path.resolve().is_relative_to(folder.resolve())
+def _is_inside(path: Path, model: Path) -> bool:
+    """Whether it stays in the model's folder once links are followed. In a download cache, the model is a link too."""
+    return any(map(path.resolve().is_relative_to, (model.parent.resolve(), model.resolve().parent)))
 
 
-def _read_sparse(tensor: onnx.SparseTensorProto, folder: Path) -> Array:
-    values, indices = read_array(tensor.values, folder), read_array(tensor.indices, folder)
+def _read_sparse(tensor: onnx.SparseTensorProto, model: Path) -> Array:
+    values, indices = read_array(tensor.values, model), read_array(tensor.indices, model)
     with within(f"sparse tensor {tensor.values.name!r}"):
         shape = TensorInfo(tuple(tensor.dims), UINT8).shape
         check_generated(*shape)

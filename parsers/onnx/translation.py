@@ -14,7 +14,7 @@ from ...core.errors import Error, FormatError, UnsupportedError, within
 from ...core.graph import Origin, Tensor
 from ...core.layers import Builder
 from .functions import DEFINED_BY_ONNX, standard_function
-from .gaps import LOST, REASONS, Gaps
+from .gaps import LOST, Gaps, why_unknown
 from .operator import HANDLERS, Operator, Value, as_value, qualified
 from .ordering import names_read, needed_nodes
 from .tensors import check_generated, read_array
@@ -29,7 +29,7 @@ class Model:
     """What all the scopes of one file share."""
 
     proto: onnx.ModelProto
-    folder: Path
+    path: Path
     nested_operators: int = 0
 
     def spend(self, operators: int) -> None:
@@ -73,7 +73,7 @@ class Scope:
         nodes = needed_nodes(graph.node, outputs)
         needed = {*outputs, *(name for node in nodes for name in names_read(node))} - inputs.keys()
         weights = [*((t.name, t) for t in graph.initializer), *((t.values.name, t) for t in graph.sparse_initializer)]
-        self.values.update({name: as_value(read_array(t, self.model.folder)) for name, t in weights if name in needed})
+        self.values.update({name: as_value(read_array(t, self.model.path)) for name, t in weights if name in needed})
         self.values.update(inputs)
         return self._walk(nodes, outputs)
 
@@ -134,7 +134,7 @@ class Scope:
     def _results(self, op: Operator, kind: str, origin: Origin) -> Sequence[Value]:
         gaps, function = self.gaps, self.model.functions.get((kind, op.node.overload))
         if function is None and kind not in HANDLERS and kind not in DEFINED_BY_ONNX:
-            return gaps.stand_in(op, REASONS.get(kind, "this operator is not supported"), origin)
+            return gaps.stand_in(op, why_unknown(kind), origin)
         if function is None and gaps and any(self.values.get(name) is LOST for name in names_read(op.node)):
             return gaps.skip(op)
         try:

@@ -108,6 +108,23 @@ def test_scan(length, rng, tmp_path, little_unrolling):
     assert_matches(parsed(SCAN, half=0.5), feeds, tmp_path, "CpuRef")
 
 
+def test_map_over_a_sequence(rng, tmp_path, backend):
+    text = """g (float[4, 3] x, float[3] z) => (float[] y) {
+        rows = SplitToSequence(x)
+        sums = SequenceMap(rows, z) <body = b (float[1, 3] row, float[3] v) => (float[1, 3] s) { s = Sub(row, v) }>
+        y = ConcatFromSequence<axis = 1>(sums) }"""
+    assert_matches(parsed(text), {"x": fed(4, 3).draw(rng), "z": fed(3).draw(rng)}, tmp_path, backend)
+
+
+@pytest.mark.parametrize("making", ["Optional(x)", "Optional<type: type_proto = float[3]>()"])
+def test_optional_values(making, rng, tmp_path, backend):
+    text = """g (float[3] x) => (float[3] y) {
+        maybe = MAKING   is_there = OptionalHasElement(maybe)
+        y = If(is_there) <then_branch = t () => (float[3] a) { a = OptionalGetElement(maybe) },
+                          else_branch = e () => (float[3] b) { b = Neg(x) }> }"""
+    assert_matches(parsed(text.replace("MAKING", making)), {"x": fed(3).draw(rng)}, tmp_path, backend)
+
+
 def test_functions_with_attributes_defaults_and_missing_inputs(tmp_path, backend):
     assert_matches(parsed(FUNCTIONS, top=0.75), {"x": np.linspace(-2, 2, 5, dtype=np.float32)}, tmp_path, backend)
 

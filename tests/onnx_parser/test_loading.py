@@ -114,6 +114,17 @@ def test_external_data(is_one_file, rng, tmp_path, backend):
     assert_matches(path, feeds, tmp_path, backend)
 
 
+def test_model_and_data_as_links_into_a_download_cache(rng, tmp_path):
+    model, feeds = case("Add", fed(4), weights(4)).build(rng)
+    for name in ("blobs", "snapshot"):
+        (tmp_path / name).mkdir()
+    onnx.save(model, tmp_path / "blobs/model", save_as_external_data=True, location="data", size_threshold=0)
+    expected = run(tmp_path / "blobs/model", feeds, "CpuRef")["y0"]
+    for name in ("model", "data"):
+        (tmp_path / "snapshot" / name).symlink_to((tmp_path / "blobs" / name).rename(tmp_path / f"blobs/{name}-hash"))
+    np.testing.assert_array_equal(run(tmp_path / "snapshot/model", feeds, "CpuRef")["y0"], expected)
+
+
 @pytest.mark.parametrize(
     ("entries", "message"),
     [
@@ -164,6 +175,7 @@ def test_layers_after_an_unknown_operator_are_judged_if_its_shape_can_be_told(tm
         (case("Reshape", fed(4), fed(2, dtype=np.int64)), "its shape must be constant or follow from shapes"),
         (case("Resize", fed(1, 1, 2, 2), None, [1.0] * 4, mode="area"), "its mode is 'area'"),
         (case("Cast", fed(4), to=TensorProto.STRING), "type STRING are not supported"),
+        (case("com.microsoft.nchwc.ReorderInput", fed(1, 8, 2, 2)), "ORT_ENABLE_EXTENDED"),
         (case("Range", 0, 2**40, 1), "above the limit"),
         (case("Tile", [1.0], [2**30]), "above the limit"),
         (case("BatchNormalization", fed(2, 3), *[weights(3)] * 4, training_mode=1), "training mode"),

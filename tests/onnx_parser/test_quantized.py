@@ -8,11 +8,13 @@ import onnx
 import onnxruntime
 import pytest
 from onnx import TensorProto
+from onnx.reference import ReferenceEvaluator
 from onnxruntime import quantization
 
 import armnn
+from armnn.parsers.onnx.operators.gguf import FORMATS
 from support.graphs import kinds
-from support.onnx_models import assert_matches, case, fed, microsoft, parsed, saved, weights
+from support.onnx_models import assert_matches, case, fed, microsoft, parsed, run, saved, weights
 
 U8, I8 = np.uint8, np.int8
 X, BYTES, IMAGE = fed(3, 8), fed(2, 5, 8, dtype=U8), fed(2, 4, 6, 6, dtype=U8)
@@ -102,6 +104,10 @@ PRODUCTS = [
         "MatMulIntegerToFloat", BYTES, signed(8, 6), fed(1), scales(6), fed(1, dtype=U8), np.zeros(6, I8), weights(6)
     ),
     microsoft("DynamicQuantizeMatMul", X, signed(8, 6), scales(6), None, weights(6)),
+    *(
+        microsoft("MatMulBnb4", fed(3, 9), weights(32, dtype=U8), scales(4), K=9, N=7, block_size=16, quant_type=book)
+        for book in (0, 1)
+    ),
     microsoft("MatMulNBits", fed(3, 40), weights(5, 3, 8, dtype=U8), scales(5, 3), K=40, N=5, bits=4, block_size=16),
     microsoft(
         "MatMulNBits",
@@ -159,6 +165,17 @@ def test_matches_onnx_runtime(example, rng, tmp_path, backend):
 def test_activations_in_four_bits(rng, tmp_path, backend):
     text = "g (float[64] x) => (float[64] y) { q = QuantizeLinear(x, s, z)  y = DequantizeLinear(q, s, z) }"
     assert_matches(parsed(text, s=0.1, z=np.array(2, ml_dtypes.int4)), {"x": fed(64).draw(rng)}, tmp_path, backend)
+
+
+@pytest.mark.skipif(not onnx.defs.has("DequantizePacked"), reason="the operator is newer than this onnx")
+@pytest.mark.parametrize("name", FORMATS)
+def test_gguf_blocks_match_the_standard(name, rng, tmp_path):
+    values, size, _ = FORMATS[name]
+    payload = weights(6 * size, dtype=U8)
+    model, _ = case("DequantizePacked", payload, opset=29, format=name, shape=[3, 2 * values]).build(rng)
+    with np.errstate(all="ignore"):  # Random bytes make some scales infinite.
+        (expected,) = ReferenceEvaluator(model).run(None, {})
+    np.testing.assert_array_equal(run(saved(model, tmp_path), {}, "CpuRef")["y0"], expected, strict=True)
 
 
 def classifier(rng):

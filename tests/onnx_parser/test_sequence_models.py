@@ -133,6 +133,28 @@ ATTENTION = [
 ]
 
 
-@pytest.mark.parametrize("example", [*RECURRENCES, *ATTENTION], ids=str)
+def grouped(length, held, ends, *others, is_packed=False, **attributes):
+    """Four query heads and two key heads, over a cache of `held` tokens that the samples fill to their `ends`."""
+    batch, widths = len(ends), (128, None, None) if is_packed else (64, 32, 32)
+    inputs = [width and fed(batch, length, width) for width in widths]
+    cache = [fed(batch, 2, held, 16) if held else None] * 2
+    lengths = np.array(ends, np.int32) - 1, np.int32(max(ends))
+    sizes = {"num_heads": 4, "kv_num_heads": 2, "outputs": 3}
+    return microsoft("GroupQueryAttention", *inputs, *cache, *lengths, *others, **sizes, **attributes)
+
+
+TABLES = weights(12, 8), weights(12, 8)
+GROUPED = [
+    grouped(5, 0, [5, 5]),
+    grouped(5, 0, [5], *TABLES, is_packed=True, do_rotary=1, rotary_interleaved=1, scale=0.2),
+    grouped(1, 6, [7, 4], *TABLES, do_rotary=1),
+    grouped(1, 9, [7, 4], softcap=1.5),
+    grouped(3, 6, [9], *TABLES, do_rotary=1, local_window_size=4),
+    grouped(3, 2, [5], None, None, None, fed(1, 4, 3, 5), softcap=1.5),
+    grouped(3, 2, [5], causal=0),
+]
+
+
+@pytest.mark.parametrize("example", [*RECURRENCES, *ATTENTION, *GROUPED], ids=str)
 def test_matches_onnx_runtime(example, rng, tmp_path, backend):
     example.check(rng, tmp_path, backend)

@@ -146,6 +146,7 @@ RESIZES = [
     case("Upsample", IMAGE, opset=7, scales=[1.0, 1.0, 2.0, 3.0]),
 ]
 
+BOXES = [[0, 0, 0, 5, 6], [1, 1, 3, 12.4, 9], [1, 4, 4, 2, 2], [0, -7, -3, 3, 30], [0, 40, 40, 50, 50]]
 SAMPLINGS = [
     *(
         case(
@@ -155,6 +156,12 @@ SAMPLINGS = [
     ),
     case("GridSample", VOLUME, fed(1, 2, 3, 4, 3)),
     case("GridSample", IMAGE, fed(2, 5, 6, 2), opset=16, mode="bilinear"),
+    microsoft("GridSample", IMAGE, fed(2, 5, 6, 2)),
+    case("MaxRoiPool", IMAGE, BOXES, pooled_shape=[2, 3], spatial_scale=0.5),
+    case("MaxRoiPool", IMAGE, BOXES, pooled_shape=[7, 1]),
+    case("Crop", IMAGE, opset=8, border=[1, 2, 3, 0]),
+    case("Crop", IMAGE, opset=8, border=[1, 2, 0, 0], scale=[3, 2]),
+    case("ImageScaler", IMAGE, opset=8, scale=0.5, bias=[1.0, 2.0, 3.0, 4.0]),
     case("AffineGrid", fed(2, 2, 3), [2, 1, 4, 5]),
     *(
         case(

@@ -19,6 +19,7 @@ def indices(*shape, size):
 
 
 ELEMENTWISE = [
+    case("Scale", X, opset=8, scale=1.5),
     *(
         case(kind, X)
         for kind in [
@@ -162,6 +163,9 @@ PRODUCTS = [
 ]
 
 MOVEMENT = [
+    case("DynamicSlice", X, [1], [3], [2], opset=9),
+    microsoft("Trilu", X, 1, upper=0),
+    microsoft("GatherND", X, [[1, 2], [0, 1]]),
     case("Reshape", X, [0, -1, 2]),
     case("Reshape", EMPTY, [0, 8], allowzero=1),
     case("Reshape", fed(1, 1), np.zeros(0, np.int64)),
@@ -216,6 +220,7 @@ CONSTANTS = [
     case("ConstantOfShape", [2, 3], value=numpy_helper.from_array(np.array([7], np.int32))),
     case("Range", 10, -3, -4),
     case("Range", 0.5, 2.0, 0.25),
+    microsoft("Range", 2, 6),
     case("EyeLike", fed(3, 4), k=1),
     *(
         case(f"{kind}Window", 9, periodic=periodic)

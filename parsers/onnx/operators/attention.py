@@ -9,12 +9,24 @@ from ....core.graph import Tensor
 from ....core.layers import Builder, ComparisonOperation, Gather, Softmax
 from ....core.tensor import FLOAT32, INT64
 from ..operator import MICROSOFT, Operator, handles
-from .common import ADD, MUL, SUB, along, cast, compare, constant, coordinates, unstacked, where
+from .common import (
+    ADD,
+    MUL,
+    SUB,
+    along,
+    cast,
+    compare,
+    constant,
+    coordinates,
+    unstacked,
+    where,
+)
 from .encodings import Scaling
 from .integer import Product
 from .matrices import multiply, transposed
 
 SWAP_HEADS = (0, 2, 1, 3)
+LOWEST = float(np.finfo(FLOAT32).min)
 
 
 @handles("Attention", domain=MICROSOFT)
@@ -39,7 +51,7 @@ def multi_head_attention(op: Operator, build: Builder) -> list[Tensor]:
     biases = build.split(bias, 0, [width, width, bias.info.size - 2 * width]) if bias else [None] * 3
     # A key and value that come already split into heads have had their bias.
     query, key, value = (
-        x if x.info.rank == 4 else _by_heads(build, build.binary(ADD, x, own) if own else x, heads)
+        x if x.info.rank == 4 else by_heads(build, build.binary(ADD, x, own) if own else x, heads)
         for x, own in zip(inputs, biases, strict=True)
     )
     if op.has(input=6):
@@ -49,25 +61,31 @@ def multi_head_attention(op: Operator, build: Builder) -> list[Tensor]:
 
 @handles("RotaryEmbedding", domain=MICROSOFT)
 def rotary_embedding(op: Operator, build: Builder) -> Tensor:
-    """Turns pairs of each head's features by angles that go with the position."""
     x, positions, cosines, sines = op.inputs(4)
-    half, heads, is_interleaved = cosines.shape[-1], op.integer("num_heads", 0), op.flag("interleaved")
+    half, heads = cosines.shape[-1], op.integer("num_heads", 0)
     if op.real("scale", 1) != 1 or op.flag("is_packed_batching"):
         raise UnsupportedError("a scale and packed batches are not supported")
     heads = heads if op.integer("rotary_embedding_dim", 0) else x.shape[-1] // (2 * half)
-    y = x if x.info.rank == 4 else _by_heads(build, x, heads)
+    y = x if x.info.rank == 4 else by_heads(build, x, heads)
     if positions.info.size == 1:  # Only the first position is given.
         positions = build.binary(ADD, build.reshape(positions, ()), coordinates(y.shape[2:3], 0))
-    positions = build.reshape(positions, (-1, 1, y.shape[2]))
-    cosine, sine = (build.add(Gather(0), table, positions) for table in (cosines, sines))
+    y = rotated(build, y, positions, (cosines, sines), op.flag("interleaved"))
+    return y if x.info.rank == 4 else joined_heads(build, y)
+
+
+def rotated(
+    build: Builder, y: Tensor, positions: Tensor, tables: tuple[Tensor, Tensor], is_interleaved: bool
+) -> Tensor:
+    """Turns pairs of each head's features by angles that go with the position."""
+    positions, half = build.reshape(positions, (-1, 1, y.shape[2])), tables[0].shape[-1]
+    cosine, sine = (build.add(Gather(0), table, positions) for table in tables)
     turning, rest = build.split(y, 3, [2 * half, y.shape[3] - 2 * half])
     pairs, axis = ((half, 2), 4) if is_interleaved else ((2, half), 3)
     a, b = unstacked(build, build.reshape(turning, (*y.shape[:3], *pairs)), axis)
     first = build.binary(SUB, build.binary(MUL, a, cosine), build.binary(MUL, b, sine))
     second = build.binary(ADD, build.binary(MUL, a, sine), build.binary(MUL, b, cosine))
     turned = build.reshape(build.stack([first, second], axis), turning.shape)
-    y = build.concat([turned, rest], 3) if rest.info.size else turned
-    return y if x.info.rank == 4 else build.reshape(build.transpose(y, SWAP_HEADS), x.shape)
+    return build.concat([turned, rest], 3) if rest.info.size else turned
 
 
 def _self_attention(
@@ -83,28 +101,36 @@ def _self_attention(
         raise UnsupportedError("do_rotary and past_present_share_buffer are not supported")
     op.ignore("rotary_embedding_dim")
     parts = build.split(projected, -1, op.integers("qkv_hidden_sizes", [projected.shape[-1] // 3] * 3))
-    query, key, value = (_by_heads(build, part, op.integer("num_heads")) for part in parts)
+    query, key, value = (by_heads(build, part, op.integer("num_heads")) for part in parts)
     if past:
         key, value = (build.concat(pair, 2) for pair in zip(unstacked(build, past, 0), (key, value), strict=True))
     y = _attend(op, build, (query, key, value), mask, bias)
     return [y, build.stack([key, value], 0)] if op.wants(1) else [y]
 
 
-def _by_heads(build: Builder, x: Tensor, heads: int) -> Tensor:
+def by_heads(build: Builder, x: Tensor, heads: int) -> Tensor:
     """[batch, sequence, features] -> [batch, heads, sequence, features / heads]."""
     batch, length, features = x.info.shape_of_rank(3)
     return build.transpose(build.reshape(x, (batch, length, heads, features // heads)), SWAP_HEADS)
+
+
+def joined_heads(build: Builder, x: Tensor) -> Tensor:
+    batch, heads, length, width = x.shape
+    return build.reshape(build.transpose(x, SWAP_HEADS), (batch, length, heads * width))
+
+
+def scaled_scores(op: Operator, build: Builder, query: Tensor, key: Tensor) -> Tensor:
+    scale = op.real("scale", 0) or 1 / math.sqrt(query.shape[3])
+    return build.binary(MUL, multiply(build, query, transposed(build, key)), scale)
 
 
 def _attend(
     op: Operator, build: Builder, heads: tuple[Tensor, ...], mask: Tensor | None, bias: Tensor | None
 ) -> Tensor:
     query, key, value = (cast(build, x, FLOAT32) for x in heads)
-    batch, _, length, width = query.shape
+    batch, _, length, _ = query.shape
     penalty, total = op.real("mask_filter_value", -10000), key.shape[2]
-    scores = build.binary(
-        MUL, multiply(build, query, transposed(build, key)), op.real("scale", 0) or 1 / math.sqrt(width)
-    )
+    scores = scaled_scores(op, build, query, key)
     scores = build.binary(ADD, scores, bias) if bias else scores
     if mask:
         scores = build.binary(
@@ -113,9 +139,9 @@ def _attend(
     if op.flag("unidirectional"):
         ahead = build.binary(SUB, coordinates(scores.shape, 3), coordinates(scores.shape, 2))
         is_past = compare(build, ComparisonOperation.LESS_OR_EQUAL, ahead, total - length)
-        scores = where(build, is_past, scores, float(np.finfo(FLOAT32).min))
-    y = build.transpose(multiply(build, build.add(Softmax(3), scores), value), SWAP_HEADS)
-    return cast(build, build.reshape(y, (batch, length, y.shape[2] * y.shape[3])), heads[0].info.dtype)
+        scores = where(build, is_past, scores, LOWEST)
+    y = multiply(build, build.add(Softmax(3), scores), value)
+    return cast(build, joined_heads(build, y), heads[0].info.dtype)
 
 
 def _kept(build: Builder, mask: Tensor, batch: int, total: int) -> Tensor:

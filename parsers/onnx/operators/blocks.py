@@ -1,14 +1,25 @@
 """ONNX Runtime's weights of 2, 4 or 8 bits with a scale for each block. They are computed on as floats."""
 
+import math
+
 import numpy as np
 
-from ....core.errors import UnsupportedError
+from ....core.errors import LayerError, UnsupportedError
 from ....core.graph import Tensor
 from ....core.layers import Builder, FullyConnected, Gather, positive_axis
-from ....core.tensor import UINT8
+from ....core.tensor import FLOAT32, UINT8, Array
 from ..operator import MICROSOFT, Operator, handles, known_value
-from .common import constant
+from .common import cast, constant
 from .encodings import Scaling, stored_input
+from .matrices import transposed
+
+_FLOAT_4 = (0, 1 / 192, 2 / 3, 1, 1 / 3, 1 / 2, 1 / 6, 1 / 4)
+_NORMAL_4 = (
+    *(-1, -0.6961928, -0.52507305, -0.39491749, -0.28444138, -0.18477343, -0.09105004, 0),
+    *(0.0795803, 0.1609302, 0.2461123, 0.33791524, 0.44070983, 0.562617, 0.72295684, 1),
+)
+CODE_BOOKS = ((*_FLOAT_4, *(-value for value in _FLOAT_4)), _NORMAL_4)
+"""What the 16 codes of bitsandbytes stand for, in its FP4 and NF4 types."""
 
 
 @handles("MatMulNBits", domain=MICROSOFT)
@@ -25,6 +36,20 @@ def matmul_n_bits(op: Operator, build: Builder) -> Tensor:
         zero_points = _unpacked(build.reshape(zero_points, (units, -1)), bits, scales.shape[1])
     weights = Scaling(scales, zero_points, 1, op.integer("block_size")).dequantize(build, codes, x.info.dtype)
     return build.add(FullyConnected(), x, weights, *([bias] if bias else []))
+
+
+@handles("MatMulBnb4", domain=MICROSOFT)
+def matmul_bits_and_bytes(op: Operator, build: Builder) -> Tensor:
+    """Blocks run on from row to row, and a byte's earlier code is in its high bits."""
+    op.ignore("training_mode")
+    (x, packed, scales), shape, book = op.inputs(3), (op.integer("N"), op.integer("K")), op.integer("quant_type")
+    if book not in (0, 1):
+        raise LayerError(f"its quant_type is {book}, but must be 0 or 1")
+    pairs = known_value(_unpacked(build.reshape(packed, (-1, 1)), 4, 2), "weights")
+    units = constant(np.array(CODE_BOOKS[book], FLOAT32)[pairs[:, ::-1].ravel()[: math.prod(shape)]], FLOAT32)
+    values = Scaling(build.reshape(scales, (-1,)), None, 0, op.integer("block_size")).dequantize(build, units)
+    weights = build.reshape(cast(build, values, x.info.dtype), shape)
+    return build.add(FullyConnected(), x, transposed(build, weights, not op.flag("transB", True)))
 
 
 @handles("GatherBlockQuantized", domain=MICROSOFT)
@@ -46,5 +71,11 @@ def _unpacked(packed: Tensor, bits: int, count: int) -> Tensor:
     """The first `count` codes along the last axis, of which each byte holds the earliest in its low bits."""
     if bits not in (2, 4, 8) or packed.info.dtype != UINT8:
         raise UnsupportedError(f"its weights are {bits} bits in {packed.info.dtype}, but must be 2, 4 or 8 in uint8")
-    codes = known_value(packed, "weights")[..., None] >> np.arange(0, 8, bits, dtype=UINT8) & (2**bits - 1)
-    return Tensor.constant(codes.reshape(*packed.shape[:-1], -1)[..., :count])
+    return Tensor.constant(bit_fields(known_value(packed, "weights"), bits)[..., :count])
+
+
+def bit_fields(packed: Array, bits: int, run: int = 1) -> Array:
+    """Along the last axis: the lowest field of each of `run` bytes, then their next fields, and then the next run."""
+    *rows, size = packed.shape
+    fields = packed.reshape(*rows, size // run, 1, run) >> np.arange(0, 8, bits, dtype=UINT8)[:, None]
+    return np.asarray(fields & (2**bits - 1)).reshape(*rows, size * 8 // bits)

@@ -8,7 +8,7 @@ from ....core.errors import FormatError
 from ....core.graph import Tensor
 from ....core.layers import Builder
 from ....core.tensor import FLOAT32, FLOAT64, INT64
-from ..operator import Operator, Value, as_value, handles, known_value
+from ..operator import MICROSOFT, Operator, Value, as_value, handles, known_value
 from ..tensors import check_generated
 from .common import constant, filled
 
@@ -32,11 +32,13 @@ def constant_of_shape(op: Operator, build: Builder) -> Tensor:
 
 
 @handles("Range")
+@handles("Range", domain=MICROSOFT)
 def number_range(op: Operator, build: Builder) -> Tensor:
     op.ignore("stash_type")  # Floats are counted in float64, which is never worse.
     first = op.input()
     wide = FLOAT64 if first.info.is_float else INT64
-    start, limit, delta = (known_value(tensor, "range").astype(wide).item() for tensor in op.inputs(3))
+    given = (*op.inputs(2), op.optional(2) or constant(1))
+    start, limit, delta = (known_value(tensor, "range").astype(wide).item() for tensor in given)
     if not delta:
         raise FormatError("its delta must not be 0")
     count = max(0, math.ceil((limit - start) / delta) if first.info.is_float else -((start - limit) // delta))

@@ -14,9 +14,12 @@ from .normalization import group_normalized, layer_normalized, rms_normalized, s
 from .pooling import maximum
 
 
-@handles("FusedConv", domain=MICROSOFT)
+@handles("FusedConv", "NhwcConv", domain=MICROSOFT)
 def fused_conv(op: Operator, build: Builder) -> Tensor:
-    y = summed(build, filter(None, (convolve(op, build, op.input(0), op.input(1), op.optional(2)), op.optional(3))))
+    is_last = op.kind.startswith("Nhwc")
+    x, weights = (channels_first(build, tensor) if is_last else tensor for tensor in op.inputs(2))
+    y = convolve(op, build, x, weights, op.optional(2))
+    y = summed(build, filter(None, (channels_last(build, y) if is_last else y, op.optional(3))))
     return named_activation(op.text("activation", "Identity"), iter(op.reals("activation_params", ())))(build, y)
 
 
@@ -35,12 +38,6 @@ def fused_matmul(op: Operator, build: Builder) -> Tensor:
     return scaled(build, multiply(build, *operands), op.real("alpha", 1))
 
 
-@handles("NhwcConv", domain=MICROSOFT)
-def channels_last_conv(op: Operator, build: Builder) -> Tensor:
-    x, weights = (channels_first(build, tensor) for tensor in op.inputs(2))
-    return channels_last(build, convolve(op, build, x, weights, op.optional(2)))
-
-
 @handles("NhwcMaxPool", domain=MICROSOFT)
 def channels_last_max_pool(op: Operator, build: Builder) -> Tensor:
     return channels_last(build, maximum(op, build, channels_first(build, op.input())))
@@ -50,6 +47,13 @@ def channels_last_max_pool(op: Operator, build: Builder) -> Tensor:
 def gelu(op: Operator, build: Builder) -> Tensor:
     function = ActivationFunction.GELU_TANH if op.kind == "FastGelu" else ActivationFunction.GELU
     return build.add(Activation(function), summed(build, filter(None, (op.input(), op.optional(1)))))
+
+
+@handles("GemmFastGelu", domain=MICROSOFT)
+def gemm_fast_gelu(op: Operator, build: Builder) -> Tensor:
+    return build.add(
+        Activation(ActivationFunction.GELU_TANH), multiply(build, op.input(0), op.input(1), op.optional(2))
+    )
 
 
 @handles("QuickGelu", domain=MICROSOFT)
@@ -69,13 +73,17 @@ def bias_split_gelu(op: Operator, build: Builder) -> Tensor:
     return build.binary(MUL, values, build.add(Activation(ActivationFunction.GELU), gates))
 
 
-@handles("GroupNorm", domain=MICROSOFT)
-def group_norm(op: Operator, build: Builder) -> Tensor:
+@handles("GroupNorm", "SkipGroupNorm", domain=MICROSOFT)
+def group_norm(op: Operator, build: Builder) -> list[Tensor]:
+    """What is added first has the input's shape, or a value for each channel, of each sample or of all."""
     (x, gamma, beta), is_last = op.inputs(3), op.flag("channels_last", True)
+    for term in filter(None, (op.optional(3), op.optional(4))):
+        by_channel = (-1, 1, 1, gamma.info.size) if is_last else (-1, gamma.info.size, 1, 1)
+        x = build.binary(ADD, x, term if term.info.rank > 2 else build.reshape(term, by_channel))
     source = channels_first(build, x) if is_last else x
     y = group_normalized(build, source, gamma, beta, groups=op.integer("groups"), epsilon=op.real("epsilon", 1e-5))
     y = gated(build, y, 1) if op.integer("activation") else y
-    return cast(build, channels_last(build, y) if is_last else y, x.info.dtype)
+    return [cast(build, channels_last(build, y) if is_last else y, x.info.dtype), x]
 
 
 @handles("SkipLayerNormalization", domain=MICROSOFT)

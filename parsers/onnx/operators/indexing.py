@@ -21,7 +21,7 @@ from ....core.layers import (
 )
 from ....core.optimizer.folding import value_of
 from ....core.tensor import FLOAT64, INT64, Array
-from ..operator import DEPENDS_ON_DATA, Operator, handles
+from ..operator import DEPENDS_ON_DATA, MICROSOFT, Operator, handles
 from ..tensors import check_generated
 from .common import ADD, DIV, MUL, SUB, along, broadcast_to, cast, compare, constant, coordinates, filled, where
 
@@ -53,6 +53,7 @@ def gather_elements(op: Operator, build: Builder) -> Tensor:
 
 
 @handles("GatherND")
+@handles("GatherND", domain=MICROSOFT)
 def gather_nd(op: Operator, build: Builder) -> Tensor:
     return build.add(GatherNd(op.integer("batch_dims", 0)), *op.inputs(2))
 

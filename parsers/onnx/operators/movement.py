@@ -8,7 +8,7 @@ from ....core.layers import Builder, ComparisonOperation, PaddingMode, Tile
 from ....core.layers.checks import broadcast, positive_axis
 from ....core.optimizer.folding import value_of
 from ....core.tensor import BOOL
-from ..operator import Operator, handles
+from ..operator import MICROSOFT, Operator, handles
 from .common import SUB, broadcast_to, compare, coordinates, filled, padded, positive_axes, where
 
 PADDING_MODES = {name: PaddingMode[name.upper()] for name in ("constant", "reflect", "edge", "wrap", "symmetric")}
@@ -38,7 +38,7 @@ def split(op: Operator, build: Builder) -> list[Tensor]:
     return build.split(x, axis, op.integers("split", (), input=1) or [*[part] * (count - 1), size - part * (count - 1)])
 
 
-@handles("Slice")
+@handles("Slice", "DynamicSlice")
 def strided_slice(op: Operator, build: Builder) -> Tensor:
     x, starts, ends = op.input(), op.integers("starts", input=1), op.integers("ends", input=2)
     axes = positive_axes(op.integers("axes", (), input=3) or range(len(starts)), x.info.rank)
@@ -101,6 +101,7 @@ def space_to_depth(op: Operator, build: Builder) -> Tensor:
 
 
 @handles("Trilu")
+@handles("Trilu", domain=MICROSOFT)
 def trilu(op: Operator, build: Builder) -> Tensor:
     x, k = op.input(), op.optional(1)
     diagonals = build.binary(SUB, coordinates(x.shape, -1), coordinates(x.shape, -2))

@@ -13,7 +13,7 @@ from ....core.graph import Tensor
 from ....core.layers import BinaryOperation, Builder, ComparisonOperation, Gather, ReduceOperation, UnaryOperation
 from ....core.layers.normalization import widened
 from ....core.tensor import INT32
-from ..operator import Operator, handles
+from ..operator import MICROSOFT, Operator, handles
 from ..tensors import check_generated
 from .common import (
     ADD,
@@ -48,6 +48,7 @@ def cubic_weights(a: float) -> tuple[list[float], list[float]]:
 
 
 @handles("GridSample")
+@handles("GridSample", domain=MICROSOFT)
 def grid_sample(op: Operator, build: Builder) -> Tensor:
     x, grid = (widened(build, tensor)[0] for tensor in op.inputs(2))
     mode, corners = op.choice("mode", MODES, "linear"), op.flag("align_corners")

@@ -3,7 +3,7 @@
 from ....core.errors import LayerError
 from ....core.graph import Tensor
 from ....core.layers import Builder, positive_axis
-from ..operator import MAX_LIST_LENGTH, Operator, TensorList, handles
+from ..operator import MAX_LIST_LENGTH, Operator, TensorList, handles, tensors_of
 from .common import constant, unstacked
 
 
@@ -56,6 +56,15 @@ def split(op: Operator, build: Builder) -> TensorList:
 @handles("ConcatFromSequence")
 def concat(op: Operator, build: Builder) -> Tensor:
     return (build.stack if op.flag("new_axis") else build.concat)(op.sequence(), op.integer("axis"))
+
+
+@handles("SequenceMap")
+def map_over(op: Operator, build: Builder) -> list[TensorList]:
+    """An input that is a tensor goes whole to each turn."""
+    count, body, values = len(op.sequence()), op.graph("body"), map(op.value, range(len(op.values)))
+    columns = [value.items if isinstance(value, TensorList) else (value,) * count for value in values]
+    rows = [tensors_of(op.scope.inline(body, arguments)) for arguments in zip(*columns, strict=True)]
+    return [TensorList(tuple(row[index] for row in rows)) for index in range(len(body.output))]
 
 
 def _position(position: int, count: int) -> int:

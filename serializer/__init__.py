@@ -13,7 +13,15 @@ __all__ = ["RELEASES", "Obstacle", "obstacles", "save"]
 
 
 def save(graph: Graph, path: str | os.PathLike[str], target: str | None = None) -> None:
-    """Writes a file that gives the same results. With one of RELEASES as `target`, that Arm NN can run it too."""
+    """Writes a file that gives the same results. With one of RELEASES as `target`, that Arm NN can run it too.
+
+    A name that ends in .tosa gives a TOSA flatbuffer instead.
+    """
+    content = _tosa_content if Path(path).suffix.lower() == ".tosa" else _armnn_content
+    _write_atomically(Path(path), content(graph, target))
+
+
+def _armnn_content(graph: Graph, target: str | None) -> bytearray:
     # Imported here, since most programs never save.
     from .lowering import lower
     from .tables import file_content
@@ -27,8 +35,22 @@ def save(graph: Graph, path: str | os.PathLike[str], target: str | None = None) 
             raise UnsupportedError(
                 f"Arm NN {target} cannot run {_listed(lowered.obstacles)}. Without a target, all of it can be saved"
             )
-        content = file_content(lowered.graph, release)
-    _write_atomically(Path(path), content)
+        return file_content(lowered.graph, release)
+
+
+def _tosa_content(graph: Graph, target: str | None) -> bytes:
+    from ..core.backends.tosa.export import file_content
+    from ..core.backends.tosa.rules import rules
+    from ..core.optimizer import optimize
+
+    if target:
+        raise UnsupportedError(f"the target {target} is a release of Arm NN, and a .tosa file has none")
+    graph = optimize(graph)
+    with within(graph.source):
+        refusals = ((node, reason) for node in graph.nodes for reason in rules.reasons(node))
+        if found := [Obstacle(node.name, node.layer.kind, node.origin.operators, why) for node, why in refusals]:
+            raise UnsupportedError(f"cannot save as TOSA {_listed(found)}")
+        return file_content(graph)
 
 
 def obstacles(graph: Graph, target: str | None = None) -> list[Obstacle]:
@@ -49,7 +71,7 @@ def _listed(found: Iterable[Obstacle]) -> str:
     )
 
 
-def _write_atomically(path: Path, content: bytearray) -> None:
+def _write_atomically(path: Path, content: bytes | bytearray) -> None:
     target = Path(os.path.realpath(path))
     draft = target.parent / f".{os.urandom(8).hex()}.tmp"
     try:

@@ -7,7 +7,11 @@ from ..errors import UnsupportedError
 from .protocol import Backend, Options
 
 DEFAULT_BACKENDS = ("CpuAcc", "CpuRef")
-BUILT_IN = {"CpuAcc": f"{__package__}.cpu.backend:CpuAcc", "CpuRef": f"{__package__}.reference.backend:CpuRef"}
+BUILT_IN = {
+    "CpuAcc": f"{__package__}.cpu.backend:CpuAcc",
+    "CpuRef": f"{__package__}.reference.backend:CpuRef",
+    "TosaRef": f"{__package__}.tosa.backend:TosaRef",
+}
 
 
 def _locations() -> dict[str, str]:

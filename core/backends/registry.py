@@ -10,6 +10,7 @@ DEFAULT_BACKENDS = ("CpuAcc", "CpuRef")
 BUILT_IN = {
     "CpuAcc": f"{__package__}.cpu.backend:CpuAcc",
     "CpuRef": f"{__package__}.reference.backend:CpuRef",
+    "GpuAcc": f"{__package__}.opencl.backend:GpuAcc",
     "TosaRef": f"{__package__}.tosa.backend:TosaRef",
 }
 

@@ -1,0 +1,63 @@
+"""GpuAcc as the runtime sees it."""
+
+from functools import cached_property
+
+from ...errors import UnsupportedError
+from ...graph import Graph, Node
+from ...layers import Softmax
+from ...optimizer.driver import Replacement, Rewriter, apply_rewrites, rewrite
+from ...optimizer.folding import expand_composite, fold_constants
+from ..cpu import rewrites as shared
+from ..cpu.fusion import fuse_into_producer
+from ..protocol import Backend, Executable, Options
+from .device import Device, choose
+from .plan import Plan
+from .rules import rules_for
+
+
+@rewrite(Softmax)
+def leave_the_last_axis(layer: Softmax, node: Node, build: Rewriter) -> Replacement:
+    """CpuAcc's expansion spares the rows that it has a kernel for."""
+    (x,) = node.inputs
+    return build.reshape(build.like(node, layer, build.reshape(x, (*x.shape, 1))), x.shape)
+
+
+REWRITES = (*(each for each in shared.REWRITES if each not in shared.products.REWRITES), leave_the_last_axis)
+
+
+class GpuAcc(Backend):
+    """Runs OpenCL kernels generated for the model's exact shapes."""
+
+    name = "GpuAcc"
+    has_own_memory = True
+
+    def __init__(self, options: Options = Options()) -> None:  # noqa: B008 (it is frozen)
+        super().__init__(options)
+        self.rules = rules_for(lambda: self.device)
+
+    @cached_property
+    def device(self) -> Device:
+        try:
+            from .driver import devices
+        except ImportError as error:
+            raise UnsupportedError(f"pyopencl cannot be imported ({error}); pip install 'armnn-tools[gpu]'") from None
+        return choose(devices(), self.options.device)
+
+    def why_unavailable(self) -> str | None:
+        try:
+            self.describe()
+        except UnsupportedError as error:
+            return str(error)
+        return None
+
+    def describe(self) -> str:
+        return str(self.device)
+
+    def rewrite(self, partition: Graph) -> Graph:
+        primitive = apply_rewrites(partition, [fold_constants, expand_composite, *REWRITES])
+        return apply_rewrites(primitive, [fuse_into_producer])
+
+    def compile(self, partition: Graph) -> Executable:
+        from .program import Program
+
+        return Program(Plan(partition, self.device))

@@ -1,0 +1,123 @@
+"""What a kernel's generator is given: one node's operands, and ways to launch work on them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from ...graph import Node
+from ...layers import Layer
+from ...tensor import INT64, Array, Shape
+from ..cpu.fusion import Fused
+from ..cpu.lowering.views import Buffer, View
+from .codegen.kernel import Kernel, Value, innermost, tile_count
+from .codegen.steps import write_step
+from .device import Device
+
+Generator: TypeAlias = Callable[[Any, "Site"], View]
+"""From a layer and its site to the place of its result."""
+
+KERNELS: dict[type[Layer], Generator] = {}
+
+
+def generates(*kinds: type[Layer]) -> Callable[[Generator], Generator]:
+    def register(generator: Generator) -> Generator:
+        KERNELS.update(dict.fromkeys(kinds, generator))
+        return generator
+
+    return register
+
+
+@dataclass(frozen=True)
+class Launch:
+    source: str
+    arguments: list[Buffer | Array]
+    items: int
+    team: int = 1
+    """If above 1, each item is shared by a work-group, whose size is a power of two up to this."""
+
+
+@dataclass
+class Shared:
+    """What the sites of a partition have in common."""
+
+    device: Device
+    rearranged: dict[object, View] = field(default_factory=dict)
+    """Copies in another layout, so that an operand of many layers is copied only once."""
+    faults: Buffer = field(default_factory=lambda: Buffer(0))
+    """An int64 for each check of indices: one that was out of range, or 0, which never is."""
+    checks: list[tuple[str, int]] = field(default_factory=list)
+    """The layer and the size of the axis, for each of those."""
+
+
+class Site:
+    """`inputs`, `infos` and `result` are those of the node's own layer; `finish` adds the layers fused into it."""
+
+    def __init__(self, node: Node, views: list[View], shared: Shared) -> None:
+        self._node, self._fused, self.shared, self.device = node, Fused.of(node), shared, shared.device
+        self.layer, arity = self._fused.head, self._fused.arity
+        self.inputs, self.infos = views[:arity], node.input_infos[:arity]
+        self.result = node.output.info.with_encoding(self._fused.encoding)
+        self.output = View.new(node.output.shape, node.output.info.dtype)
+        self.launches: list[Launch] = []
+        self._operands = [view.broadcast(self.output.shape) for view in views[arity:]]
+
+    @contextmanager
+    def launch(self, code: Kernel, grid: Shape, team: int = 1) -> Iterator[list[str]]:
+        """Runs what is written inside once for each point of a grid, and yields its coordinates."""
+        items = math.prod(grid)
+        if team == 1:  # Work-groups are whole, so there may be more items than points.
+            code.line(f"if (get_global_id(0) >= {items}) return;")
+        yield code.coordinates(code.index("get_global_id(0)" if team == 1 else "get_group_id(0)"), grid)
+        self.launches.append(Launch(code.source, code.arguments, items, team))
+
+    @contextmanager
+    def each_vector(self, code: Kernel, size: int, team: int = 1) -> Iterator[str]:
+        """Runs what is written inside for each vector of so many elements, and yields where that one is."""
+        with self.launch(code, (size // code.run, tile_count(code.run, code.lanes)), team) as (row, vector):
+            yield code.index(f"{row} * {code.run} + {code.tile_start(vector, code.lanes, code.run)}")
+
+    def kernel(self, *views: View) -> Kernel:
+        """A kernel whose vectors are as long as these views of the output's shape allow, and those of `finish`."""
+        return Kernel(self.device, min(innermost(view)[0] for view in (*views, *self._operands, self.output)))
+
+    def finish(self, code: Kernel, at: str, result: Value) -> None:
+        """Takes the layer's stored result through the layers that are fused into it, and to the output."""
+        operands = (code.load(view, at) for view in self._operands)
+        for step in self._fused.steps:
+            inputs = [result if index in step.chained else next(operands) for index in range(len(step.inputs))]
+            result = write_step(code, step, inputs)
+        code.store(self.output, at, result)
+
+    def copy(self, source: View, target: View) -> View:
+        if target.size:
+            source = source.broadcast(target.shape)
+            code = Kernel(self.device, min(innermost(source)[0], innermost(target)[0]))
+            with self.each_vector(code, target.size) as at:
+                code.store(target, at, code.load(source, at))
+        return target
+
+    def dense(self, view: View) -> View:
+        if view.is_dense:
+            return view
+        if view not in self.shared.rearranged:
+            self.shared.rearranged[view] = self.copy(view, View.new(view.shape, view.dtype))
+        return self.shared.rearranged[view]
+
+    def with_rows(self, view: View) -> View:
+        """The same elements, next to each other along the last axis."""
+        return view if view.strides[-1] == 1 else self.dense(view)
+
+    def reshaped(self, view: View, shape: Shape) -> View:
+        """Copies only if it must."""
+        return view.reshaped(shape) or self.reshaped(self.dense(view), shape)
+
+    def fault_record(self, size: int) -> View:
+        """Where a kernel leaves an index that lies outside an axis of this size."""
+        faults, checks = self.shared.faults, self.shared.checks
+        checks.append((repr(self._node), size))
+        faults.nbytes += INT64.itemsize
+        return View(faults, INT64, (), (), len(checks) - 1)

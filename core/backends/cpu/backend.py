@@ -19,7 +19,7 @@ class CpuAcc(Backend):
     name = "CpuAcc"
     rules = rules
 
-    def __init__(self, options: Options = Options()) -> None:
+    def __init__(self, options: Options) -> None:
         super().__init__(options)
         targets = {target.name: target for target in runnable_targets()}
         wanted = (options.cpu or next(iter(targets))).lower()

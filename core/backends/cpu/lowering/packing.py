@@ -57,7 +57,7 @@ def split_excess(vectors: Array, dot: Dot) -> tuple[Array, Excess]:
     found = [(np.zeros(0, INT32), np.zeros(0, INT32), np.zeros((0, lanes, depth), dot.weights))]
     if fitting is not vectors:
         difference = (vectors - fitting).reshape(groups * count, lanes, -1, depth)
-        owners, steps = np.nonzero(difference.any(axis=1).any(axis=2))
+        owners, steps = np.nonzero(np.any(difference, axis=(1, 3)))
         rest = difference[owners, :, steps]
         while len(rest):
             taken = dot.fitting(rest)

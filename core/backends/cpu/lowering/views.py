@@ -47,10 +47,8 @@ class View:
     @property
     def nbytes(self) -> int:
         """Of the elements that it reaches, each counted once."""
-        return (
-            math.prod(size for size, stride in zip(self.shape, self.strides, strict=True) if stride)
-            * self.dtype.itemsize
-        )
+        sizes = (size for size, stride in zip(self.shape, self.strides, strict=True) if stride)
+        return math.prod(sizes) * self.dtype.itemsize
 
     @property
     def is_dense(self) -> bool:

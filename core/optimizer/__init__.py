@@ -30,6 +30,6 @@ STAGES = (
 def optimize(graph: Graph) -> Graph:
     """A graph that computes the same with less work, on any backend."""
     with within(graph.source):
-        for rewrites in STAGES:
+        for rewrites in STAGES[:-1]:
             graph = apply_rewrites(graph, rewrites)
-        return apply_rewrites(graph, [control.inside_control_flow(optimize)])
+        return apply_rewrites(graph, [*STAGES[-1], control.inside_control_flow(optimize)])

@@ -1,11 +1,12 @@
 """Applies rewrites to a graph. It owns traversal, repetition and dead layers, so a rewrite is only its pattern."""
 
+import functools
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeAlias
 
-from ..errors import within
+from ..errors import Error, within
 from ..graph import Graph, Node, Tensor, ancestors
 from ..layers import Builder, Layer, StandIn
 
@@ -14,6 +15,9 @@ Replacement: TypeAlias = Tensor | Sequence[Tensor] | None
 
 MAX_SWEEPS = 8
 """A sweep follows each chain of rewrites to its end; another only finds what a dropped consumer has freed."""
+
+MAX_DEPTH = 32
+"""How long a chain of rewrites, each of what the last one added, grows in one sweep. So no graph can make it hang."""
 
 MAX_COMPARED_BYTES = 4096
 """Constants up to this size count as one if their values are equal; larger ones only if they are one tensor."""
@@ -57,8 +61,13 @@ def producer(tensor: Tensor, *kinds: type[Layer]) -> Node | None:
 
 def apply_rewrites(graph: Graph, rewrites: Sequence[Rewrite]) -> Graph:
     """Rewrites until nothing fires. The first rewrite that takes a node wins."""
+
+    @functools.cache
+    def rewrites_for(kind: type[Layer]) -> list[Rewrite]:
+        return [candidate for candidate in rewrites if issubclass(kind, candidate.kinds)]
+
     for _ in range(MAX_SWEEPS):
-        results = _Sweep(graph, rewrites).run()
+        results = _Sweep(graph, rewrites_for).run()
         if results == graph.results:
             break
         graph = graph.with_ends(graph.arguments, results)
@@ -68,22 +77,22 @@ def apply_rewrites(graph: Graph, rewrites: Sequence[Rewrite]) -> Graph:
 class _Sweep:
     """One walk from inputs to outputs. What a rewrite adds is walked at once, so the time is linear."""
 
-    def __init__(self, graph: Graph, rewrites: Sequence[Rewrite]) -> None:
-        self.graph, self.rewrites = graph, rewrites
+    def __init__(self, graph: Graph, rewrites_for: Callable[[type[Layer]], list[Rewrite]]) -> None:
+        self.graph, self.rewrites_for = graph, rewrites_for
         self.uses = Counter([*graph.results, *(tensor for node in graph.nodes for tensor in node.inputs)])
         self.successors: dict[Tensor, Tensor] = {}
         self.settled: set[Node] = set()
         self.twins: dict[object, Sequence[Tensor]] = {}
 
     def run(self) -> list[Tensor]:
-        pending = self.graph.nodes[::-1]
+        pending = [(node, 0) for node in reversed(self.graph.nodes)]
         while pending:
-            node = self._with_current_inputs(pending.pop())
+            node, depth = pending.pop()
+            node = self._with_current_inputs(node)
             identity = _identity(node)
-            with within(repr(node)):
-                replacement = self._twin(identity) or self._rewritten(node)
+            replacement = self._twin(identity) or (self._rewritten(node) if depth < MAX_DEPTH else ())
             if replacement:
-                pending += self._replace(node, replacement)[::-1]
+                pending += [(added, depth + 1) for added in reversed(self._replace(node, replacement))]
             else:
                 self.settled.add(node)
             # Folded layers are remembered too, or weights that many layers share would be copied for each.
@@ -110,8 +119,13 @@ class _Sweep:
 
     def _rewritten(self, node: Node) -> Sequence[Tensor]:
         build = Rewriter(node.origin, self.uses)
-        for candidate in self.rewrites:
-            if isinstance(node.layer, candidate.kinds) and (result := candidate.function(node.layer, node, build)):
+        for candidate in self.rewrites_for(type(node.layer)):
+            try:
+                result = candidate.function(node.layer, node, build)
+            except Error:
+                with within(repr(node)):  # Only now, since it takes longer than most rewrites.
+                    raise
+            if result:
                 tensors = [result] if isinstance(result, Tensor) else result
                 same = [tensor.info for tensor in tensors] == [tensor.info for tensor in node.outputs]
                 assert same, f"{candidate.function.__name__} turned {node.outputs} of {node} into {tensors}"
@@ -142,7 +156,7 @@ class _Sweep:
 
 def _identity(node: Node) -> object:
     """Equal for nodes that compute the same. What a StandIn computes is not known."""
-    if isinstance(node.layer, StandIn):
+    if type(node.layer) is StandIn:
         return node
     return node.layer, node.output.info, *map(_content, node.inputs)
 

@@ -62,7 +62,7 @@ def fold_constants(layer: Layer, node: Node, build: Rewriter) -> Replacement:
 @rewrite(Layer)
 def fold_empty(layer: Layer, node: Node, build: Rewriter) -> Replacement:
     """A layer whose outputs have no elements -> empty constants."""
-    if isinstance(layer, _NEVER_FOLDED) or any(0 not in output.shape for output in node.outputs):
+    if 0 not in node.output.shape or any(x.info.size for x in node.outputs) or isinstance(layer, _NEVER_FOLDED):
         return None
     return [Tensor(output.info, value=np.zeros(output.shape, output.info.dtype)) for output in node.outputs]
 

@@ -46,7 +46,7 @@ def is_exact_in_floats(info: TensorInfo) -> bool:
 @rewrite(Layer)
 def drop_idle_layer(layer: Layer, node: Node, build: Rewriter) -> Replacement:
     """A layer whose output is its input -> that input."""
-    if len(node.inputs) == 1 and _keeps_values(layer, node.inputs[0].info) and node.inputs[0].info == node.output.info:
+    if len(node.inputs) == 1 and node.inputs[0].info == node.output.info and _keeps_values(layer, node.output.info):
         return node.inputs[0]
     return None
 

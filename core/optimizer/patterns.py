@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -19,14 +19,14 @@ Bindings: TypeAlias = Mapping[str, Tensor]
 
 @dataclass(frozen=True)
 class Pattern:
-    matches: Callable[[Tensor, Bindings], Iterator[Bindings]]
+    matches: Callable[[Tensor, Bindings], list[Bindings]]
     """Every way in which a tensor fits, given the names that are bound already."""
 
     def match(self, tensor: Tensor) -> Bindings | None:
-        return next(self.matches(tensor, {}), None)
+        return next(iter(self.matches(tensor, {})), None)
 
     def __or__(self, other: Pattern) -> Pattern:
-        return Pattern(lambda tensor, known: (found for way in (self, other) for found in way.matches(tensor, known)))
+        return Pattern(lambda tensor, known: self.matches(tensor, known) + other.matches(tensor, known))
 
     def __add__(self, other: Pattern | float) -> Pattern:
         return binary(BinaryOperation.ADD, self, other, commutes=True)
@@ -45,21 +45,22 @@ class Pattern:
 
 def named(name: str) -> Pattern:
     """Any tensor, but the same one wherever the name appears."""
-    return Pattern(lambda tensor, known: iter([{**known, name: tensor}] if known.get(name, tensor) is tensor else []))
+    return Pattern(lambda tensor, known: [{**known, name: tensor}] if known.get(name, tensor) is tensor else [])
 
 
 def number(value: float) -> Pattern:
-    return Pattern(lambda tensor, known: iter([known] if _is_close(scalar_value(tensor), value) else []))
+    return Pattern(lambda tensor, known: [known] if _is_close(scalar_value(tensor), value) else [])
 
 
 def made_by(accepts: Callable[[Node], bool], *operands: Pattern, commutes: bool = False) -> Pattern:
     """The float output of a node that passes a test, and whose inputs fit these patterns."""
 
-    def matches(tensor: Tensor, known: Bindings) -> Iterator[Bindings]:
-        if tensor.producer and accepts(tensor.producer) and tensor.info.is_float:
-            yield from _all_match(operands, tensor.producer.inputs, known)
-            if commutes:
-                yield from _all_match(operands, tensor.producer.inputs[::-1], known)
+    def matches(tensor: Tensor, known: Bindings) -> list[Bindings]:
+        node = tensor.producer
+        if not (node and accepts(node) and tensor.info.is_float):
+            return []
+        swapped = _all_match(operands, node.inputs[::-1], known) if commutes else []
+        return _all_match(operands, node.inputs, known) + swapped
 
     return Pattern(matches)
 
@@ -82,11 +83,13 @@ def _all_match(patterns: Sequence[Pattern], tensors: Sequence[Tensor], known: Bi
     ways = [known]
     for pattern, tensor in zip(patterns, tensors, strict=True):
         ways = [found for way in ways for found in pattern.matches(tensor, way)]
+        if not ways:
+            break
     return ways
 
 
 def _is_same(layer: Layer, wanted: Layer) -> bool:
-    if isinstance(layer, Activation) and isinstance(wanted, Activation):
+    if type(layer) is Activation and type(wanted) is Activation:
         return layer.function is wanted.function and _is_close(layer.a, wanted.a) and _is_close(layer.b, wanted.b)
     return layer == wanted
 

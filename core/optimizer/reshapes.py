@@ -26,6 +26,9 @@ def sink_reshape(layer: Elementwise, node: Node, build: Rewriter) -> Replacement
     reshapes = (build.sole_producer(x, Reshape) for x in node.inputs if x.shape == shape and not x.is_static)
     if not (reshape := next(filter(None, reshapes), None)) or node.output.info.is_per_axis:
         return None
+    # Else each layer of a long chain would climb through all the reshapes and transposes before it.
+    if producer(untransposed(reshape.inputs[0])[0], Reshape):
+        return None
     inputs = [_before_reshape(x, reshape.inputs[0].shape, shape, build) for x in node.inputs]
     if not all(inputs):
         return None

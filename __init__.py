@@ -6,6 +6,8 @@ from .core.errors import Error
 from .core.graph import Graph
 from .core.metadata import Metadata
 from .core.optimizer import optimize
+from .core.runtime.comparison import Comparison, LayerComparison, Reproducer, compare
+from .core.runtime.differences import Difference, difference
 from .core.runtime.network import Network, PartitionProfile
 from .core.runtime.pipeline import check, compile
 from .core.runtime.report import BackendReport, LayerReport, PartitionReport, Report
@@ -16,8 +18,11 @@ from .serializer import RELEASES, Obstacle, obstacles, save
 __all__ = [
     "RELEASES",
     "BackendReport",
+    "Comparison",
+    "Difference",
     "Error",
     "Graph",
+    "LayerComparison",
     "LayerReport",
     "Metadata",
     "Network",
@@ -26,11 +31,14 @@ __all__ = [
     "PartitionReport",
     "Quantization",
     "Report",
+    "Reproducer",
     "TensorInfo",
     "Timing",
     "backend_names",
     "check",
+    "compare",
     "compile",
+    "difference",
     "load",
     "obstacles",
     "optimize",

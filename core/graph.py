@@ -127,6 +127,8 @@ class Graph:
     states: Sequence[State] = ()
     source: str = field(default="", kw_only=True)
     metadata: Metadata = field(default_factory=Metadata, kw_only=True)
+    reload: Callable[[], Graph] | None = field(default=None, init=False)
+    """Reads this very graph from its file again. No copy inherits it, since a copy may differ."""
 
     @classmethod
     def between(cls, inputs: Iterable[Tensor], outputs: Iterable[Tensor]) -> Graph:

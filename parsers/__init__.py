@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -26,12 +27,34 @@ def load(
     """Reads a model, whatever its format, for one shape of each input. `outputs` cuts it at the named tensors."""
     request = Request(Path(path), input_shapes, outputs, subgraph)
     with within(str(path)), counting_layers():
-        content = _read(request.path)
+        stamp, content = _stamp(request.path), _read(request.path)
         # Only the parser that is needed is imported: onnx alone takes longer than a whole small run.
         parse: Callable[[bytes, Request], Graph] = import_module(f".{_format_of(content)}", __name__).parse
         graph = replace(parse(content, request), source=str(path))
+        if not graph.outputs:
+            raise FormatError("the model has no output")
         check_limits(graph)
-        return graph
+    shapes = {name: tensor.shape for name, tensor in graph.inputs.items()}
+    again = Request(request.path.absolute(), shapes, None if outputs is None else list(graph.outputs), subgraph)
+    object.__setattr__(graph, "reload", partial(_load_again, again, stamp))
+    return graph
+
+
+def _load_again(request: Request, stamp: object) -> Graph:
+    if _stamp(request.path) != stamp:
+        raise FormatError(
+            f"{request.path}: the file has changed or gone since it was loaded; keep the graph that `load` gave"
+        )
+    return load(request.path, request.input_shapes, outputs=request.outputs, subgraph=request.subgraph)
+
+
+def _stamp(path: Path) -> object:
+    """What changes when a file does."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 def _read(path: Path) -> bytes:

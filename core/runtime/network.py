@@ -1,6 +1,6 @@
 """A compiled model."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +12,7 @@ from ..graph import Graph
 from ..tensor import Array, TensorInfo
 from .locks import fork_safe_lock
 from .plan import Plan, Settings, make_plan
+from .recipe import Recipe
 from .report import refuse_unplaced
 
 
@@ -36,17 +37,19 @@ class _Stage:
 class Network:
     """Runs a model. `inputs` and `outputs` describe its ends, and `report` says which backend runs which layer.
 
-    Threads may share one, and then take turns. It goes on working in the child of a fork.
+    Threads may share one, and then take turns. It goes on working in the child of a fork. Its pickle holds the
+    model, the options and the recurrent state, and is compiled anew for the machine that loads it.
     """
 
-    def __init__(self, graph: Graph, settings: Settings) -> None:
+    def __init__(self, plan: Plan, recipe: Recipe) -> None:
+        graph = plan.graph
         self.inputs: Mapping[str, TensorInfo] = {name: tensor.info for name, tensor in graph.inputs.items()}
         self.outputs: Mapping[str, TensorInfo] = {name: tensor.info for name, tensor in graph.outputs.items()}
         self._source = graph.source
         self._initial_states = [np.array(state.initial, order="C") for state in graph.states]
         self._states = self._initial_states
         self._lock = fork_safe_lock()
-        plan = make_plan(graph, settings)
+        self._recipe = recipe
         self.report = plan.report
         with within(self._source):
             refuse_unplaced(self.report)
@@ -89,6 +92,9 @@ class Network:
         with self._lock:
             self._states = self._initial_states
 
+    def __reduce__(self) -> tuple[Callable[..., "Network"], tuple[object, ...]]:
+        return _unpickled, (self._recipe.graph(), self._recipe.settings, self._states)
+
     def _run(self, inputs: Mapping[str, ArrayLike], profiles: list[PartitionProfile] | None) -> list[Array]:
         try:
             values = dict(enumerate(checked_inputs(inputs, self.inputs) + self._states))
@@ -104,6 +110,12 @@ class Network:
                 raise
         values.update(self._constants)
         return [values[slot] if is_fresh else values[slot].copy() for slot, is_fresh in self._results]
+
+
+def _unpickled(graph: Graph, settings: Settings, states: list[Array]) -> Network:
+    network = Network(make_plan(graph, settings), Recipe(graph, settings))
+    network._states = states
+    return network
 
 
 def checked_inputs(inputs: Mapping[str, ArrayLike], infos: Mapping[str, TensorInfo]) -> list[Array]:

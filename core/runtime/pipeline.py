@@ -4,8 +4,10 @@ from collections.abc import Iterable
 
 from ..backends.protocol import Backend
 from ..graph import Graph
+from .memory import has_large_weights, release_dropped_graphs
 from .network import Network
 from .plan import Settings, make_plan
+from .recipe import Recipe
 from .report import Report
 
 
@@ -40,4 +42,14 @@ def compile(
     GpuAcc's device. `fp16_turbo_mode` runs float32 layers in float16, and `bf16_turbo_mode` rounds the inputs and
     weights of Convolution2d and FullyConnected to bfloat16. `fast_math` lets each backend use the one that pays.
     """
-    return Network(graph, Settings(backends, threads, cpu, device, fp16_turbo_mode, bf16_turbo_mode, fast_math))
+    recipe = Recipe(graph, Settings(backends, threads, cpu, device, fp16_turbo_mode, bf16_turbo_mode, fast_math))
+    plan = make_plan(graph, recipe.settings)
+    is_large = has_large_weights(plan.graph)
+    del graph  # Unless the caller keeps it, its weights make room for the packed ones.
+    if is_large:
+        release_dropped_graphs()
+    network = Network(plan, recipe)
+    del plan
+    if is_large:
+        release_dropped_graphs()
+    return network

@@ -28,6 +28,8 @@ class Settings:
     fast_math: bool = False
 
     def __post_init__(self) -> None:
+        if self.backends is not None and not isinstance(self.backends, str):
+            object.__setattr__(self, "backends", tuple(self.backends))
         if self.threads is not None and self.threads < 1:
             raise UnsupportedError(f"threads is {self.threads}, but must be at least 1")
         if self.fp16_turbo_mode and self.bf16_turbo_mode:

@@ -1,0 +1,175 @@
+"""Finds the first layer at which backends part from a reference."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from numpy.typing import ArrayLike
+
+from .. import layers
+from ..backends.protocol import Backend
+from ..errors import within
+from ..graph import Graph, Node, Origin, Tensor
+from ..optimizer.driver import Replacement, Rewriter, apply_rewrites, rewrite
+from ..tensor import Array
+from .differences import Difference, difference, relative_tolerance
+from .network import checked_inputs
+from .pipeline import compile
+from .plan import Settings, make_plan
+from .report import refuse_unplaced
+
+
+@dataclass(frozen=True)
+class LayerComparison:
+    """One unit of a backend's real plan, which may do the work of several layers."""
+
+    name: str
+    type: str
+    operators: tuple[str, ...]
+    backend: str
+    accumulated: Difference
+    """Of its output, after every layer before it has also run on the tested backends."""
+    own: Difference
+    """Of its output, on the reference's inputs."""
+
+
+@dataclass(frozen=True)
+class Reproducer:
+    """A model of one bad layer, and the inputs on which it is bad."""
+
+    graph: Graph
+    inputs: dict[str, Array]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    layers: tuple[LayerComparison, ...]
+    outputs: dict[str, Difference]
+    """End to end, against the model without a turbo mode. Errors within each layer's tolerance add up here."""
+    reproducer: Reproducer | None
+    """Of `first_bad`."""
+
+    @property
+    def first_bad(self) -> LayerComparison | None:
+        """The first layer whose own error is out of tolerance."""
+        return next((layer for layer in self.layers if not layer.own.passed), None)
+
+
+def compare(
+    graph: Graph,
+    inputs: Mapping[str, ArrayLike],
+    backends: Iterable[str | Backend] | None = None,
+    reference: Iterable[str | Backend] = ("CpuRef",),
+    *,
+    tolerance: float | None = None,
+    threads: int | None = None,
+    cpu: str | None = None,
+    device: str | None = None,
+    fp16_turbo_mode: bool = False,
+    bf16_turbo_mode: bool = False,
+    fast_math: bool = False,
+) -> Comparison:
+    """Runs what `compile` would make of these options beside the reference backends, and compares at each layer.
+
+    `tolerance` replaces that of `difference`, in each tensor's own unit.
+    """
+    plan = make_plan(graph, Settings(backends, threads, cpu, device, fp16_turbo_mode, bf16_turbo_mode, fast_math))
+    comparer = _Comparer(Settings(reference).backends, tolerance)
+    expected = compile(graph, comparer.reference).run(inputs)
+    with within(graph.source):
+        refuse_unplaced(plan.report)
+        given = checked_inputs(inputs, {name: tensor.info for name, tensor in graph.inputs.items()})
+        given += [state.initial.copy() for state in graph.states]
+        values = {tensor: _Pair(array, array) for tensor, array in zip(plan.graph.arguments, given, strict=True)}
+        for part in plan.partitions:
+            assert part.backend is not None
+            results = comparer.partition(part.backend, part.graph, _read(values, part.graph.arguments))
+            values.update(zip(part.graph.results, results, strict=True))
+    ends = zip(plan.graph.outputs.items(), _read(values, plan.graph.outputs.values()), strict=True)
+    outputs = {name: difference(pair.actual, expected[name], x.info, tolerance) for (name, x), pair in ends}
+    return Comparison(tuple(comparer.rows), outputs, comparer.reproducer)
+
+
+@dataclass(frozen=True)
+class _Pair:
+    actual: Array
+    expected: Array
+
+
+def _read(values: Mapping[Tensor, _Pair], tensors: Iterable[Tensor]) -> list[_Pair]:
+    return [values[x] if x.value is None else _Pair(x.value, x.value) for x in tensors]
+
+
+@dataclass
+class _Comparer:
+    reference: Iterable[str | Backend] | None
+    tolerance: float | None
+    rows: list[LayerComparison] = field(default_factory=list)
+    reproducer: Reproducer | None = None
+
+    def partition(self, backend: Backend, partition: Graph, arguments: list[_Pair]) -> list[_Pair]:
+        fused = backend.rewrite(partition.detached())
+        values = dict(zip(fused.arguments, arguments, strict=True))
+        readers = Counter([*fused.results, *(x for node in fused.nodes for x in node.inputs)])
+        for node in fused.nodes:
+            unit = Graph.between(dict.fromkeys(x for x in node.inputs if x.value is None), node.outputs)
+            results = self._unit(backend, unit.detached(), node, _read(values, unit.arguments))
+            values.update(zip(node.outputs, results, strict=True))
+            readers.subtract(node.inputs)
+            for tensor in unit.arguments:
+                if not readers[tensor]:
+                    del values[tensor]
+        # Units that are right alone can be wrong together, as when they share memory.
+        given, in_steps = [pair.actual for pair in arguments], _read(values, fused.results)
+        whole = backend.compile(fused)(given)
+        results = [_Pair(actual, pair.expected) for actual, pair in zip(whole, in_steps, strict=True)]
+        own = self._worst(fused, map(_Pair, whole, (pair.actual for pair in in_steps)))
+        if not own.passed:
+            origin = Origin(f"{partition.nodes[0].name} to {partition.nodes[-1].name}")
+            self._record(origin, "Partition", backend, self._worst(fused, results), own, partition.detached(), given)
+        return results
+
+    def _unit(self, backend: Backend, unit: Graph, node: Node, arguments: list[_Pair]) -> list[_Pair]:
+        tested, given = backend.compile(unit), [pair.expected for pair in arguments]
+        expected = compile(unit, self.reference).run(dict(zip(unit.inputs, given, strict=True))).values()
+        results = list(map(_Pair, tested([pair.actual for pair in arguments]), expected))
+        own = self._worst(unit, map(_Pair, tested(given), expected))
+        origin = replace(node.origin, name=node.name)
+        self._record(origin, node.layer.kind, backend, self._worst(unit, results), own, unit, given)
+        return results
+
+    def _worst(self, graph: Graph, results: Iterable[_Pair]) -> Difference:
+        """A float result is no finer than the narrowest float that it is computed from."""
+        narrowest = relative_tolerance(x.info.dtype for x in (*graph.arguments, *graph.results))
+        differences = []
+        for x, pair in zip(graph.results, results, strict=True):
+            tolerance = narrowest if self.tolerance is None and x.info.is_float else self.tolerance
+            differences.append(difference(pair.actual, pair.expected, x.info, tolerance))
+        return max(differences, key=lambda found: (not found.passed, found.error))
+
+    def _record(
+        self,
+        origin: Origin,
+        kind: str,
+        backend: Backend,
+        accumulated: Difference,
+        own: Difference,
+        graph: Graph,
+        given: Sequence[Array],
+    ) -> None:
+        self.rows.append(LayerComparison(origin.name, kind, origin.operators, backend.name, accumulated, own))
+        if not own.passed and self.reproducer is None:
+            self.reproducer = _reproducer(graph, given)
+
+
+def _reproducer(graph: Graph, given: Sequence[Array]) -> Reproducer:
+    graph = apply_rewrites(graph, [_spell_out_own_layer])
+    inputs = {f"input{index}": tensor for index, tensor in enumerate(graph.arguments)}
+    outputs = {f"output{index}": tensor for index, tensor in enumerate(graph.results)}
+    return Reproducer(Graph(inputs, outputs), {name: array.copy() for name, array in zip(inputs, given, strict=True)})
+
+
+@rewrite(layers.Composite)
+def _spell_out_own_layer(layer: layers.Composite, node: Node, build: Rewriter) -> Replacement:
+    """No file can hold a layer that a backend has made up."""
+    return None if getattr(layers, layer.kind, None) is type(layer) else layers.expansion(node).results

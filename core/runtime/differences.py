@@ -1,0 +1,58 @@
+"""How far one tensor is from another, in the unit that suits its type."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..errors import InputError
+from ..tensor import BFLOAT16, COMPLEX64, FLOAT16, FLOAT64, Array, DType, TensorInfo
+
+STEP_TOLERANCE = 1
+RELATIVE_TOLERANCE = 1e-4
+NARROW_TOLERANCES = {FLOAT16: 1e-2, BFLOAT16: 2e-2}
+
+
+@dataclass(frozen=True)
+class Difference:
+    error: float
+    unit: Literal["steps", "relative", "elements"]
+    """The most quantization steps, the largest error over the largest expected magnitude, or how many differ."""
+    tolerance: float
+
+    @property
+    def passed(self) -> bool:
+        return self.error <= self.tolerance
+
+
+def difference(actual: ArrayLike, expected: ArrayLike, info: TensorInfo, tolerance: float | None = None) -> Difference:
+    """Compares stored values. By default one step may differ, or what a float's rounding explains, but no integer."""
+    actual, expected = np.asarray(actual), np.asarray(expected)
+    if actual.shape != expected.shape:
+        raise InputError(f"values of shape {list(actual.shape)} cannot be compared with {list(expected.shape)}")
+    if info.quantization:
+        steps = np.abs(actual.astype(FLOAT64) - expected.astype(FLOAT64)).max(initial=0)
+        return Difference(float(steps), "steps", STEP_TOLERANCE if tolerance is None else tolerance)
+    if info.is_float or info.dtype == COMPLEX64:
+        allowed = relative_tolerance([info.dtype]) if tolerance is None else tolerance
+        return Difference(_relative_error(actual, expected), "relative", allowed)
+    return Difference(int(np.count_nonzero(actual != expected)), "elements", tolerance or 0)
+
+
+def relative_tolerance(dtypes: Iterable[DType]) -> float:
+    """That of the narrowest of these types."""
+    return max(NARROW_TOLERANCES.get(dtype, RELATIVE_TOLERANCE) for dtype in dtypes)
+
+
+def _relative_error(actual: Array, expected: Array) -> float:
+    """NaN and infinity are no error where both have them, and an infinite one where only one has."""
+    actual, expected = (x.astype(np.complex128 if np.iscomplexobj(x) else FLOAT64) for x in (actual, expected))
+    differs = (actual != expected) & ~(np.isnan(actual) & np.isnan(expected))
+    if not differs.any():
+        return 0.0
+    with np.errstate(all="ignore"):
+        error = np.abs(actual[differs] - expected[differs]).max()
+        size = np.abs(expected[np.isfinite(expected)]).max(initial=0)
+        return float(error / (size or 1)) if np.isfinite(error) else np.inf

@@ -1,6 +1,6 @@
 """CpuAcc: machine code generated for a model's exact shapes and this CPU.
 
-rewrites, fusion   leave only layers that have a kernel, with elementwise layers fused into their producers
+rewrites/          leave only layers that have a kernel
 lowering/          turns each layer into kernels over views of buffers
 kernels/           each describes one loop nest, and emits it
 codegen/           the thin layer over LLVM that kernels are written in, and all that differs by CPU

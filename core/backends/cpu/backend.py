@@ -4,10 +4,10 @@ from ...errors import UnsupportedError
 from ...graph import Graph
 from ...optimizer.driver import apply_rewrites
 from ...optimizer.folding import fold_constants
+from ..fusion import fuse_into_producer
 from ..protocol import Backend, Executable, Options, usable_cores
 from .codegen.target import runnable_targets
 from .execution.program import Program
-from .fusion import fuse_into_producer
 from .lowering import lower
 from .rewrites import REWRITES
 from .rules import rules

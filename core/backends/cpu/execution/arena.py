@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ..lowering.views import Buffer
+from ...views import Buffer
 
 ALIGNMENT = 64
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from ...protocol import Timing
+from ...views import View
 from ..lowering.plan import Launch
-from ..lowering.views import View
 
 WORTH_A_THREAD = 6000
 """The least work, in a launch's units of cost, that pays for handing it to another core."""

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ....tensor import FLOAT32, INT64, DType, Encoding, Shape
+from ...fusion import Step
 from ..codegen.conversions import cast, held_as, round_steps
 from ..codegen.emitter import Emitter
 from ..codegen.memory import Pointer
 from ..codegen.values import Value, joined
-from ..fusion import Step
 from .steps import emit_step
 
 

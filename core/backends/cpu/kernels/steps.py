@@ -3,15 +3,13 @@
 import numpy as np
 
 from ....arithmetic import encode as encode_array
-from ....graph import Node, Tensor
 from ....layers import Activation, Cast, Dequantize, ElementwiseUnary, Quantize, Select
-from ....tensor import INT16, Array, Encoding, TensorInfo
-from ...reference import evaluate
+from ....tensor import INT16, Encoding, TensorInfo
+from ...fusion import Step
 from ..codegen.conversions import cast, decode, encode, round_steps
 from ..codegen.emitter import Emitter
 from ..codegen.lookup import look_up
 from ..codegen.values import Value
-from ..fusion import Step
 from .operations import ACTIVATIONS, BINARY, UNARY
 
 
@@ -52,16 +50,8 @@ def _quantized_shortcut(code: Emitter, step: Step, x: Value) -> Value | None:
         limits, moved = np.iinfo(output.dtype), x.astype(INT16) + (output.zero_point - source.zero_point)
         return moved.at_least(limits.min).at_most(limits.max).astype(output.dtype)
     if isinstance(layer, Activation | ElementwiseUnary):
-        return look_up(code, _table(step), x.view(np.dtype(f"u{x.dtype.itemsize}")))
+        return look_up(code, step.table(), x.view(np.dtype(f"u{x.dtype.itemsize}")))
     return None
-
-
-def _table(step: Step) -> Array:
-    """The result for every bit pattern, from CpuRef, which makes the two the same by construction."""
-    (source,) = step.inputs
-    patterns = np.arange(256**source.dtype.itemsize, dtype=f"u{source.dtype.itemsize}").view(source.dtype)
-    node = Node(step.layer, [Tensor.constant(patterns, source.quantization)], step.output)
-    return evaluate(node, [patterns])[0]
 
 
 def _scalar(encoding: Encoding) -> TensorInfo:

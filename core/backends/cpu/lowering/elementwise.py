@@ -12,7 +12,7 @@ from ....layers import (
     Quantize,
     Select,
 )
-from ..fusion import Step
+from ...fusion import Step
 from .plan import Plan, Site, lowers
 
 

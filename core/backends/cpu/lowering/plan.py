@@ -14,12 +14,13 @@ from ....graph import Graph, Node, Tensor
 from ....layers import Layer
 from ....optimizer.folding import value_of
 from ....tensor import INT64, DType, TensorInfo
+from ...fusion import Fused, Step
+from ...views import View
 from ..codegen.target import Target
-from ..fusion import Fused, Step
 from ..kernels.elementwise import Map
 from ..kernels.epilogue import Epilogue
 from ..kernels.kernel import Kernel
-from .views import View, axes_of, merged
+from .views import axes_of, merged
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import numpy as np
 from ....graph import Tensor
 from ....layers import BatchMatMul, Convolution, Convolution2d, Convolution3d, FullyConnected, Padding
 from ....tensor import FLOAT32, FLOAT64, INT8, INT32, UINT8, DType, Shape
+from ...views import View
 from ..codegen.dots import Dot, Doubles
 from ..kernels.epilogue import Epilogue, Rescale
 from ..kernels.gemm import Gemm, Tile
@@ -18,7 +19,7 @@ from .packing import cheapest_dot, in_panels, in_vectors, split_excess
 from .plan import Plan, Site, lowers
 from .sums import Sums, float_type
 from .tiling import choose_block, choose_tile
-from .views import View, axes_of, merged
+from .views import axes_of, merged
 
 
 @dataclass(frozen=True)

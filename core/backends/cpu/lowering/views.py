@@ -1,96 +1,9 @@
-"""Where tensors live. Slicing, transposing and broadcasting a view moves no data."""
+"""The loops that walk several views together."""
 
-from __future__ import annotations
-
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
-import numpy as np
-from numpy.lib.stride_tricks import as_strided
-
-from ....tensor import INT8, Array, DType, Shape
+from ....tensor import Shape
 from ..kernels.kernel import Axis
-
-
-@dataclass(eq=False)
-class Buffer:
-    """A constant, one of the caller's arrays, or, with neither, a piece of the arena."""
-
-    nbytes: int
-    value: Array | None = None
-    is_external: bool = False
-
-
-@dataclass(frozen=True)
-class View:
-    """Offsets and strides count elements. `dtype` may differ from the tensor's, to suit the kernel that reads it."""
-
-    buffer: Buffer
-    dtype: DType
-    shape: Shape
-    strides: Shape
-    offset: int = 0
-
-    @classmethod
-    def new(cls, shape: Shape, dtype: DType, value: Array | None = None, is_external: bool = False) -> View:
-        return cls(Buffer(math.prod(shape) * dtype.itemsize, value, is_external), dtype, shape, dense_strides(shape))
-
-    @classmethod
-    def constant(cls, value: Array) -> View:
-        return cls.new(value.shape, value.dtype, value)
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    @property
-    def nbytes(self) -> int:
-        """Of the elements that it reaches, each counted once."""
-        sizes = (size for size, stride in zip(self.shape, self.strides, strict=True) if stride)
-        return math.prod(sizes) * self.dtype.itemsize
-
-    @property
-    def is_dense(self) -> bool:
-        return all(
-            size == 1 or a == b for size, a, b in zip(self.shape, self.strides, dense_strides(self.shape), strict=True)
-        )
-
-    @property
-    def has_rows(self) -> bool:
-        """Whether the last axis is contiguous, and no axis runs backwards."""
-        return not self.shape or ((self.shape[-1] == 1 or self.strides[-1] == 1) and min(self.strides) >= 0)
-
-    def part(self, start: Sequence[int], size: Shape, step: Shape | None = None) -> View:
-        offset = self.offset + sum(index * stride for index, stride in zip(start, self.strides, strict=True))
-        strides = tuple(a * b for a, b in zip(self.strides, step, strict=True)) if step else self.strides
-        return replace(self, shape=size, strides=strides, offset=offset)
-
-    def along(self, axis: int, start: int, size: int) -> View:
-        shape = (*self.shape[:axis], size, *self.shape[axis + 1 :])
-        return replace(self, shape=shape, offset=self.offset + start * self.strides[axis])
-
-    def transposed(self, permutation: Sequence[int]) -> View:
-        shape, strides = (tuple(values[axis] for axis in permutation) for values in (self.shape, self.strides))
-        return replace(self, shape=shape, strides=strides)
-
-    def broadcast(self, shape: Shape) -> View:
-        own = (0 if size == 1 else stride for size, stride in zip(self.shape, self.strides, strict=True))
-        return replace(self, shape=shape, strides=(*[0] * (len(shape) - len(self.shape)), *own))
-
-    def reshaped(self, shape: Shape) -> View | None:
-        """None if the elements would have to move. NumPy decides, on an array that is never read."""
-        if self.is_dense:
-            return replace(self, shape=shape, strides=dense_strides(shape))
-        try:
-            strides = as_strided(np.empty(1, INT8), self.shape, self.strides).reshape(shape, copy=False).strides
-        except ValueError:
-            return None
-        return replace(self, shape=shape, strides=strides)
-
-
-def dense_strides(shape: Shape) -> Shape:
-    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
 def axes_of(shape: Shape, *strides: Sequence[int]) -> list[Axis]:

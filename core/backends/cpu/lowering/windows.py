@@ -9,12 +9,13 @@ import numpy as np
 from ....arithmetic import mean_multipliers
 from ....layers import DepthwiseConvolution2d, Pooling2d, PoolingAlgorithm, Resize, Sliding
 from ....tensor import FLOAT32, FLOAT64, FLOATS, INT32, INT64, Array, DType, Shape
+from ...views import View
 from ..kernels.bilinear import Bilinear
 from ..kernels.epilogue import Epilogue, Rescale
 from ..kernels.window import Slide, Window
 from .plan import Plan, Site, lowers
 from .sums import Sums, float_type
-from .views import View, axes_of
+from .views import axes_of
 
 EXACT_IN_FLOAT32 = 2**24
 

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, replace
 
-from ...graph import Node, Tensor
-from ...layers import (
+import numpy as np
+
+from ..graph import Node, Tensor
+from ..layers import (
     BinaryOperation,
     Builder,
     Composite,
@@ -15,8 +17,9 @@ from ...layers import (
     Resize,
     Weighted,
 )
-from ...optimizer.driver import Replacement, Rewriter, rewrite
-from ...tensor import Encoding, TensorInfo
+from ..optimizer.driver import Replacement, Rewriter, rewrite
+from ..tensor import Array, Encoding, TensorInfo
+from .reference import evaluate
 
 MAX_STEPS = 12
 """Each step is copied into every row of a register tile, so longer chains would only slow compiling down."""
@@ -35,6 +38,13 @@ class Step:
     @classmethod
     def of(cls, node: Node, chained: tuple[int, ...] = (0,)) -> "Step":
         return cls(node.layer, tuple(info.encoding for info in node.input_infos), node.output.info.encoding, chained)
+
+    def table(self) -> Array:
+        """The result for every bit pattern of its one input, from CpuRef, which makes the two the same."""
+        (source,) = self.inputs
+        patterns = np.arange(256**source.dtype.itemsize, dtype=f"u{source.dtype.itemsize}").view(source.dtype)
+        node = Node(self.layer, [Tensor.constant(patterns, source.quantization)], self.output)
+        return evaluate(node, [patterns])[0]
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from ..request import Request
 from . import operators  # noqa: F401
 from .entry import chosen, declared_shape, named, operators_up_to
 from .memory import Memory
+from .metadata import metadata_of
 from .model import Model
 from .operator import HANDLERS
 from .scope import Scope
@@ -32,4 +33,5 @@ def parse(content: bytes, request: Request) -> Graph:
     outputs = request.choose_outputs(ends.outputs, inner)
     is_whole = request.outputs is None or model.has_resources
     scope.run(subgraph.operators if is_whole else operators_up_to(subgraph, set(outputs.values())))
-    return scope.memory.graph(inputs, {name: scope.result(index) for name, index in outputs.items()})
+    graph = scope.memory.graph(inputs, {name: scope.result(index) for name, index in outputs.items()})
+    return replace(graph, metadata=metadata_of(model, ends.subgraph, ends.inputs, outputs))

@@ -11,7 +11,7 @@ from ...core.graph import Tensor
 from ...core.tensor import BOOL, FLOAT32, FLOATS, INT64, UINT8, Array, Shape, TensorInfo
 from .lowering import check_generated
 from .model import StoredTensor
-from .schema import listed, names_of, newer_field, opened, reading
+from .schema import field_at, listed, names_of, opened, reading
 from .tensors import PACKED, dtype_of, info_of, type_name
 
 _EXTERNAL_BUFFER_SLOT = 10
@@ -34,7 +34,7 @@ def _values(stored: StoredTensor) -> Array:
     if sparsity := stored.table.Sparsity():
         return _densified(values, info, sparsity)
     if values.size < info.size:
-        if newer_field(stored.table, _EXTERNAL_BUFFER_SLOT):
+        if field_at(stored.table, _EXTERNAL_BUFFER_SLOT):
             raise UnsupportedError("its values are in another file; convert the model with its weights inside it")
         raise FormatError(f"it is read before it is computed, or the file has {values.size} of its {info.size} values")
     return values[: info.size].reshape(info.shape)
@@ -56,7 +56,7 @@ def _elements(stored: StoredTensor) -> Array:
 def _dequantized_blocks(stored: StoredTensor, tensors: list[StoredTensor]) -> Array:
     quantization = stored.table.Quantization()
     details = opened(tflite.CustomQuantization, quantization.Details())
-    scales_index, zero_points_index, block, block_shape = (newer_field(details, slot) for slot in range(4))
+    scales_index, zero_points_index, block, block_shape = (field_at(details, slot) for slot in range(4))
     if quantization.DetailsType() != _BLOCKWISE or block_shape:
         kind = {1: "CustomQuantization", _BLOCKWISE: "a block_shape", 3: "MultiAxisQuantization"}
         raise UnsupportedError(f"{kind.get(quantization.DetailsType(), 'its kind of quantization')} is not supported")

@@ -16,7 +16,7 @@ def chosen(model: Model, wanted: str | int | None) -> Signature:
     if wanted in signatures:
         return signatures[str(wanted)]
     number = str(0 if wanted is None else wanted)
-    if not (number.isdecimal() and int(number) < model.subgraph_count):
+    if not (number.isdecimal() and len(number) < 10 and int(number) < model.subgraph_count):
         choices = f"the signatures are {list(signatures)}, and the subgraphs 0 to {model.subgraph_count - 1}"
         raise InputError(f"there is no signature or subgraph {wanted!r}; {choices}")
     subgraph = model.subgraph(int(number))

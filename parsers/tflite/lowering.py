@@ -1,5 +1,7 @@
 """Steps that the handlers of several families share."""
 
+import math
+
 import numpy as np
 from tflite import ActivationFunctionType as Fused
 
@@ -15,6 +17,7 @@ from ...core.layers import (
     Cast,
     Comparison,
     ComparisonOperation,
+    Pad,
 )
 from ...core.tensor import FLOAT32, INT32, Encoding, Shape
 from .schema import names_of
@@ -65,6 +68,21 @@ def stretched(build: Builder, x: Tensor, shape: Shape) -> Tensor:
     return x if x.shape == shape else build.add(BroadcastTo(shape), x)
 
 
+def spread(build: Builder, x: Tensor, steps: Shape, fill: float) -> Tensor:
+    """The elements so many steps apart along each axis, with a stored value between them."""
+    if len(steps) != x.info.rank or min(steps, default=1) < 1:
+        raise LayerError(f"the elements of {list(x.shape)} cannot be put {list(steps)} steps apart")
+    for axis, (size, step) in enumerate(zip(x.shape, steps, strict=True)):
+        if step > 1 and size > 1:
+            before, after = x.shape[:axis], x.shape[axis + 1 :]
+            rows = build.reshape(x, (math.prod(before) * size, 1, math.prod(after)))
+            x = build.reshape(
+                build.add(Pad(((0, 0), (0, step - 1), (0, 0)), fill), rows), (*before, size * step, *after)
+            )
+            x = build.slice(x, {axis: slice((size - 1) * step + 1)})
+    return x
+
+
 def zeros(build: Builder, shape: Shape, encoding: Encoding) -> Tensor:
     """Real zero throughout, which takes no memory until it is needed."""
     zero_point = encoding.quantization.zero_points[0] if encoding.quantization else 0
@@ -74,6 +92,10 @@ def zeros(build: Builder, shape: Shape, encoding: Encoding) -> Tensor:
 def check_generated(size: float) -> None:
     if not 0 <= size <= MAX_GENERATED_SIZE:
         raise LayerError(f"it would make {size} values, but the limit is {MAX_GENERATED_SIZE}")
+
+
+def scalar(index: int) -> Tensor:
+    return Tensor.constant(np.array(index, INT32))
 
 
 def counting(size: int, trailing: int = 0) -> Tensor:

@@ -8,11 +8,13 @@ import tflite
 
 from ...core.errors import FormatError
 from ...core.tensor import UINT8, Array
-from .schema import listed, names_of, reading
+from .schema import field_at, listed, names_of, reading
 
 SCHEMA_VERSION = 3
 ABSENT = -1
 """The index of an optional input that is left out."""
+
+_BUILTIN_CODE_SLOT = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +63,7 @@ class Model:
     """Reads each subgraph when it is first asked for."""
 
     def __init__(self, content: bytes) -> None:
-        self._content = np.frombuffer(content, UINT8)
+        self.content = content
         self._subgraphs: dict[int, Subgraph] = {}
         # Tables may share their vectors, so a small file could otherwise unfold into an endless one.
         self._allowance = 16 * len(content)
@@ -89,11 +91,17 @@ class Model:
             tables = self._tables(self._root, "SignatureDefs")
             return {self._text(table.SignatureKey()): self._signature(table) for table in tables}
 
+    def metadata(self, name: str) -> bytes | None:
+        with reading():
+            entries = {self._text(table.Name()): table.Buffer() for table in self._tables(self._root, "Metadata")}
+            data = self._buffers[entries[name]] if name in entries else None
+            return None if data is None else data.tobytes()
+
     def stored_after(self, offset: int, size: int) -> Array | None:
         """Bytes that follow the flatbuffer, which cannot itself pass 2 GB. Offsets 0 and 1 mean that there are none."""
-        if offset > 1 and offset + size > self._content.size:
-            raise FormatError(f"the file is cut short: it has {self._content.size} bytes, but needs {offset + size}")
-        return self._content[offset : offset + size] if offset > 1 and size else None
+        if offset > 1 and offset + size > len(self.content):
+            raise FormatError(f"the file is cut short: it has {len(self.content)} bytes, but needs {offset + size}")
+        return np.frombuffer(self.content, UINT8, size, offset) if offset > 1 and size else None
 
     def _buffer(self, table: Any) -> Array | None:
         data = table.DataAsNumpy()
@@ -101,7 +109,8 @@ class Model:
 
     def _kind(self, table: Any) -> str:
         # The first field has only 8 bits. Old files lack the second, and new ones put a placeholder in the first.
-        code = max(table.DeprecatedBuiltinCode(), table.BuiltinCode())
+        # The package's BuiltinCode() has a rule of its own, which misreads a file that sets only the second.
+        code = max(table.DeprecatedBuiltinCode(), field_at(table, _BUILTIN_CODE_SLOT))
         if code == tflite.BuiltinOperator.CUSTOM:
             return self._text(table.CustomCode())
         return names_of(tflite.BuiltinOperator).get(code, f"builtin operator {code}")

@@ -43,8 +43,8 @@ def opened(kind: type, table: Any) -> Any:
     return instance
 
 
-def newer_field(instance: Any, slot: int) -> int:
-    """A field that came after the schema of the `tflite` package, by its place in its table; 0 if it is absent."""
+def field_at(instance: Any, slot: int) -> int:
+    """A 32-bit field that the `tflite` package lacks, by its place in its table; 0 if it is absent."""
     return int(instance._tab.GetSlot(4 + 2 * slot, 0, Int32Flags))
 
 

@@ -12,6 +12,7 @@ from . import (  # noqa: F401
     reduction,
     shapes,
     slicing,
+    stablehlo,
     transposed,
     weighted,
     windows,

@@ -6,7 +6,7 @@ import tflite
 
 from ....core.errors import FormatError, LayerError, UnsupportedError
 from ....core.graph import Graph, Tensor
-from ....core.layers import Builder, If, Layer, StandIn, While
+from ....core.layers import Builder, If, StandIn, While
 from ....core.optimizer.folding import value_of
 from ....core.tensor import BOOL
 from ..lowering import plain
@@ -28,11 +28,7 @@ class _Trace:
     def graph(self, results: Sequence[Tensor], read: Sequence[Hashable], written: Sequence[Hashable] = ()) -> Graph:
         """Variables become further inputs and outputs."""
         inputs, outputs = [*self.inputs, *map(self.memory.entry, read)], [*results, *map(self.memory.read, written)]
-        graph = Graph.between(inputs, outputs)
-        layers = (node.layer for node in graph.nodes)
-        if missing := {f"{layer.operator} ({layer.reason})": 0 for layer in layers if isinstance(layer, StandIn)}:
-            raise UnsupportedError(f"its subgraph holds {', '.join(missing)}")
-        return graph
+        return Graph.between(inputs, outputs)
 
 
 def _without(tensors: Sequence[Tensor], fixed: Sequence[bool]) -> list[Tensor]:
@@ -44,10 +40,12 @@ def _variables(*traces: _Trace) -> list[Hashable]:
 
 
 def _with_variables(
-    op: Operator, build: Builder, layer: Layer, inputs: list[Tensor], keys: list[Hashable]
+    op: Operator, build: Builder, layer: If | While, inputs: list[Tensor], keys: list[Hashable]
 ) -> list[Tensor]:
     """Adds a layer whose last inputs and outputs are variables, and gives its other outputs."""
-    memory = op.scope.memory
+    inner, memory = (node.layer for graph in layer.graphs for node in graph.nodes), op.scope.memory
+    if missing := {f"{each.operator} ({each.reason})": None for each in inner if isinstance(each, StandIn)}:
+        raise UnsupportedError(f"its subgraphs hold {', '.join(missing)}")
     try:
         results = build.add_many(layer, *inputs, *map(memory.read, keys))
     except LayerError as error:  # LiteRT lets shapes change from branch to branch and from turn to turn.

@@ -43,6 +43,7 @@ ON_STORED_VALUES = {
     "FLOOR_MOD": BinaryOperation.FLOOR_MOD,
     "BITWISE_XOR": BinaryOperation.BITWISE_XOR,
     "RIGHT_SHIFT": BinaryOperation.SHIFT_RIGHT,
+    "STABLEHLO_SHIFT_LEFT": BinaryOperation.SHIFT_LEFT,
 }
 
 BINARY = {
@@ -52,10 +53,6 @@ BINARY = {
     "POW": ElementwiseBinary(BinaryOperation.POWER),
     "ATAN2": ElementwiseBinary(BinaryOperation.ATAN2),
     "PRELU": ElementwiseBinary(BinaryOperation.PRELU),
-    "STABLEHLO_ADD": ElementwiseBinary(BinaryOperation.ADD),
-    "STABLEHLO_MULTIPLY": ElementwiseBinary(BinaryOperation.MUL),
-    "STABLEHLO_MAXIMUM": ElementwiseBinary(BinaryOperation.MAXIMUM),
-    "STABLEHLO_MINIMUM": ElementwiseBinary(BinaryOperation.MINIMUM),
     "EQUAL": Comparison(ComparisonOperation.EQUAL),
     "NOT_EQUAL": Comparison(ComparisonOperation.NOT_EQUAL),
     "GREATER": Comparison(ComparisonOperation.GREATER),

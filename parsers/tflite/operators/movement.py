@@ -1,5 +1,7 @@
 """Operators that join, pad, repeat and rearrange."""
 
+from collections.abc import Callable
+
 import numpy as np
 import tflite
 
@@ -20,8 +22,9 @@ from ....core.layers import (
 )
 from ....core.layers.window import Padding
 from ....core.tensor import Encoding, Quantization
-from ..lowering import activated, plain, relabelled, stretched
+from ..lowering import activated, plain, relabelled, spread, stretched
 from ..operator import Operator, handles
+from ..schema import listed
 
 MIRRORS = {tflite.MirrorPadMode.REFLECT: PaddingMode.REFLECT, tflite.MirrorPadMode.SYMMETRIC: PaddingMode.SYMMETRIC}
 
@@ -64,19 +67,51 @@ def _pairs(op: Operator, position: int, role: str, count: int) -> Padding:
     return tuple(zip(values[::2], values[1::2], strict=True))
 
 
+def _filled(op: Operator, build: Builder, position: int, widen: Callable[[Tensor, float], Tensor]) -> Tensor:
+    """The first input, widened with the value of another, which may be computed at run time."""
+    x, value = op.input(0), build.reshape(op.input(position), ())
+    if value.info.dtype != x.info.dtype:
+        raise LayerError(f"{x.info.dtype} cannot be padded with {value.info.dtype}")
+    if value.is_static and x.info.dtype.kind != "c":
+        return widen(x, op.parameter(position, "padding value").item())
+    is_inside = widen(stretched(build, Tensor.constant(np.array(True)), x.shape), 0)
+    return build.add(Select(), is_inside, widen(plain(build, x), 0), plain(build, value))
+
+
 @handles("PAD", "PADV2")
 def pad(op: Operator, build: Builder) -> Tensor:
     x = op.input(0)
     widths = _pairs(op, 1, "padding", x.info.rank)
-    if not op.has(2):
-        return build.add(Pad(widths, x.info.with_shape(x.shape).zero_point), x)
-    value = build.reshape(op.input(2), ())
-    if value.info.dtype != x.info.dtype or x.info.dtype.kind == "c":
-        raise LayerError(f"{x.info.dtype} cannot be padded with {value.info.dtype}")
-    if value.is_static:
-        return build.add(Pad(widths, op.parameter(2, "padding value").item()), x)
-    is_inside = build.add(Pad(widths), stretched(build, Tensor.constant(np.array(True)), x.shape))
-    return build.add(Select(), is_inside, build.add(Pad(widths), plain(build, x)), plain(build, value))
+
+    def widen(x: Tensor, fill: float) -> Tensor:
+        return build.add(Pad(widths, fill), x)
+
+    return _filled(op, build, 2, widen) if op.has(2) else widen(x, x.info.with_shape(x.shape).zero_point)
+
+
+@handles("DILATE")
+def dilate(op: Operator, build: Builder) -> Tensor:
+    steps = tuple(op.integers(1, "list of dilations"))
+    return _filled(op, build, 2, lambda x, fill: spread(build, x, steps, fill))
+
+
+@handles("STABLEHLO_PAD")
+def pad_and_dilate(op: Operator, build: Builder) -> Tensor:
+    """Negative padding crops."""
+    options = op.options(tflite.StablehloPadOptions)
+    lows, highs, gaps = map(listed, (options.edge_padding_low, options.edge_padding_high, options.interior_padding))
+    if not len(lows) == len(highs) == len(gaps):
+        raise FormatError("its three paddings differ in length")
+    edges = list(zip(lows, highs, strict=True))
+
+    def widen(x: Tensor, fill: float) -> Tensor:
+        x = spread(build, x, tuple(gap + 1 for gap in gaps), fill)
+        x = build.add(Pad(tuple((max(low, 0), max(high, 0)) for low, high in edges), fill), x)
+        return build.slice(
+            x, {axis: slice(max(-low, 0), min(high, 0) or None) for axis, (low, high) in enumerate(edges)}
+        )
+
+    return _filled(op, build, 1, widen)
 
 
 @handles("MIRROR_PAD")

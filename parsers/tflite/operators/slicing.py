@@ -8,8 +8,7 @@ import tflite
 from ....core.errors import FormatError, LayerError
 from ....core.graph import Tensor
 from ....core.layers import BinaryOperation, Builder, Gather, LogicalBinary, LogicalOperation, Select, positive_axis
-from ....core.tensor import INT32
-from ..lowering import as_index, clamped, counting, equal, plain
+from ..lowering import as_index, clamped, counting, equal, plain, scalar
 from ..operator import Operator, handles
 
 
@@ -67,15 +66,11 @@ def _moving_slice(op: Operator, build: Builder, x: Tensor, sizes: list[int]) -> 
     for axis, (start, size) in enumerate(zip(_elements(build, op.input(1), len(sizes)), sizes, strict=True)):
         extent = x.shape[axis]
         # A negative start would count from the end, so it is sent out of range instead.
-        start = build.add(Select(), equal(build, start, clamped(build, start, 0, extent)), start, _scalar(extent))
+        start = build.add(Select(), equal(build, start, clamped(build, start, 0, extent)), start, scalar(extent))
         x = build.add(
             Gather(axis), x, build.binary(BinaryOperation.ADD, counting(extent if size == -1 else size), start)
         )
     return x
-
-
-def _scalar(value: int) -> Tensor:
-    return Tensor.constant(np.array(value, INT32))
 
 
 def _entries(options: Any, count: int, rank: int) -> list[int | None]:

@@ -7,9 +7,9 @@ import tflite
 
 from ....core.errors import FormatError, LayerError
 from ....core.graph import Tensor
-from ....core.layers import Builder, Convolution3d, Pad, TransposeConvolution2d
+from ....core.layers import Builder, Convolution3d, TransposeConvolution2d
 from ....core.layers.window import Padding
-from ....core.tensor import Shape
+from ..lowering import spread
 from ..operator import Operator, handles
 from .weighted import operands, summed
 from .windows import geometry
@@ -49,18 +49,10 @@ def transpose_convolution_3d(op: Operator, build: Builder) -> Tensor:
     margins = zip(sliding.spans(weights.shape[1:-1]), sliding.padding, strict=True)
     padding: Padding = tuple((span - 1 - before, span - 1 - after) for span, (before, after) in margins)
     mirrored = build.slice(weights, dict.fromkeys((1, 2, 3), slice(None, None, -1)))
-    inputs = operands(op, build, _spread(build, x, sliding.stride), mirrored, bias_position=3)
+    x = spread(build, x, (1, *sliding.stride, 1), x.info.with_shape(x.shape).zero_point)
+    inputs = operands(op, build, x, mirrored, bias_position=3)
     layer = Convolution3d(dilation=sliding.dilation, padding=padding)
     return summed(build, layer, inputs, options.fused_activation_function, op.encoding)
-
-
-def _spread(build: Builder, x: Tensor, stride: Shape) -> Tensor:
-    for axis, step in enumerate(stride, 1):
-        shape, widths = x.shape, [(0, (step - 1) * (i == axis + 1)) for i in range(x.info.rank + 1)]
-        x = build.add(Pad(tuple(widths), x.info.with_shape(shape).zero_point), build.stack([x], axis + 1))
-        x = build.reshape(x, (*shape[:axis], shape[axis] * step, *shape[axis + 1 :]))
-        x = build.slice(x, {axis: slice((shape[axis] - 1) * step + 1)})
-    return x
 
 
 @handles("Convolution2DTransposeBias")

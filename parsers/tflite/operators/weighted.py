@@ -10,7 +10,7 @@ from ....core.optimizer.folding import value_of
 from ....core.tensor import FLOAT32, FLOAT64, INT8, INT32, INTEGERS, UINT8, Array, Encoding, TensorInfo
 from ..lowering import activated, fused, real, relabelled
 from ..operator import Operator, handles
-from ..schema import newer_field, opened, reading
+from ..schema import field_at, opened, reading
 
 _QUANT_SPEC_SLOT = 5
 
@@ -75,7 +75,7 @@ def fully_connected(op: Operator, build: Builder) -> Tensor:
         raise UnsupportedError("shuffled weights are not supported")
     with reading():
         table = op.stored.table.BuiltinOptions()
-        if table and newer_field(opened(tflite.FullyConnectedOptions, table), _QUANT_SPEC_SLOT):
+        if table and field_at(opened(tflite.FullyConnectedOptions, table), _QUANT_SPEC_SLOT):
             raise UnsupportedError("its quant_spec is not supported")
     if not options.keep_num_dims:
         x = build.reshape(x, [-1, weights.info.shape_of_rank(2, "weight tensor")[1]])

@@ -1,0 +1,163 @@
+"""The ways in which a file stores weights."""
+
+import numpy as np
+import pytest
+from ai_edge_litert import schema_py_generated as schema
+
+import armnn
+from support.graphs import assert_same, quantized, random_array
+from support.tflite_models import Subgraph, applying, constant, model_of, network_runs, packed, tensor
+
+CONNECTED = schema.FullyConnectedOptionsT()
+TYPES = schema.TensorType
+
+
+def connected(weights, **details):
+    return applying("FULLY_CONNECTED", (2, weights.shape[1]), weights, None, options=CONNECTED, **details)
+
+
+def narrow(values, bits, encoding, **fields):
+    """A constant of fewer bits than a byte, the first in the lowest."""
+    flat = np.pad(values.ravel(), (0, -values.size % (8 // bits))) % 2**bits
+    data = (flat.reshape(-1, 8 // bits) << np.arange(0, 8, bits)).sum(1).astype(np.uint8)
+    return tensor(values.shape, encoding, data=data.tobytes(), type=getattr(TYPES, f"INT{bits}"), **fields)
+
+
+def sparse(dense, encoding=None, block=None, vector="Int32Vector"):
+    """A matrix in compressed rows, of single values or of blocks."""
+    (rows, columns), (height, width) = dense.shape, block or (1, 1)
+    blocks = dense.reshape(rows // height, height, columns // width, width).swapaxes(1, 2)
+    kept = blocks.any((2, 3))
+    kind, member = getattr(schema, f"{vector}T"), getattr(schema.SparseIndexVector, vector)
+    segments, indices = kind([0, *kept.sum(1).cumsum().tolist()]), kind(kept.nonzero()[1].tolist())
+    levels = [
+        schema.DimensionMetadataT(0, len(kept)),
+        schema.DimensionMetadataT(1, 0, member, segments, member, indices),
+    ]
+    levels += [schema.DimensionMetadataT(0, size) for size in block or ()]
+    sparsity = schema.SparsityParametersT(list(range(len(levels))), [0, 1] if block else [], levels)
+    return constant(blocks[kept], encoding, shape=dense.shape, sparsity=sparsity)
+
+
+def moved_after_the_flatbuffer(model):
+    weights = model.buffers[1].data.tobytes()
+    model.buffers[1] = schema.BufferT(None, 4096, len(weights))
+    return packed(model).ljust(4096, b"\0") + weights
+
+
+def test_weights_are_views_of_the_file(load, floats):
+    content = packed(connected(constant(floats(5, 8))))
+    (node,) = load(content).nodes
+    owner = node.inputs[1].value
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    assert bytes(owner) == content
+
+
+def test_buffer_after_the_flatbuffer(agrees, floats):
+    agrees(moved_after_the_flatbuffer(model_of(connected(constant(floats(5, 8))))), [[floats(2, 8)]])
+
+
+def test_buffer_after_the_flatbuffer_may_be_cut_short(load, floats):
+    with pytest.raises(armnn.Error, match="cut short: it has 4255 bytes, but needs 4256"):
+        load(moved_after_the_flatbuffer(model_of(connected(constant(floats(5, 8)))))[:-1])
+
+
+def test_float16_weights(agrees, floats):
+    graph = Subgraph([x := tensor((2, 8))])
+    weights = graph.add("DEQUANTIZE", floats(5, 8).astype(np.float16), into=tensor((5, 8)))
+    graph.add("FULLY_CONNECTED", x, weights, None, options=CONNECTED)
+    agrees(graph, [[floats(2, 8)]])
+
+
+@pytest.mark.parametrize("vector", ["Int32Vector", "Uint16Vector", "Uint8Vector"])
+@pytest.mark.parametrize(("dtype", "block"), [(np.float32, None), (np.float16, (2, 2)), (np.int8, (1, 4))])
+def test_densify(load, rng, vector, dtype, block):
+    dense = (rng.integers(-99, 99, (6, 8)) * (rng.random((6, 8)) < 0.2)).astype(dtype)
+    graph = Subgraph()
+    graph.add("DENSIFY", sparse(dense, block=block, vector=vector))
+    assert_same(network_runs(load(graph), [[]], "CpuRef")[0][0], dense)
+
+
+@pytest.mark.parametrize("densified", [False, True])
+def test_sparse_weights(agrees, rng, floats, densified):
+    weights = sparse(floats(6, 8) * (rng.random((6, 8)) < 0.3))
+    graph = Subgraph([x := tensor((2, 8))])
+    graph.add("FULLY_CONNECTED", x, graph.add("DENSIFY", weights) if densified else weights, None, options=CONNECTED)
+    model = model_of(graph)
+    model.operatorCodes[-1].version = 8  # The first that LiteRT runs on sparse weights.
+    agrees(model, [[floats(2, 8)]])
+
+
+def test_sparse_index_outside_the_shape_is_refused(load):
+    weights = sparse(np.eye(4, dtype=np.float32))
+    weights.sparsity.dimMetadata[1].arrayIndices.values[2] = 4
+    with pytest.raises(armnn.Error, match="damaged"):
+        load(connected(weights))
+
+
+@pytest.mark.parametrize("bits", [2, 4])
+def test_narrow_weights_beside_floats(agrees, rng, floats, bits):
+    values = rng.integers(-(2 ** (bits - 1)), 2 ** (bits - 1), (4, 32))
+    weights = narrow(values, bits, quantized(np.int8, [0.1, 0.2, 0.3, 0.4], axis=0))
+    agrees(connected(weights), [[floats(2, 32)]], tolerance=0.02, kernels="BUILTIN_REF" if bits == 4 else "AUTO")
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.int16])
+def test_int4_convolution(agrees, rng, dtype):
+    step = 4 / np.iinfo(dtype).max
+    weights = narrow(rng.integers(-7, 8, (3, 3, 3, 1)), 4, quantized(np.int8, [0.02, 0.03, 0.04], axis=0))
+    graph = Subgraph([x := tensor((1, 5, 5, 1), quantized(dtype, step))])
+    zeros = constant(
+        [0, 0, 0], quantized(np.int32 if dtype == np.int8 else np.int64, step * np.float32([0.02, 0.03, 0.04]), axis=0)
+    )
+    graph.add("CONV_2D", x, weights, zeros, options=schema.Conv2DOptionsT(0, 1, 1))
+    agrees(graph, [[random_array(rng, armnn.TensorInfo((1, 5, 5, 1), np.dtype(dtype)))]], steps=1)
+
+
+def test_int4_embedding_table(agrees, rng):
+    table = narrow(rng.integers(-8, 8, (3, 6)), 4, quantized(np.int8, [0.1, 0.2, 0.3], axis=0))
+    graph = Subgraph([rows := tensor((4,), np.int32)])
+    graph.add("EMBEDDING_LOOKUP", rows, table, into=tensor())
+    agrees(graph, [[np.int32([2, 0, 1, 2])]])
+
+
+def test_weights_quantized_by_blocks(agrees, rng, floats):
+    weights = narrow(rng.integers(-8, 8, (4, 64)), 4, np.int8)
+    model = model_of(connected(weights, into=tensor((2, 4))))
+    tensors = model.subgraphs[0].tensors
+    details = schema.BlockwiseQuantizationT(len(tensors), -1, 32)
+    weights.quantization = schema.QuantizationParametersT(detailsType=2, details=details)
+    tensors.append(tensor((4, 2), np.float16, buffer=len(model.buffers)))
+    model.buffers.append(schema.BufferT(rng.uniform(0.1, 1, 8).astype(np.float16).view(np.uint8)))
+    agrees(model, [[floats(2, 64)]], tolerance=0.02, kernels="AUTO")
+
+
+def test_bias_in_a_scale_of_its_own_is_rescaled(load):
+    graph = Subgraph([x := tensor((1, 1), quantized(np.int8, 0.5))])
+    weights, bias = constant([[2]], quantized(np.int8, 0.25)), constant([3], quantized(np.int32, 1.0))
+    graph.add("FULLY_CONNECTED", x, weights, bias, options=CONNECTED)
+    # 4 * 0.5 + 3, in steps of 0.5.
+    assert network_runs(load(graph), [[np.int8([[8]])]], "CpuRef")[0][0].item() == 10
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"type": TYPES.FLOAT8_E5M2}, "the type FLOAT8_E5M2"),
+        ({"type": TYPES.STRING}, "the type STRING"),
+        ({"type": 99}, "the type number 99"),
+        ({"data": None, "externalBuffer": 1}, "in another file"),
+        (
+            {"quantization": schema.QuantizationParametersT(detailsType=1, details=schema.CustomQuantizationT())},
+            "CustomQuantization",
+        ),
+        (
+            {"quantization": schema.QuantizationParametersT(detailsType=3, details=schema.MultiAxisQuantizationT())},
+            "MultiAxisQuantization",
+        ),
+    ],
+)
+def test_other_storage_is_refused_by_name(load, floats, fields, message):
+    with pytest.raises(armnn.Error, match=message):
+        armnn.compile(load(connected(constant(floats(5, 8), **fields))))

@@ -1,0 +1,102 @@
+"""Each operator alone, in every type that LiteRT has for it."""
+
+import zlib
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+
+import armnn
+from armnn.parsers.tflite import OPERATORS
+from support.tflite_cases import CASES
+from support.tflite_models import assert_runs_agree, litert_runs, network_runs
+
+TESTED_ELSEWHERE = {
+    "test_control_flow.py": ("IF", "WHILE", "STABLEHLO_COMPOSITE", "STABLEHLO_SCATTER"),
+    "test_state.py": ("CALL_ONCE", "VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE"),
+    "test_constants.py": ("DENSIFY",),
+    "test_custom.py": ("AveragePool3D", "MaxPool3D"),
+}
+MAY_FALL_BACK = ("TFLite_Detection_PostProcess", "TOPK_V2", "RFFT2D")
+
+
+@dataclass
+class Trial:
+    """A case in one type: its inputs, and the outputs of LiteRT and of CpuRef."""
+
+    graph: armnn.Graph
+    runs: list
+    litert: list
+    reference: list
+
+    @property
+    def ends(self):
+        return [tensor.info for tensor in (*self.graph.inputs.values(), *self.graph.outputs.values())]
+
+
+@pytest.fixture(scope="module", params=CASES, ids=lambda case: case.kind)
+def case(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def trials(case, tmp_path_factory):
+    """By type, for all that LiteRT takes."""
+    found, folder = {}, tmp_path_factory.getbasetemp()
+    for name in case.types:
+        content, runs = case.built(name, np.random.default_rng(zlib.crc32(case.kind.encode())))
+        try:
+            expected = litert_runs(content, runs, kernels=case.kernels)
+        except (RuntimeError, ValueError):
+            if name in case.needs:
+                raise
+            continue
+        (path := folder / f"{name}.tflite").write_bytes(content)
+        graph = armnn.load(path)
+        found[name] = Trial(graph, runs, expected, network_runs(graph, runs, "CpuRef"))
+    return found
+
+
+def each(trials, check):
+    assert trials
+    for name, trial in trials.items():
+        try:
+            check(trial)
+        except Exception as error:
+            error.add_note(f"in the type {name}")
+            raise
+
+
+def test_every_operator_has_a_case(request):
+    for file, kinds in TESTED_ELSEWHERE.items():
+        assert all(f'"{kind}"' in request.path.with_name(file).read_text() for kind in kinds)
+    assert {case.kind for case in CASES}.union(*TESTED_ELSEWHERE.values()) == OPERATORS
+
+
+def test_reference_agrees_with_litert(case, trials):
+    def check(trial):
+        steps = case.fine_steps if trial.litert[0][0].dtype == np.int16 else case.steps
+        is_rounded = any(end.quantization or end.dtype.itemsize == 1 for end in trial.ends)
+        assert_runs_agree(trial.reference, trial.litert, steps if is_rounded else 0, case.tolerance)
+
+    each(trials, check)
+
+
+def test_generated_code_agrees_with_reference(case, trials):
+    def check(trial):
+        is_spectral = any(end.dtype == np.complex64 for end in trial.ends)
+        backends = ("CpuAcc", "CpuRef") if case.kind in MAY_FALL_BACK or is_spectral else ("CpuAcc",)
+        # Only 8-bit results are defined to the last step.
+        steps = int(trial.ends[-1].dtype == np.int16 and case.fine_steps > 0)
+        assert_runs_agree(network_runs(trial.graph, trial.runs, *backends), trial.reference, steps)
+
+    each(trials, check)
+
+
+def test_armnn_file_gives_the_same(trials, tmp_path):
+    def check(trial):
+        armnn.save(trial.graph, tmp_path / "model.armnn")
+        graph = armnn.load(tmp_path / "model.armnn")
+        assert_runs_agree(network_runs(graph, trial.runs, "CpuRef"), trial.reference)
+
+    each(trials, check)

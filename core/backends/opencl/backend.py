@@ -3,26 +3,16 @@
 from functools import cached_property
 
 from ...errors import UnsupportedError
-from ...graph import Graph, Node
-from ...layers import Softmax
-from ...optimizer.driver import Replacement, Rewriter, apply_rewrites, rewrite
+from ...graph import Graph
+from ...optimizer.driver import apply_rewrites
 from ...optimizer.folding import expand_composite, fold_constants
-from ..cpu import rewrites as shared
-from ..cpu.fusion import fuse_into_producer
+from ..fusion import fuse_into_producer
 from ..protocol import Backend, Executable, Options
+from ..rewrites import REWRITES
+from ..rewrites.reductions import expand_softmax
 from .device import Device, choose
 from .plan import Plan
 from .rules import rules_for
-
-
-@rewrite(Softmax)
-def leave_the_last_axis(layer: Softmax, node: Node, build: Rewriter) -> Replacement:
-    """CpuAcc's expansion spares the rows that it has a kernel for."""
-    (x,) = node.inputs
-    return build.reshape(build.like(node, layer, build.reshape(x, (*x.shape, 1))), x.shape)
-
-
-REWRITES = (*(each for each in shared.REWRITES if each not in shared.products.REWRITES), leave_the_last_axis)
 
 
 class GpuAcc(Backend):
@@ -54,7 +44,7 @@ class GpuAcc(Backend):
         return str(self.device)
 
     def rewrite(self, partition: Graph) -> Graph:
-        primitive = apply_rewrites(partition, [fold_constants, expand_composite, *REWRITES])
+        primitive = apply_rewrites(partition, [fold_constants, expand_composite, expand_softmax, *REWRITES])
         return apply_rewrites(primitive, [fuse_into_producer])
 
     def compile(self, partition: Graph) -> Executable:

@@ -6,7 +6,7 @@ One arena would be tighter, but a device's largest allocation may be only a quar
 import bisect
 from collections.abc import Sequence
 
-from ..cpu.lowering.views import Buffer
+from ..views import Buffer
 
 
 def share_memory(uses: Sequence[Sequence[Buffer]]) -> dict[Buffer, Buffer]:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from ...graph import Graph, Node, Tensor
-from ..cpu.lowering.views import View
 from ..protocol import Timing
+from ..views import View
 from .device import Device
 from .kernels import KERNELS
 from .site import Launch, Shared, Site
@@ -12,7 +12,7 @@ from .site import Launch, Shared, Site
 
 @dataclass(frozen=True)
 class Stage:
-    """The launches of one node, and its row of the profile, all but the time."""
+    """The launches of one node, and its row of the profile."""
 
     timing: Timing
     launches: list[Launch]
@@ -41,4 +41,4 @@ class Plan:
         view = KERNELS[type(site.layer)](site.layer, site) if node.output.info.size else site.output
         self._views[node.output] = site.dense(view) if is_result else view
         if site.launches:
-            self.stages.append(Stage(Timing.of(node, 0), site.launches))
+            self.stages.append(Stage(site.timing, site.launches))

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyopencl as cl
 
-from ...errors import InputError, UnsupportedError
+from ...errors import UnsupportedError, within
 from ...tensor import INT64, UINT8, Array, DType, Shape
-from ..cpu.lowering.views import Buffer, View
 from ..protocol import Executable, Timing
+from ..views import Buffer, View
 from .codegen.kernel import power_of_two_within, tile_count
 from .device import Device
 from .driver import build, calling_driver, context
@@ -62,8 +62,8 @@ class Program(Executable):
 
     def __init__(self, plan: Plan) -> None:
         device, self._checks = plan.shared.device, plan.shared.checks
-        faults = View(plan.shared.faults, INT64, (len(self._checks),), (1,))
-        arguments, results = [*plan.arguments, faults], [*plan.results, faults]
+        records = View(plan.shared.records, INT64, (plan.shared.records.nbytes // INT64.itemsize,), (1,))
+        arguments, results = [*plan.arguments, records], [*plan.results, records]
         launches = [launch for stage in plan.stages for launch in stage.launches]
         with calling_driver():
             self._queue = cl.CommandQueue(context(device), properties=cl.command_queue_properties.PROFILING_ENABLE)
@@ -101,9 +101,10 @@ class Program(Executable):
             ]
             if pending := [event for row in events for event in row]:
                 cl.wait_for_events(pending)  # Unlike finishing the queue, this reports a command that failed.
-        for (layer, size), index in zip(self._checks, results.pop(), strict=True):
-            if index:
-                raise InputError(f"{layer}: the index {index} is outside an axis of size {size}")
+        records = results.pop()
+        for check in self._checks:
+            with within(check.layer):
+                check.judge(records[check.records])
         return results, events
 
 

@@ -13,9 +13,9 @@ from ...layers import (
     Softmax,
     TransposeConvolution2d,
 )
-from ...tensor import COMPLEX64, FLOAT64
+from ...tensor import FLOAT64
 from .. import common_rules
-from ..cpu import rules as cpu_rules
+from ..rewrites import rules as rewrite_rules
 from ..rules import Rules
 from .device import Device
 from .kernels import KERNELS
@@ -23,14 +23,7 @@ from .kernels import KERNELS
 MAX_REACH = 2**30
 """Kernels count pixels in 32 bits, and add two such numbers."""
 
-_SHARED = (
-    "inputs_are_not_empty",
-    "windows_touch_input",
-    "pooling_type_fits",
-    "product_is_not_quantized",
-    "fill_shape_is_known",
-)
-_rules = Rules((), [r for r in cpu_rules.rules.requirements if r.check.__name__ in _SHARED])
+_rules = Rules(kernels=())
 
 
 def rules_for(device: Callable[[], Device]) -> Rules:
@@ -42,13 +35,13 @@ def rules_for(device: Callable[[], Device]) -> Rules:
         nbytes, limit = max(tensor.info.nbytes for tensor in (*node.inputs, *node.outputs)), device().max_buffer_bytes
         return f"a tensor takes {nbytes} bytes and that buffer holds {limit}" if nbytes > limit else None
 
-    return rules.including(common_rules.rules, _rules)
+    return rules.including(common_rules.rules, rewrite_rules.rules, _rules)
 
 
-@_rules.require("tensors must not be float64, complex, or quantized in 64 bits")
+@_rules.require("tensors must not be float64, or quantized in 64 bits")
 def types_fit(layer: Layer, node: Node) -> str | None:
     for info in (tensor.info for tensor in (*node.inputs, *node.outputs)):
-        if info.dtype in (FLOAT64, COMPLEX64) or (info.quantization and info.dtype.itemsize == 8):
+        if info.dtype == FLOAT64 or (info.quantization and info.dtype.itemsize == 8):
             return f"a tensor is {info.encoding}"
     return None
 

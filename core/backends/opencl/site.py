@@ -5,14 +5,15 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 from ...graph import Node
 from ...layers import Layer
 from ...tensor import INT64, Array, Shape
-from ..cpu.fusion import Fused
-from ..cpu.lowering.views import Buffer, View
+from ..fusion import Fused
+from ..protocol import Timing
+from ..views import Buffer, View
 from .codegen.kernel import Kernel, Value, innermost, tile_count
 from .codegen.steps import write_step
 from .device import Device
@@ -40,6 +41,15 @@ class Launch:
     """If above 1, each item is shared by a work-group, whose size is a power of two up to this."""
 
 
+@dataclass(frozen=True)
+class Check:
+    """A kernel cannot raise an error, so the host judges some records after the run."""
+
+    layer: str
+    records: slice
+    judge: Callable[[Array], object]
+
+
 @dataclass
 class Shared:
     """What the sites of a partition have in common."""
@@ -47,10 +57,9 @@ class Shared:
     device: Device
     rearranged: dict[object, View] = field(default_factory=dict)
     """Copies in another layout, so that an operand of many layers is copied only once."""
-    faults: Buffer = field(default_factory=lambda: Buffer(0))
-    """An int64 for each check of indices: one that was out of range, or 0, which never is."""
-    checks: list[tuple[str, int]] = field(default_factory=list)
-    """The layer and the size of the axis, for each of those."""
+    records: Buffer = field(default_factory=lambda: Buffer(0))
+    """Where kernels leave int64 numbers for the checks. Each run starts it at zero."""
+    checks: list[Check] = field(default_factory=list)
 
 
 class Site:
@@ -64,6 +73,12 @@ class Site:
         self.output = View.new(node.output.shape, node.output.info.dtype)
         self.launches: list[Launch] = []
         self._operands = [view.broadcast(self.output.shape) for view in views[arity:]]
+
+    @property
+    def timing(self) -> Timing:
+        """Its row of the profile, all but the time."""
+        kinds = (layer.kind for layer in (self.layer, *(step.layer for step in self._fused.steps)))
+        return replace(Timing.of(self._node, 0), kernel=" + ".join(kinds))
 
     @contextmanager
     def launch(self, code: Kernel, grid: Shape, team: int = 1) -> Iterator[list[str]]:
@@ -97,7 +112,7 @@ class Site:
             source = source.broadcast(target.shape)
             code = Kernel(self.device, min(innermost(source)[0], innermost(target)[0]))
             with self.each_vector(code, target.size) as at:
-                code.store(target, at, code.load(source, at))
+                code.store(target, at, code.convert(code.load(source, at), target.dtype))
         return target
 
     def dense(self, view: View) -> View:
@@ -115,9 +130,10 @@ class Site:
         """Copies only if it must."""
         return view.reshaped(shape) or self.reshaped(self.dense(view), shape)
 
-    def fault_record(self, size: int) -> View:
-        """Where a kernel leaves an index that lies outside an axis of this size."""
-        faults, checks = self.shared.faults, self.shared.checks
-        checks.append((repr(self._node), size))
-        faults.nbytes += INT64.itemsize
-        return View(faults, INT64, (), (), len(checks) - 1)
+    def record(self, count: int, judge: Callable[[Array], object]) -> View:
+        """A place for so many numbers, which `judge` gets after each run and may refuse."""
+        records = self.shared.records
+        start = records.nbytes // INT64.itemsize
+        records.nbytes += count * INT64.itemsize
+        self.shared.checks.append(Check(repr(self._node), slice(start, start + count), judge))
+        return View(records, INT64, (count,), (1,), start)

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ....tensor import BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INTEGERS, Array, DType, Shape
-from ...cpu.lowering.views import Buffer, View
+from ...views import Buffer, View
 from ..device import Device
 
 TYPE_NAMES = {

@@ -13,9 +13,8 @@ from ....layers import (
     Select,
 )
 from ....tensor import INT32, Array
-from ...cpu.fusion import Step
-from ...cpu.kernels.steps import _table as step_table
-from ...cpu.lowering.views import View
+from ...fusion import Step
+from ...views import View
 from .conversions import cast, decode, encode, round_steps, scalar
 from .kernel import Kernel, Value
 from .operations import activate, divide, operate
@@ -28,7 +27,7 @@ def write_step(code: Kernel, step: Step, inputs: list[Value]) -> Value:
     if isinstance(layer, Cast):
         return cast(code, x, layer.to.dtype)
     if _has_table(step):
-        return _look_up(code, step_table(step), x)
+        return _look_up(code, step.table(), x)
     real = [decode(code, value, encoding) for value, encoding in zip(inputs, step.inputs, strict=True)]
     match layer:
         case Quantize():

@@ -12,8 +12,8 @@ from ....layers import (
     Quantize,
     Select,
 )
-from ...cpu.fusion import Step
-from ...cpu.lowering.views import View
+from ...fusion import Step
+from ...views import View
 from ..codegen.steps import write_step
 from ..site import Site, generates
 

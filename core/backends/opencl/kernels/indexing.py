@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from ....layers import Gather, GatherElements, GatherNd
 from ....tensor import Shape
-from ...cpu.lowering.views import View
+from ...reference.indexing import checked
+from ...views import View
 from ..codegen.kernel import Kernel, innermost, locate
 from ..site import Site, generates
 
@@ -43,16 +45,17 @@ def _gather(site: Site, strides: Shape, index_strides: Shape, picked_axes: Seque
         offsets = [locate(source, at)]
         for position, axis in enumerate(picked_axes):
             place = locate(picks, at) + (f" + {position * indices.strides[-1]}" if position else "")
-            index = _checked(site, code, f"{code.pointer(picks)}[{place}]", x.shape[axis])
+            index = _in_range(site, code, f"{code.pointer(picks)}[{place}]", x.shape[axis])
             offsets.append(f"{index} * {x.strides[axis]}")
         site.finish(code, at, code.read(x.dtype, " + ".join([code.pointer(x), *offsets]), innermost(source)[1]))
     return site.output
 
 
-def _checked(site: Site, code: Kernel, stored: str, size: int) -> str:
+def _in_range(site: Site, code: Kernel, stored: str, size: int) -> str:
     """An index counted from the start. One that is out of range is recorded for the host, and ends the work-item."""
     index = code.declare("long", f"convert_long_sat({stored})")
     with code.block(f"if ({index} < -{size} || {index} >= {size})"):
-        code.line(f"*{code.pointer(site.fault_record(size))} = {index};")
+        # The record's first value, 0, is in range.
+        code.line(f"*{code.pointer(site.record(1, partial(checked, size=size)))} = {index};")
         code.line("return;")
     return code.index(f"{index} < 0 ? {index} + {size} : {index}")

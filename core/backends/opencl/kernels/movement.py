@@ -5,8 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from ....arithmetic import encode
+from ....errors import InputError
 from ....layers import BroadcastTo, Concat, Fill, Pad, Reshape, Slice, Tile, Transpose
-from ...cpu.lowering.views import View
+from ....tensor import Array
+from ...views import View
 from ..site import Site, generates
 
 
@@ -32,6 +34,13 @@ def broadcast_to(layer: BroadcastTo, site: Site) -> View:
 
 @generates(Fill)
 def fill(layer: Fill, site: Site) -> View:
+    def judge(shape: Array) -> None:
+        if tuple(shape.tolist()) != layer.shape:
+            raise InputError(
+                f"the shape {shape.tolist()} was asked for, but the model is built for {list(layer.shape)}"
+            )
+
+    site.copy(site.inputs[0], site.record(len(layer.shape), judge))
     return View.constant(encode(np.array(layer.value), site.result)).broadcast(layer.shape)
 
 

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from ....layers import BatchMatMul, Convolution, Convolution2d, Convolution3d, FullyConnected
-from ...cpu.lowering.views import View
+from ...views import View
 from ..codegen.kernel import Kernel, locate
 from ..site import Site, generates
 from .tiles import Left, TiledProduct

@@ -3,7 +3,7 @@
 from ....arithmetic import mean_multipliers
 from ....layers import BinaryOperation, Reduce, ReduceOperation
 from ....tensor import FLOAT32, FLOAT64, INT64, UINT64
-from ...cpu.lowering.views import View
+from ...views import View
 from ..codegen.conversions import centred, decode, encode, scale_steps
 from ..codegen.kernel import Kernel, Value, innermost, locate, power_of_two_within
 from ..codegen.operations import divide, operate

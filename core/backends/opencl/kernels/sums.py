@@ -4,7 +4,7 @@ import numpy as np
 
 from ....arithmetic import sum_multipliers
 from ....tensor import FLOAT32, INT32, INT64, Array, DType
-from ...cpu.lowering.views import View
+from ...views import View
 from ..codegen.conversions import encode, narrow, scale_steps, widen
 from ..codegen.kernel import Kernel, Value
 from ..site import Site

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from ....tensor import Shape
-from ...cpu.lowering.views import View
+from ...views import View
 from ..codegen.kernel import Kernel, Value, locate, tile_count
 from ..codegen.operations import multiply_add
 from ..site import Site

@@ -10,7 +10,7 @@ import numpy as np
 from ....arithmetic import mean_multipliers
 from ....layers import BinaryOperation, DepthwiseConvolution2d, Pooling2d, PoolingAlgorithm, Resize, Sliding
 from ....tensor import FLOAT32, INT64, Shape
-from ...cpu.lowering.views import View
+from ...views import View
 from ..codegen.conversions import centred, decode, encode, scale_steps, widen
 from ..codegen.kernel import Kernel, Value
 from ..codegen.operations import divide, multiply_add, operate

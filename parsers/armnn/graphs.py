@@ -45,8 +45,6 @@ def read_graph(root: Table, request: Request | None = None) -> Graph:
         with within(entry.place):
             reader.add(entry)
     outputs = {name: reader.operand(entry.inputs[0]) for name, entry in ends.items()}
-    if not outputs:
-        raise FormatError("the model has no output")
     states = [reader.state(state) for state in root.additions.states] if root.additions else []
     metadata = _metadata(starts, ends)
     graph = Graph(inputs, request.choose_outputs(outputs, reader.named_tensors()), states, metadata=metadata)

@@ -85,6 +85,11 @@ def one_layer_file(folder, table, inputs, outputs, descriptor=None, release="20.
 
 
 def written(folder, root):
+    (folder / "model.armnn").write_bytes(encoded(root))
+    return folder / "model.armnn"
+
+
+def encoded(root):
     """A file of these tables. Arm NN takes even an empty vector of scales for per-axis quantization."""
 
     def cleaned(value):
@@ -92,8 +97,7 @@ def written(folder, root):
             return {k: cleaned(v) for k, v in value.items() if k not in _OMITTED_IF_EMPTY or len(v)}
         return type(value)(map(cleaned, value)) if isinstance(value, tuple | list) else value
 
-    (folder / "model.armnn").write_bytes(encode(cleaned(root)))
-    return folder / "model.armnn"
+    return encode(cleaned(root))
 
 
 _OMITTED_IF_EMPTY = ("quantizationScales", "dimensionSpecificity")

@@ -1,0 +1,76 @@
+"""What a user would do with a file. Anything but a result or an armnn.Error escapes from here."""
+
+import numpy as np
+from click.testing import CliRunner
+
+import armnn
+from armnn.cli import run
+from armnn.core.layers import ControlFlow
+from support.armnn_files import random_arguments
+
+MAX_BYTES, MAX_MULTIPLIES = 2**24, 2**26
+"""A mutant above these is slow by rights, so it is only checked."""
+
+_seen = set()
+
+
+def try_model(path):
+    """How far it got."""
+    stage = "refused"
+    try:
+        graph, stage = armnn.load(path), "loaded"
+        if (fingerprint := _fingerprint(graph)) in _seen:
+            return "loaded as an earlier one"
+        _seen.add(fingerprint)
+        if _is_large(graph):
+            armnn.check(graph)
+            return stage
+        inputs = dict(zip(graph.inputs, random_arguments(graph, np.random.default_rng(0)), strict=False))
+        for backends in (["CpuAcc", "CpuRef"], ["CpuRef"]):
+            armnn.compile(graph, backends, threads=1).run(inputs)
+            stage = "ran"
+        armnn.save(graph, saved := path.with_name("saved.armnn"))
+    except armnn.Error as error:
+        _check_refusal(error)
+        return stage
+    armnn.load(saved)
+    return stage
+
+
+def try_input(path, arguments):
+    """`arguments` are those of armnn-run, but for the last."""
+    result = CliRunner().invoke(run.main, [*arguments, str(path)], catch_exceptions=False)
+    assert result.exit_code in (0, 1) and "MemoryError" not in result.stderr, result.stderr
+    return "refused" if result.exit_code else "ran"
+
+
+def _check_refusal(error):
+    """The limit on memory is this fuzzer's. Without it, a small file would have taken all that there is."""
+    while error:
+        if isinstance(error, MemoryError):
+            raise error
+        error = error.__context__
+
+
+def _nodes(graph):
+    for node in graph.nodes:
+        yield node
+        for inner in node.layer.graphs if isinstance(node.layer, ControlFlow) else ():
+            yield from _nodes(inner)
+
+
+def _is_large(graph):
+    nodes = list(_nodes(graph))
+    tensors = {*graph.arguments, *graph.results, *(x for node in nodes for x in (*node.inputs, *node.outputs))}
+    multiplies = sum(node.layer.multiplies(node.input_infos, node.output.info) for node in nodes)
+    return sum(tensor.info.nbytes for tensor in tensors) > MAX_BYTES or multiplies > MAX_MULTIPLIES
+
+
+def _fingerprint(graph):
+    """Many mutations change only a name or a weight, and compiling is most of the cost."""
+
+    def described(tensor):
+        return tensor.info, None if tensor.value is None or tensor.info.size > 16 else tensor.value.tobytes()
+
+    layers = ((repr(node.layer), *map(described, (*node.inputs, *node.outputs))) for node in _nodes(graph))
+    return hash((*layers, *map(described, (*graph.arguments, *graph.results))))

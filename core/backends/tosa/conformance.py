@@ -1,7 +1,7 @@
 """Holds operations to the specification's tables. One check serves every operator."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import Enum
 from types import SimpleNamespace
 
@@ -67,6 +67,12 @@ def _broken_limits(operation: Value, operands: list[tuple[Operand, Value]]) -> I
     named.update(operation.attributes)
     for limit in OPERATORS[operation.operator].limits:
         if not limit.holds(SimpleNamespace(**named)):
-            culprit = named[limit.name]
-            shown = f"has shape {list(culprit.shape)}" if isinstance(culprit, Value) else f"is {list(culprit)}"
-            yield f"{limit.name} {shown} (allowed: {limit.allowed})"
+            yield f"{limit.name} {_shown(named[limit.name])} (allowed: {limit.allowed})"
+
+
+def _shown(culprit: Value | Sequence[int]) -> str:
+    if not isinstance(culprit, Value):
+        return f"is {list(culprit)}"
+    if culprit.data is not None and culprit.shape == (1,):
+        return f"is {culprit.data[0]}"
+    return f"has shape {list(culprit.shape)}"

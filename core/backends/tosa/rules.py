@@ -22,6 +22,10 @@ def _finding(requirement: Requirement, layer: Layer, node: Node) -> str | None:
 
 
 def _judge(node: Node) -> dict[Requirement, str]:
+    for role, tensors in (("an input", node.inputs), ("an output", node.outputs)):
+        for tensor in tensors:
+            if not tensor.info.size:
+                return {Requirement.SIZE: f"{role} has shape {list(tensor.shape)}"}
     variables = dict.fromkeys(tensor for tensor in node.inputs if tensor.value is None)
     try:
         return violations(lower(Graph.between(variables, node.outputs)))

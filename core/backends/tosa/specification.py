@@ -60,6 +60,14 @@ def _between(name: str, low: int, high: int) -> Limit:
     return Limit(name, f"{low} to {high}", lambda op: all(low <= value <= high for value in getattr(op, name)))
 
 
+def _zero_point(name: str) -> Limit:
+    def holds(op: Any) -> bool:
+        zero_point = getattr(op, name)
+        return zero_point.type == "int8" or not zero_point.data.any()
+
+    return Limit(name, "0, for all types but int8", holds)
+
+
 def _shapes(*names: str) -> list[Operand]:
     return [Operand(name, ["shape"], [1]) for name in names]
 
@@ -85,7 +93,8 @@ def _convolution(rank: int, window: slice, geometry: Sequence[str], *limits: Lim
     weights = ("int8", "int8", *FLOATS)
     inputs = [Operand("input", NARROW, [rank]), Operand("weight", weights, [rank]), Operand("bias", SUMS, [1])]
     inputs += [Operand("input_zp", NARROW, [1]), Operand("weight_zp", weights, [1])]
-    limits = (*limits, _STRIDE, Limit("weight", f"a dilated window of up to {MAX_KERNEL}", fits))
+    limits += (_STRIDE, _zero_point("input_zp"), _zero_point("weight_zp"))
+    limits += (Limit("weight", f"a dilated window of up to {MAX_KERNEL}", fits),)
     return Operator(inputs, Operand("output", SUMS, [rank]), (*geometry, "local_bound", "acc_type"), limits)
 
 
@@ -151,6 +160,7 @@ OPERATORS = {
             Operand("B_zp", NARROW, [1]),
         ],
         Operand("output", SUMS, [3]),
+        limits=(_zero_point("A_zp"), _zero_point("B_zp")),
     ),
     "AVG_POOL2D": _pooling(("input_zp", "output_zp"), "acc_type"),
     "MAX_POOL2D": _pooling((), "nan_mode"),

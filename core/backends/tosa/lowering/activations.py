@@ -34,7 +34,7 @@ def _sign(x: Value) -> Value:
     return select(x > 0, 1, select(x < 0, -1, x))
 
 
-def _round(x: Value) -> Value:
+def round_to_even(x: Value) -> Value:
     """From 2 ** 23 on, every float32 is whole."""
     return select(absolute(x) < 2**23, cast(cast(x, "int32"), x.type), x)
 
@@ -62,7 +62,7 @@ UNARY: dict[UnaryOperation, Callable[[Value], Value]] = {
     },
     UnaryOperation.NEG: lambda x: -x,
     UnaryOperation.SIGN: _sign,
-    UnaryOperation.ROUND: _round,
+    UnaryOperation.ROUND: round_to_even,
     UnaryOperation.SQRT: square_root,
     UnaryOperation.TAN: lambda x: apply("SIN", x) * reciprocal(apply("COS", x)),
 }

@@ -18,11 +18,18 @@ from ....layers import (
     Select,
 )
 from ..program import Value, apply, cast, elementwise, multiply, select
-from .activations import absolute, exp, log, reciprocal
+from .activations import absolute, exp, log, reciprocal, round_to_even
 from .driver import lowers
 from .encodings import centred, convert, decode, encode, is_fixed_point, operands, requantize, rescale, zero_point
 
 Function = Callable[[Value, Value], Value]
+
+
+def _divide_reals(x: Value, y: Value) -> Value:
+    """TOSA has only RECIPROCAL, with which 41 / 41 falls short of 1. A Floor or a Cast needs whole quotients exact."""
+    quotient = x * reciprocal(y)
+    whole = round_to_even(quotient)
+    return select((whole * y).equals(x), whole, quotient)
 
 
 def _divide(x: Value, y: Value) -> Value:
@@ -85,10 +92,10 @@ ON_ANY: dict[BinaryOperation, Function] = {
     BinaryOperation.SQUARED_DIFFERENCE: _squared_difference,
     BinaryOperation.PRELU: lambda x, y: select(x < 0, x * y, x),
 }
-# Without an exact quotient, floors and remainders of floats would be a whole unit off at exact multiples.
+# Quotients are not correctly rounded, so floors and remainders of floats could be a whole unit off.
 ON_REALS: dict[BinaryOperation, Function] = {
     **ON_ANY,
-    BinaryOperation.DIV: lambda x, y: x * reciprocal(y),
+    BinaryOperation.DIV: _divide_reals,
     BinaryOperation.POWER: _power,
 }
 ON_INTEGERS: dict[BinaryOperation, Function] = {
@@ -118,8 +125,8 @@ TESTS: dict[ComparisonOperation | LogicalOperation, Function] = {
 @lowers(ElementwiseBinary)
 def arithmetic(layer: ElementwiseBinary, node: Node, x: Value, y: Value) -> Value:
     operation, output = layer.operation, node.output.info
-    if operation in ON_ANY and is_fixed_point(*node.input_infos, output):
-        return _in_fixed_point(operation, node, x, y)
+    if is_fixed_point(*node.input_infos, output) and (result := _in_fixed_point(operation, node, x, y)):
+        return result
     functions = ON_REALS if output.is_real else ON_INTEGERS
     if operation not in functions:
         raise UnsupportedError(f"it computes {operation.value} of {'real numbers' if output.is_real else 'integers'}")
@@ -127,7 +134,8 @@ def arithmetic(layer: ElementwiseBinary, node: Node, x: Value, y: Value) -> Valu
     return encode(functions[operation](*inputs), output)
 
 
-def _in_fixed_point(operation: BinaryOperation, node: Node, x: Value, y: Value) -> Value:
+def _in_fixed_point(operation: BinaryOperation, node: Node, x: Value, y: Value) -> Value | None:
+    """None where int32 does not give the result to within a step."""
     (left, right), output = node.input_infos, node.output.info
     if operation in (BinaryOperation.MUL, BinaryOperation.PRELU):
         steps = centred(x, left)
@@ -137,8 +145,12 @@ def _in_fixed_point(operation: BinaryOperation, node: Node, x: Value, y: Value) 
     unit = max(info.scale * 256**info.dtype.itemsize for info in (left, right)) / 2**29
     x, y = (rescale(v, info.scale / unit, "int32", zero_point(info)) for v, info in ((x, left), (y, right)))
     if operation is BinaryOperation.SQUARED_DIFFERENCE:
-        return requantize(_squared_difference(x, y, shift=30), unit**2 * 2**30, output)
-    return requantize(ON_COMMON_SCALE[operation](x, y), unit, output)
+        result, unit = _squared_difference(x, y, shift=30), unit**2 * 2**30
+    elif operation in ON_COMMON_SCALE:
+        result = ON_COMMON_SCALE[operation](x, y)
+    else:
+        return None
+    return requantize(result, unit, output) if unit <= output.scale / 4 else None
 
 
 @lowers(Comparison)

@@ -49,7 +49,7 @@ def _from_start(node: Node, indices: Value, size: int) -> Value:
         known = indices.data.astype(np.int16) + 128 if info.dtype == np.uint8 else indices.data
         if (outside := (known < -size) | (known >= size)).any():
             raise UnsupportedError(f"it reads index {known[outside].flat[0]} of an axis of size {size}")
-        return constant(known.astype(np.int64) % max(size, 1), "int32")
+        return constant(known.astype(np.int64) % size, "int32")
     indices = centred(indices, info)
     if indices.type == "int64":
         indices = cast(clip(indices, -size - 1, size), "int32")  # Or CAST could wrap it into range.

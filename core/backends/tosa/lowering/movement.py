@@ -40,9 +40,9 @@ def broadcast_to(layer: BroadcastTo, node: Node, x: Value) -> Value:
 @lowers(Slice)
 def strided_slice(layer: Slice, node: Node, x: Value) -> Value:
     """SLICE has no steps: it cuts out all that the layer reaches, and then each axis is turned and thinned."""
-    reaches = [(size - 1) * step if size else 0 for size, step in zip(layer.size, layer.step, strict=True)]
+    reaches = [(size - 1) * step for size, step in zip(layer.size, layer.step, strict=True)]
     start = tuple(first + min(reach, 0) for first, reach in zip(layer.start, reaches, strict=True))
-    x = shapes.cut(x, start, tuple(abs(reach) + bool(size) for reach, size in zip(reaches, layer.size, strict=True)))
+    x = shapes.cut(x, start, tuple(abs(reach) + 1 for reach in reaches))
     for axis, step in enumerate(layer.step):
         if step < 0:
             x = apply("REVERSE", x, axis=axis)

@@ -10,8 +10,8 @@ from ....arithmetic import sum_multipliers
 from ....errors import UnsupportedError
 from ....graph import Node
 from ....layers import BatchMatMul, Layer
-from ....tensor import TensorInfo
-from ..program import Value, cast, constant
+from ....tensor import Shape, TensorInfo
+from ..program import Value, apply, cast, constant
 from .driver import lowers
 from .encodings import (
     centred,
@@ -34,6 +34,13 @@ class Factors:
     weights: Value
     bias: Value
     zeros: tuple[Value, Value]
+    dropped_bits: int = 0
+    """By how much int48 sums have to shrink to fit int32."""
+
+    def sums(self, operator: str, inputs: tuple[Value, ...], shape: Shape, **attributes: Any) -> Value:
+        """The operator's output. Only RESCALE takes int48, and with a multiplier too short for all but powers of 2."""
+        sums = apply(operator, *inputs, *self.zeros, shape=shape, type=self.bias.type, **attributes)
+        return rescale(sums, 2**-self.dropped_bits, "int32") if sums.type == "int48" else sums
 
 
 Product = Callable[[Any, Node, Factors], Value]
@@ -45,38 +52,45 @@ def lowers_sums(*kinds: type[Layer]) -> Callable[[Product], Product]:
     def register(product: Product) -> Product:
         @lowers(*kinds)
         def lowering(layer: Layer, node: Node, *inputs: Value) -> Value:
-            source, weights, output = *node.input_infos[:2], node.output.info
-            if source.is_float:
-                return encode(product(layer, node, _factors(node, operands(node, *inputs))), output)
-            if output.is_plain_integer or _sums_fit(node):
-                return _store(node, product(layer, node, _integer_factors(node, *inputs)))
-            steps = [*map(centred, inputs, (source, weights)), *inputs[2:]]
-            return _store(node, product(layer, node, _factors(node, [cast(x, "float32") for x in steps])))
+            factors = _factors(node, *inputs)
+            return _store(node, product(layer, node, factors), factors.dropped_bits)
 
         return product
 
     return register
 
 
-def _factors(node: Node, inputs: list[Value], sum_type: str = "", zeros: tuple[int, int] = (0, 0)) -> Factors:
-    x, weights, *bias = inputs
-    no_bias = constant(np.zeros(node.output.shape[-1]), sum_type or x.type)
-    return Factors(
-        x, weights, *bias or [no_bias], zeros=(constant([zeros[0]], x.type), constant([zeros[1]], weights.type))
-    )
+def _factors(node: Node, *inputs: Value) -> Factors:
+    source, weights = node.input_infos[:2]
+    if source.is_float:
+        return _float_factors(node, *operands(node, *inputs))
+    if node.output.info.is_plain_integer or _sums_fit(node):
+        return _integer_factors(node, *inputs)
+    steps = [*map(centred, inputs, (source, weights)), *inputs[2:]]
+    return _float_factors(node, *(cast(x, "float32") for x in steps))
 
 
-def _integer_factors(node: Node, x: Value, weights: Value, *bias: Value) -> Factors:
+def _float_factors(node: Node, x: Value, weights: Value, bias: Value | None = None) -> Factors:
+    zero = constant([0], x.type)
+    return Factors(x, weights, bias or constant(np.zeros(node.output.shape[-1]), x.type), (zero, zero))
+
+
+def _integer_factors(node: Node, x: Value, weights: Value, bias: Value | None = None) -> Factors:
     source, weight_info = node.input_infos[:2]
+    sum_type, dropped_bits = "int32", 0
+    if x.type == "int16":
+        sum_type, dropped_bits = "int48", max(0, _largest_sum(node).bit_length() - 30)
     if not _has_one_zero_point(weight_info):
         raise UnsupportedError("it takes exact sums over weights with several zero points")
-    sum_type = "int48" if x.type == "int16" else "int32"
-    known = [value if value.data is None else cast(value, sum_type) for value in bias]
-    return _factors(node, [x, weights, *known], sum_type, (zero_point(source), zero_point(weight_info)))
+    if dropped_bits and node.output.info.is_plain_integer:
+        raise UnsupportedError("it takes exact sums that may not fit int32")
+    bias = bias or constant(np.zeros(node.output.shape[-1], np.int32), "int32")
+    zeros = constant([zero_point(source)], x.type), constant([zero_point(weight_info)], weights.type)
+    return Factors(x, weights, bias if bias.data is None else cast(bias, sum_type), zeros, dropped_bits)
 
 
 def _has_one_zero_point(info: TensorInfo) -> bool:
-    return np.unique(zero_points(info)).size <= 1
+    return np.unique(zero_points(info)).size == 1
 
 
 def _sums_fit(node: Node) -> bool:
@@ -91,20 +105,15 @@ def _sums_fit(node: Node) -> bool:
 
 def _largest_sum(node: Node) -> int:
     source, weights = node.input_infos[:2]
-    terms = source.shape[-1] if isinstance(node.layer, BatchMatMul) else weights.size // max(1, node.output.shape[-1])
-    biases = (np.abs(bias.value.astype(float)).max(initial=0) for bias in node.inputs[2:] if bias.value is not None)
+    terms = source.shape[-1] if isinstance(node.layer, BatchMatMul) else weights.size // node.output.shape[-1]
+    biases = (np.abs(bias.value.astype(float)).max() for bias in node.inputs[2:] if bias.value is not None)
     return int(terms * 256 ** (source.dtype.itemsize + weights.dtype.itemsize) + sum(biases))
 
 
-def _store(node: Node, sums: Value) -> Value:
+def _store(node: Node, sums: Value, dropped_bits: int) -> Value:
     source, weights, output = *node.input_infos[:2], node.output.info
-    if output.is_plain_integer:
+    if source.is_float or output.is_plain_integer:
         return encode(sums, output)
-    dropped_bits = 0
-    if sums.type == "int48":
-        # From int48, RESCALE's multiplier is too short for a 16-bit result. A power of two is exact in it.
-        dropped_bits = max(0, _largest_sum(node).bit_length() - 30)
-        sums = rescale(sums, 2**-dropped_bits, "int32")
     multipliers = sum_multipliers(source, weights, output).astype(float) * 2**dropped_bits
     if is_fixed_point(output) and not sums.is_float:
         return requantize(sums, multipliers * output.scale, output)

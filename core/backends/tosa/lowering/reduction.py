@@ -28,7 +28,7 @@ def reduce(layer: Reduce, node: Node, x: Value) -> Value:
         return convert(extremes, source.with_shape(output.shape), output)
     if layer.operation is ReduceOperation.PROD:
         return encode(reduced("REDUCE_PRODUCT", decode(x, source)), output)
-    count = max(1, layer.count(source)) if layer.operation is ReduceOperation.MEAN else 1
+    count = layer.count(source) if layer.operation is ReduceOperation.MEAN else 1
     if is_fixed_point(source, output) and layer.count(source) * 256**source.dtype.itemsize <= 2**31:
         return requantize(reduced("REDUCE_SUM", centred(x, source)), source.scale / count, output)
     sums = reduced("REDUCE_SUM", decode(x, source))

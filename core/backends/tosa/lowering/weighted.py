@@ -17,7 +17,7 @@ from ....layers import (
     TransposeConvolution2d,
 )
 from ....tensor import Shape
-from ..program import Value, apply, reshape
+from ..program import Value, reshape
 from .products import Factors, lowers_sums
 from .shapes import broadcast_to, concat, split, transpose
 from .windows import fitted
@@ -66,9 +66,7 @@ def batch_matmul(layer: BatchMatMul, node: Node, factors: Factors) -> Value:
     else:
         batch = shape[:-2]
         x, y = (reshape(broadcast_to(v, batch + v.shape[-2:]), (math.prod(batch), *v.shape[-2:])) for v in (x, y))
-    return reshape(
-        apply("MATMUL", x, y, *factors.zeros, shape=(*x.shape[:2], shape[-1]), type=factors.bias.type), shape
-    )
+    return reshape(factors.sums("MATMUL", (x, y), (*x.shape[:2], shape[-1])), shape)
 
 
 def _depthwise(layer: Sliding, shape: Shape, factors: Factors) -> Value:
@@ -83,11 +81,10 @@ def _grouped(operator: str, groups: int, shape: Shape, factors: Factors, geometr
     """TOSA has no groups, so each is a convolution of its own."""
     last = len(shape) - 1
     parts = split(factors.x, last, groups), split(factors.weights, 0, groups), split(factors.bias, 0, groups)
-    each = (Factors(x, weights, bias, factors.zeros) for x, weights, bias in zip(*parts, strict=True))
+    each = (replace(factors, x=x, weights=weights, bias=bias) for x, weights, bias in zip(*parts, strict=True))
     return concat([_convolve(operator, (*shape[:-1], shape[-1] // groups), part, geometry) for part in each], last)
 
 
 def _convolve(operator: str, shape: Shape, factors: Factors, geometry: dict[str, Any]) -> Value:
-    bias = factors.bias
-    attributes = geometry | {"acc_type": "float32" if bias.is_float else bias.type}
-    return Value(shape, bias.type, operator, (factors.x, factors.weights, bias, *factors.zeros), attributes)
+    accumulator = "float32" if factors.bias.is_float else factors.bias.type
+    return factors.sums(operator, (factors.x, factors.weights, factors.bias), shape, acc_type=accumulator, **geometry)

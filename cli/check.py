@@ -1,58 +1,77 @@
 """armnn-check: says which backend would run each layer, and why the others would not."""
 
-from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any
 
 import click
 
-from .. import Graph, Obstacle, Report, check, load, obstacles, optimize
-from . import options
-from .causes import UNREAD, group_causes, print_cause
-from .command import Command, Status
-from .shapes import given_shapes
-from .text import counted, print_facts, print_json
-from .verdict import next_steps, placement_facts, verdict
+from .. import Graph, LayerReport, Obstacle, Report, check, obstacles, optimize
+from .common import options
+from .common.causes import UNREAD, group_causes, obstacle_facts, print_cause
+from .common.command import Status, command
+from .common.files import refuse_to_replace
+from .common.options import Loading, Placing
+from .common.text import counted, print_facts, print_json
+from .placement.shares import placement_facts
+from .placement.verdict import next_steps, verdict
 
 
-@click.command("armnn-check", cls=Command)
-@click.argument("model", type=click.Path(readable=False))
-@options.loading
-@options.placing
+@command("armnn-check", {"loading": Loading, "placing": Placing})
+@click.argument("model", type=options.PATH)
 @options.target("Also say what this release of Arm NN cannot hold in its files.")
 @click.option("--all", "every_layer", is_flag=True, help="List every layer and value, not groups of them.")
-@options.answering
+@options.page
+@options.as_json
+@options.version
 def main(
-    model: str,
-    shapes: options.Shapes,
-    outputs: list[str] | None,
-    subgraph: str | int | None,
+    model: Path,
+    loading: Loading,
+    placing: Placing,
     target: str | None,
     every_layer: bool,
+    page: Path | None,
     as_json: bool,
-    **placing: Any,
 ) -> Status:
-    """Says which backend would run each layer of a TfLite, ONNX or .armnn model, and why the others would not.
+    """\b
+    armnn-check model.tflite
+    armnn-check model.onnx -c GpuAcc,CpuAcc --report model.html
+    armnn-check model.onnx --target 23.08
 
-    \b
-      armnn-check model.tflite
-      armnn-check model.onnx -c CpuAcc --target 23.08
-
-    The exit status is 3 if a layer has no backend, or the target cannot hold the model.
+    Says which backend would run each layer of a TfLite, ONNX or .armnn model, and why the others would not. The exit
+    status is 3 if a layer has no backend, or the target cannot hold the model.
     """
-    graph = load(model, given_shapes(shapes), outputs=outputs, subgraph=subgraph)
-    report = check(graph, **placing)
+    refuse_to_replace(model, page)
+    graph = loading.load(model)
+    report = check(graph, **vars(placing))
     lacking = obstacles(optimize(graph), target) if target else []
+    conclusion = _conclusion(graph, report, placing, target, lacking)
+    if page:
+        from .page.writer import write_page
+
+        write_page(page, model, report, conclusion + obstacle_facts(lacking))
     if as_json:
         release = {"release": target, "supported": not lacking, "obstacles": list(map(asdict, lacking))}
-        print_json({"model": model, "supported": report.supported, **asdict(report), "target": target and release})
+        print_json({"model": str(model), **_as_json(report), "target": target and release})
     else:
-        from .support_table import print_support  # Rich is imported only to draw the table.
+        from .placement.table import print_support
 
         print_support(report, every_layer)
         _print_obstacles(lacking, target, every_layer)
-        print_facts(_conclusion(graph, report, placing, target, lacking))
+        print_facts(conclusion)
     return Status.SUCCESS if report.supported and not lacking else Status.NO
+
+
+def _as_json(report: Report) -> dict[str, Any]:
+    def described(layer: LayerReport) -> dict[str, Any]:
+        return vars(layer) | {"outputs": [{"shape": info.shape, "dtype": info.dtype.name} for info in layer.outputs]}
+
+    return {
+        "supported": report.supported,
+        "layers": list(map(described, report.layers)),
+        "partitions": list(map(asdict, report.partitions)),
+        "backends": list(map(asdict, report.backends)),
+    }
 
 
 def _print_obstacles(lacking: list[Obstacle], target: str | None, in_full: bool) -> None:
@@ -65,10 +84,10 @@ def _print_obstacles(lacking: list[Obstacle], target: str | None, in_full: bool)
 
 
 def _conclusion(
-    graph: Graph, report: Report, placing: Mapping[str, Any], target: str | None, lacking: list[Obstacle]
+    graph: Graph, report: Report, placing: Placing, target: str | None, lacking: list[Obstacle]
 ) -> list[tuple[str, str]]:
     facts = [*placement_facts(report), ("Verdict", verdict(report))]
-    steps = next_steps(report, lambda backends: check(graph, **{**placing, "backends": backends}))
+    steps = next_steps(report, lambda backends: check(graph, **vars(replace(placing, backends=backends))))
     if target:
         holds = f"cannot hold the model ({counted(len(lacking), 'obstacle')})" if lacking else "can hold the model"
         facts.append(("Target", f"a file for Arm NN {target} {holds}"))

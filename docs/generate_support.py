@@ -4,7 +4,6 @@ python docs/generate_support.py
 """
 
 import inspect
-import pkgutil
 import textwrap
 from pathlib import Path
 
@@ -13,17 +12,6 @@ from armnn.core.backends.registry import BUILT_IN, find_backends
 from armnn.parsers import onnx, tflite
 
 PAGE = Path(__file__).with_name("support.md")
-
-LIMITS = {
-    "Bytes in a model file": "parsers:MAX_FILE_BYTES",
-    "Bytes in an input file of armnn-run": "cli.arrays:MAX_BYTES",
-    "Bytes in a label file": "cli.labels:MAX_BYTES",
-    "Rank of a tensor": "core.tensor:MAX_RANK",
-    "Elements in a tensor": "core.tensor:MAX_ELEMENTS",
-    "Time steps of an LSTM": "core.layers:MAX_STEPS",
-    "Turns of a While": "core.layers:MAX_TRIPS",
-    "Depth of If and While within each other": "core.layers:MAX_NESTING",
-}
 
 
 def paragraph(text):
@@ -76,7 +64,8 @@ def page():
         "# What is supported",
         paragraph(
             "`python docs/generate_support.py` writes this page from the code. For a particular model, "
-            "[armnn-check](armnn-check.md) applies the same rules."
+            "[armnn-check](armnn-check.md) applies the same rules. [limits.md](limits.md) has the largest "
+            "sizes, and [format.md](format.md) what a `.armnn` file can hold."
         ),
         "## Operators",
         "A parser may refuse a form of an operator that it lists, and then says why.",
@@ -101,8 +90,6 @@ def page():
             f"A tensor is stored as {listed(tensor.STORAGE_TYPES)}. Integers may be quantized, with one scale and "
             "zero point or with a pair for each index along an axis."
         ),
-        "## Limits",
-        table(["What", "At most"], [(what, f"{pkgutil.resolve_name(f'armnn.{at}'):,}") for what, at in LIMITS.items()]),
     ]
     return "\n\n".join(sections) + "\n"
 

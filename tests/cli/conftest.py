@@ -10,5 +10,5 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def more_backends(monkeypatch):
-    for name in ("Picky", "Absent"):
+    for name in ("Picky", "Distant", "Absent", "Faulty"):
         monkeypatch.setitem(registry.BUILT_IN, name, f"support.commands:{name}")

@@ -30,8 +30,8 @@ def test_the_table_its_causes_and_each_backends_share():
         "[2] Picky: the width is 9, but the width is even",
         "MatMul at 'dense0'",
         "Partitions 2: CpuRef (1), Picky (3)",
-        "CpuRef 1 layer, 66.7% of the 54 multiplies",
     } <= set(lines)
+    assert any(line.startswith("CpuRef 1 layer, 66.7% of the 54 multiplies") for line in lines)
 
 
 def test_500_layers_with_as_many_offending_values_fit_a_screen():
@@ -73,9 +73,20 @@ def test_a_target_that_cannot_hold_the_model_is_a_no():
 
 def test_turbo_modes_show_their_conversions():
     model = perceptron([4, 4])
-    plain = len(armnn_check.json(model)["layers"])
-    assert len(armnn_check.json(model, "--fp16-turbo-mode")["layers"]) == plain + 2
-    assert len(armnn_check.json(model, "--bf16-turbo-mode")["layers"]) == plain + 1
+    for flag, dtype, casts in (("--fp16-turbo-mode", "float16", 2), ("--bf16-turbo-mode", "bfloat16", 1)):
+        made = [
+            layer["outputs"][0]["dtype"] for layer in armnn_check.json(model, flag)["layers"] if layer["type"] == "Cast"
+        ]
+        assert made == [dtype, "float32"][:casts]
+    assert "not both" in armnn_check.refusal(model, "--fp16-turbo-mode", "--bf16-turbo-mode", status=2)
+
+
+def test_it_names_the_device_and_what_is_copied_to_it():
+    arguments = perceptron([4, 6, 9]), "-c", "Distant,CpuRef", "--device", "far away"
+    lines = rows(armnn_check(*arguments))
+    assert "Copies 112 bytes a run, at the borders of 2 partitions on Distant" in lines
+    assert any(line.startswith("Distant 3 layers") and line.endswith(", on far away") for line in lines)
+    assert [part["copied_bytes"] for part in armnn_check.json(*arguments)["partitions"]] == [40, 0, 72]
 
 
 def test_names_are_not_markup():

@@ -9,11 +9,7 @@ from onnx.helper import make_node
 
 import armnn
 from armnn.cli import convert
-from support.commands import armnn_convert, onnx_file, outputs_of, perceptron, with_unknown_operators
-
-
-def files():
-    return sorted(path.name for path in Path().iterdir())
+from support.commands import armnn_convert, files, onnx_file, outputs_of, perceptron, with_unknown_operators
 
 
 def input_shape(path):
@@ -95,6 +91,18 @@ def test_armnn_converters_command_line(form):
 def test_names_and_shapes_that_armnn_converter_ignored_are_ignored_with_a_note(name, shape):
     result = armnn_convert("-m", perceptron([4, 2]), "-i", name, "-s", shape, "-o", "anything", "-p", "out.armnn")
     assert "-s is ignored" in result.stderr and input_shape("out.armnn") == (1, 4)
+
+
+def test_tosa():
+    pytest.importorskip("tosa_tools")
+    assert armnn_convert.json(perceptron([4, 2]), "out.tosa")["output"]["bytes"] == Path("out.tosa").stat().st_size
+    assert Path("out.tosa").read_bytes()[4:8] == b"TOSA"
+
+
+def test_tosa_is_written_whole_or_not_at_all():
+    armnn_convert.refusal(with_unknown_operators(), "out.tosa")
+    assert files() == ["model.onnx"]
+    assert "no release" in armnn_convert.refusal(perceptron([4, 2]), "out.tosa", "--target", "20.08", status=2)
 
 
 def test_a_drawing_has_every_layer_and_edge_and_keeps_names_as_text():

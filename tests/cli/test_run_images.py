@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
-from support.commands import armnn_run, echo, encoded_echo, outputs_of
+from support.commands import armnn_run, echo, encoded_echo, file_of, outputs_of
 from support.graphs import quantized
+from support.tflite_models import applying, with_metadata
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (4, 6, 3), np.uint8)
 TORCHVISION = (PIXELS / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
@@ -47,6 +48,35 @@ def test_mean_and_std_give_real_values_which_are_then_quantized():
     np.testing.assert_array_equal(fed, np.clip(scaled * 2 - 100, -128, 127))
 
 
+def test_bgr_reverses_the_channels_and_their_default_scaling():
+    np.testing.assert_allclose(
+        outputs_of(echo([3, 4, 6]), picture(), "--bgr")["y"], TORCHVISION.T.swapaxes(1, 2)[::-1], atol=1e-5
+    )
+    fed = outputs_of(echo([4, 6, 3]), picture(), "--bgr", "--mean", "1,2,3")["y"]
+    np.testing.assert_array_equal(fed, PIXELS[..., ::-1] - np.array([1, 2, 3]))
+
+
+def test_a_models_metadata_gives_scaling_and_labels_unless_the_user_does():
+    content = with_metadata(applying("NEG", (1, 1, 1, 3)), "red\ngreen\nblue", mean=[0, 100, 0], std=2)
+    arguments = file_of(content, "model.tflite"), picture(np.uint8([[[10, 20, 30]]]))
+    assert outputs_of(*arguments)["y"].ravel().tolist() == [-5, 40, -15]
+    text = armnn_run(*arguments).stdout
+    assert text.startswith("green ") and "(pixels - [0, 100, 0]) / 2 (from the model's metadata)" in text
+    assert armnn_run(*arguments, "--std", 1, "--labels", file_of("rot\ngr\u00fcn\nblau")).stdout.startswith("rot ")
+
+
+def test_metadata_that_does_not_fit_is_not_used():
+    content = with_metadata(applying("NEG", (1, 1, 1, 3)), "left\nright", mean=[1, 2], std=2)
+    text = armnn_run(file_of(content, "model.tflite"), picture()).stdout
+    assert text.startswith("class ") and "a guess" in text
+
+
+def test_a_palette_picture():
+    image = Image.fromarray(PIXELS).quantize(24)
+    image.save("palette.gif")
+    np.testing.assert_array_equal(outputs_of(echo([4, 6, 3], np.uint8), "palette.gif")["y"], image.convert("RGB"))
+
+
 def test_it_resizes_and_says_what_it_did():
     halves = np.repeat(np.uint8([[[255, 0, 0]] * 20 + [[0, 0, 255]] * 20]), 10, axis=0)
     model = echo([1, 3, 2, 8], np.uint8)
@@ -78,7 +108,7 @@ def test_bad_pictures_and_options_are_refused():
     assert "--mean" in armnn_run.refusal(model, picture(), "--mean", "nan", status=2)
     Path("cut.png").write_bytes(Path("picture.png").read_bytes()[:80])
     assert "cut.png: cannot be read as a picture" in armnn_run.refusal(model, "cut.png")
-    assert "model.onnx: this is not a .npy" in armnn_run.refusal(model, model)
+    assert "model.onnx: this kind of file is not known" in armnn_run.refusal(model, model)
 
 
 def test_real_classifiers_name_the_cheeseburger_with_no_more_than_labels(models):

@@ -44,7 +44,6 @@ def test_files_go_to_inputs_by_name_and_then_by_position(difference, files):
         ("a=a.npy named.npz", "'a' is given twice"),
         ("a=ordered.npz", "none of its arrays"),
         ("missing.npy", "missing.npy: cannot be read"),
-        (".", "a folder"),
         ("--shape 1,2", "must say which"),
         ("a.npy --mean 3", "apply to pictures"),
     ],

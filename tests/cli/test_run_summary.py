@@ -1,19 +1,17 @@
-"""What armnn-run says, and how it ends."""
+"""What armnn-run says of a run."""
 
-import os
-import signal
-import subprocess
-import sys
+import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 from onnx.helper import make_node
 
-import armnn
-from armnn.core.graph import State
-from armnn.core.layers import BinaryOperation
+from armnn.cli.running.times import Times
+from armnn.core.backends.protocol import Options
 from support.commands import (
+    Distant,
+    accumulator,
     armnn_run,
     array_file,
     echo,
@@ -23,7 +21,8 @@ from support.commands import (
     perceptron,
     with_unknown_operators,
 )
-from support.graphs import build, quantized, variable
+from support.graphs import quantized
+from support.tflite_models import applying, packed, with_signatures
 
 SCORES = np.float32([[0.1, 0.7, 0.2]])
 
@@ -101,7 +100,7 @@ def test_other_outputs_show_their_range_and_what_is_not_finite():
 
 def test_it_says_which_backend_ran_what(more_backends):
     arguments = perceptron([4, 16, 2]), "-c", "picky", "-c", "CpuRef"
-    assert "CpuRef ran 1 layer: FullyConnected" in armnn_run(*arguments).stdout
+    assert re.search("CpuRef ran 1 layer, on NumPy .*: FullyConnected", armnn_run(*arguments).stdout)
     assert armnn_run.json(*arguments)["backends"] == {"Picky": 3, "CpuRef": 1}
 
 
@@ -112,10 +111,7 @@ def test_outputs_cuts_the_model():
 
 
 def test_timing_a_recurrent_model_does_not_change_its_answer():
-    x, total = variable([1]), variable([1])
-    update = build.binary(BinaryOperation.ADD, x, total)
-    armnn.save(armnn.Graph({"x": x}, {"y": update}, [State(total, np.float32([1]), update)]), "model.armnn")
-    assert outputs_of("model.armnn", "x=2", "-I", 5)["y"] == [3]
+    assert outputs_of(accumulator(), "x=2", "-I", 5)["y"] == [3]
 
 
 def test_turbo_modes_reach_the_network():
@@ -151,30 +147,31 @@ def test_exit_statuses(more_backends):
     assert "the model itself" in armnn_run.refusal(model, "--save-outputs", model)
 
 
-def started(prelude, *arguments, **streams):
-    program = f"{prelude}\nfrom armnn.cli.run import main; main()"
-    return subprocess.Popen([sys.executable, "-c", program, *arguments, "-c", "CpuRef"], text=True, **streams)
+def test_latency_leaves_the_first_run_apart():
+    times = Times(1, 2, [500, *range(100, 0, -1)])
+    assert times.percentiles() == {"min": 1, "p50": 50, "p90": 90, "p99": 99, "max": 100}
+    assert times.as_json()["milliseconds"] == {"load": 1, "compile": 2, "first_inference": 500, "inference": 50}
+    assert re.search(r"first inference .*\nLatency +min .* p99 .*of 9 more", armnn_run(echo([1]), "-I", 10).stdout)
 
 
-def test_a_closed_pipe_ends_it_silently():
-    reader, writer = os.pipe()
-    os.close(reader)
-    with started("", encoded_echo([1], np.float32), stdout=writer, stderr=subprocess.PIPE) as process:
-        os.close(writer)
-        assert (process.stderr.read(), process.wait()) == ("", 141)
+def test_a_time_limit():
+    armnn_run(echo([1]), "-r", 1e9)
+    assert "above the limit of 1e-09 ms" in armnn_run(echo([1]), "-r", 1e-9, status=3).stderr
 
 
-def test_ctrl_c_ends_it_without_a_traceback():
-    prelude = (
-        "import armnn, signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
-        f"armnn.Network.run = lambda *_: signal.raise_signal({signal.SIGINT})"
-    )
-    with started(prelude, encoded_echo([1], np.float32), stderr=subprocess.PIPE) as process:
-        assert (process.stderr.read().strip(), process.wait()) == ("armnn-run: interrupted", 130)
+def test_backend_options_reach_the_backend(more_backends, monkeypatch):
+    model, seen = perceptron([4, 4]), []
+    monkeypatch.setattr(Distant, "describe", lambda self: seen.append(self.options) or "a far device")
+    options = "-c", "Absent,Distant", "--device", "far", "--cpu", "any", "--threads", 3, "--enable-fast-math"
+    result = armnn_run(model, *options)
+    assert seen[-1] == Options(threads=3, cpu="any", device="far", fast_math=True)
+    assert "Distant ran every layer (2), on a far device" in result.stdout and "install absent-driver" in result.stderr
+    assert armnn_run.json(model, *options)["devices"] == {"Distant": "a far device"}
+    assert "z80" in armnn_run.refusal(model, "-c", "CpuAcc", "--cpu", "z80")
 
 
-def test_a_run_imports_only_what_it_needs():
-    prelude = "import atexit, sys; atexit.register(lambda: print(*sys.modules))"
-    with started(prelude, encoded_echo([1], np.float32), "x=1", stdout=subprocess.PIPE) as process:
-        modules = set(process.stdout.read().split())
-    assert "armnn.cli.summary" in modules and not modules & {"onnx", "PIL", "rich", "llvmlite", "numpy.random"}
+def test_a_signature_is_chosen_by_name_or_number():
+    Path("model.tflite").write_bytes(packed(with_signatures(encode=applying("TANH"), decode=applying("EXP", (4,)))))
+    assert outputs_of("model.tflite", "x0=0", "--signature", "decode")["y0"].tolist() == [1] * 4
+    assert outputs_of("model.tflite", "x=0", "-x", 1)["y"].tolist() == [1] * 4
+    assert "'encode', 'decode'" in armnn_run.refusal("model.tflite", "--signature", "other")

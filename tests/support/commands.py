@@ -1,6 +1,7 @@
 """Runs the commands in this process, on small models made for them."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -11,9 +12,10 @@ import armnn
 from armnn.cli import check, convert, run
 from armnn.core.backends.reference.backend import CpuRef
 from armnn.core.backends.rules import Rules
-from armnn.core.layers import Activation, FullyConnected
+from armnn.core.graph import State
+from armnn.core.layers import Activation, BinaryOperation, FullyConnected
 
-from .graphs import variable
+from .graphs import build, constant, variable
 
 
 class Command:
@@ -81,6 +83,14 @@ def perceptron(widths, path="model.onnx"):
     return onnx_file(nodes, {"x": ["batch", widths[0]]}, constants=constants, path=path)
 
 
+def accumulator():
+    """A model whose y is 1 plus every x so far."""
+    x, total = variable([1]), variable([1])
+    update = build.binary(BinaryOperation.ADD, x, total)
+    armnn.save(armnn.Graph({"x": x}, {"y": update}, [State(total, np.float32([1]), update)]), "model.armnn")
+    return "model.armnn"
+
+
 def with_unknown_operators():
     nodes = [
         helper.make_node("Frobnicate", ["x"], ["a"], "first", domain="acme"),
@@ -93,6 +103,15 @@ def with_unknown_operators():
 def array_file(array, path="x.npy"):
     np.save(path, array)
     return path
+
+
+def file_of(content, path="file.txt"):
+    Path(path).write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+def files():
+    return sorted(path.name for path in Path().iterdir())
 
 
 def outputs_of(*arguments):
@@ -114,6 +133,32 @@ class Picky(CpuRef):
     @rules.require("the width is even", of=(FullyConnected,))
     def is_even(layer, node):
         return f"the width is {node.output.shape[-1]}" if node.output.shape[-1] % 2 else None
+
+
+class Distant(Picky):
+    """Has a memory of its own, as a GPU has."""
+
+    name = "Distant"
+    has_own_memory = True
+
+    def describe(self):
+        return self.options.device
+
+
+class Faulty(CpuRef):
+    """Gets the activation named tanh1 wrong by a hundredth."""
+
+    name = "Faulty"
+
+    def compile(self, partition):
+        copies = {}
+        for node in partition.nodes:
+            outputs = node.with_inputs(copies.get(tensor, tensor) for tensor in node.inputs).outputs
+            if node.name == "tanh1":
+                outputs = [build.binary(BinaryOperation.MUL, outputs[0], constant(1.01))]
+            copies.update(zip(node.outputs, outputs, strict=True))
+        results = [copies.get(tensor, tensor) for tensor in partition.results]
+        return super().compile(partition.with_ends(partition.arguments, results))
 
 
 class Absent(CpuRef):

@@ -1,0 +1,60 @@
+"""Opens the user's files, so that a failure is one line and never leaves half a file."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ... import Error
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    try:
+        if path.exists() and not path.is_file():
+            raise Error(f"{path}: this is {'a folder' if path.is_dir() else 'a device or pipe'}, not a file")
+        if (size := path.stat().st_size) > limit:
+            raise Error(f"{path}: the file has {size:,} bytes, above the limit of {limit:,}")
+        if not size:
+            raise Error(f"{path}: the file is empty")
+        return path.read_bytes()
+    except OSError as error:
+        raise Error(f"{path}: cannot be read: {error.strerror}") from error
+
+
+def as_text(path: Path, content: bytes, way_out: str = "save it as UTF-8") -> str:
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise Error(f"{path}: this is not UTF-8 text (at byte {error.start}); {way_out}") from error
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a path to write to, which takes the place of `path` only if the block ends well."""
+    from tempfile import TemporaryDirectory  # Slow to import, and most runs write nothing.
+
+    try:
+        if path.exists() and not path.is_file():
+            raise Error(f"{path}: this is not a file that can be replaced; name the file to write")
+        destination = path.resolve()
+        with TemporaryDirectory(prefix=".armnn-", dir=destination.parent) as folder:
+            draft = Path(folder, destination.name)
+            try:
+                yield draft
+            except Error as error:
+                error.args = (str(error).replace(str(draft), str(path)),)
+                raise
+            draft.replace(destination)
+    except OSError as error:
+        raise Error(f"{path}: cannot be written: {error.strerror}") from error
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8", errors="backslashreplace")
+
+
+def refuse_to_replace(model: Path, *written: Path | None) -> None:
+    """A slip on the command line must not cost the user a model."""
+    for path in written:
+        if path and path.exists() and model.exists() and path.samefile(model):
+            raise Error(f"{path}: this is the model itself; name another file to write")

@@ -1,0 +1,118 @@
+"""Options that several commands take. A short flag means what it does in ExecuteNetwork and ArmnnConverter."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ... import RELEASES, Error, Graph, backend_names, check, load
+from .command import Options, option
+from .shapes import Declared, Shape, ShapeChooser, Shapes, by_name, sizes_of
+
+PATH = click.Path(readable=False, path_type=Path)
+"""Shells complete it, and click leaves the checking to whatever opens it."""
+
+
+def names(context: click.Context, option: click.Parameter, values: Sequence[str]) -> list[str]:
+    """Reads a list that is separated by commas, given in several flags, or both."""
+    found = [name.strip() for value in values for name in value.split(",") if name.strip()]
+    if values and not found:
+        raise click.BadParameter("no name was given")
+    return found
+
+
+def not_negative(context: click.Context, option: click.Parameter, value: float | None) -> float | None:
+    if value is not None and not 0 <= value < math.inf:
+        raise click.BadParameter(f"{value} is not a number from 0 up")
+    return value
+
+
+def _backends(context: click.Context, option: click.Parameter, values: Sequence[str]) -> list[str] | None:
+    wanted = names(context, option, values)
+    try:
+        if wanted:
+            check(Graph({}, {}), wanted)  # With no layer to judge, only a wrong name can fail.
+    except Error as error:
+        raise click.BadParameter(str(error)) from error
+    return wanted or None
+
+
+def _complete_backends(context: click.Context, option: click.Parameter, typed: str) -> list[str]:
+    before, comma, last = typed.rpartition(",")
+    return [before + comma + name for name in backend_names() if name.lower().startswith(last.lower())]
+
+
+def backend_list(*flags: str, **settings: Any) -> Any:
+    return option(
+        *flags, metavar="BACKEND,...", multiple=True, callback=_backends, shell_complete=_complete_backends, **settings
+    )
+
+
+def _shapes(context: click.Context, option: click.Parameter, values: Sequence[str]) -> Shapes:
+    return {name or None: sizes_of(sizes) for name, _, sizes in (value.rpartition("=") for value in values)}
+
+
+def _subgraph(context: click.Context, option: click.Parameter, value: str | None) -> str | int | None:
+    return int(value) if value and value.isdecimal() and len(value) < 20 else value
+
+
+@dataclass(frozen=True)
+class Loading(Options):
+    heading = "Model"
+
+    shapes: Shapes = option(
+        "--shape",
+        metavar="NAME=1,3,224,224",
+        multiple=True,
+        callback=_shapes,
+        help="An input's shape; repeat for each.",
+    )
+    outputs: list[str] = option(
+        "--outputs", metavar="NAME,...", multiple=True, callback=names, help="Cut the model at these tensors."
+    )
+    subgraph: str | int | None = option(
+        "-x",
+        "--signature",
+        also="--subgraph-number",
+        metavar="NAME",
+        callback=_subgraph,
+        help="Or a subgraph's number.",
+    )
+
+    def given_shapes(self, declared: Mapping[str, Declared]) -> dict[str, Shape]:
+        return by_name(self.shapes, declared)
+
+    def load(self, path: Path, choose_shapes: ShapeChooser | None = None) -> Graph:
+        return load(path, choose_shapes or self.given_shapes, outputs=self.outputs or None, subgraph=self.subgraph)
+
+
+@dataclass(frozen=True)
+class Placing(Options):
+    """Its fields are keywords of `check`, `compile` and `compare`."""
+
+    heading = "Backends"
+
+    backends: list[str] | None = backend_list("-c", "--compute", help="By preference (CpuAcc,CpuRef).")
+    cpu: str | None = option("--cpu", metavar="NAME", help="CpuAcc's instruction set (the best here).")
+    device: str | None = option("--device", metavar="NAME", help="GpuAcc's OpenCL device (a GPU, if any).")
+    fp16_turbo_mode: bool = option("--fp16-turbo-mode", is_flag=True, help="Run float32 layers in float16.")
+    bf16_turbo_mode: bool = option("--bf16-turbo-mode", is_flag=True, help="Multiply by weights in bfloat16.")
+    fast_math: bool = option("--enable-fast-math", is_flag=True, help="Use either of the two where it is faster.")
+
+    def __post_init__(self) -> None:
+        if self.fp16_turbo_mode and self.bf16_turbo_mode:
+            raise click.UsageError("Give --fp16-turbo-mode or --bf16-turbo-mode, not both")
+        if self.device and not self.backends:
+            raise click.UsageError("--device chooses GpuAcc's device, so add -c GpuAcc,CpuAcc,CpuRef")
+
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+page = click.option("--report", "page", metavar="FILE.html", type=PATH, help="Write a page with the graph and layers.")
+version = click.version_option(package_name="armnn-tools", message="%(package)s %(version)s")
+
+
+def target(purpose: str) -> Callable[[Any], Any]:
+    return click.option("--target", type=click.Choice(RELEASES), help=purpose)

@@ -1,0 +1,1 @@
+"""The proof of a converted model, and the drawing of one."""

@@ -1,0 +1,130 @@
+"""Holds a run to another backend, to saved outputs or to a peer, and names the first layer that is off."""
+
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import Any
+
+import click
+
+from ... import Comparison, Difference, Error, LayerComparison, compare, compile, difference, save
+from ..common.causes import operators_of
+from ..common.tables import Cell, print_table
+from ..common.text import counted, finite, print_facts, quoted, shortened
+from ..common.values import Arrays
+from ..results.saving import write_arrays
+from ..running.model import Model
+from ..running.options import Comparing
+from .peers import peer_outputs
+
+PEER_SPREAD = 2
+"""A quantized model amplifies single roundings, so it may be off by this many times what a peer's own kernels are."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """One comparison. Only that between backends knows of layers, and then those decide it."""
+
+    against: str
+    expected: Arrays
+    outputs: Mapping[str, Difference]
+    layers: Sequence[LayerComparison] = ()
+    first_bad: LayerComparison | None = None
+    reproducer: str | None = None
+    """The command that runs the first bad layer alone."""
+
+    @property
+    def failure(self) -> str | None:
+        if layer := self.first_bad:
+            what = f"{layer.name!r} ({operators_of([layer])} on {layer.backend})"
+            return f"the first layer that differs from {self.against} is {what}: {_in_words(layer.own)}"
+        wrong = [name for name, found in self.outputs.items() if not found.passed]
+        return f"{self.against} has other values for {quoted(wrong)}" if wrong and not self.layers else None
+
+    def print(self) -> None:
+        click.echo()
+        if self.layers:
+            headings = ("#", "Backend", "Operators", "Own error", "Accumulated", "Name")
+            print_table(headings, self._rows(), numeric=("#", "Own error", "Accumulated"))
+        print_facts(self.facts())
+
+    def facts(self) -> list[tuple[str, str]]:
+        facts = [("Against", self.against)]
+        facts += [("Output", f"{name}: {_in_words(found, not self.layers)}") for name, found in self.outputs.items()]
+        facts.append(("Verdict", self.failure or f"every {'layer' if self.layers else 'output'} is within tolerance"))
+        return [*facts, ("Reproduce", self.reproducer)] if self.reproducer else facts
+
+    def _rows(self) -> Iterator[list[Cell]]:
+        for number, layer in enumerate(self.layers, 1):
+            errors = _amount(layer.own), _amount(layer.accumulated)
+            cells = (str(number), layer.backend, operators_of([layer]), *errors, shortened(layer.name))
+            yield [(cell, "" if layer.own.passed else "bold red") for cell in cells]
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "against": self.against,
+            "passed": not self.failure,
+            "outputs": {name: _as_json(found) for name, found in self.outputs.items()},
+            "layers": [vars(x) | {"own": _as_json(x.own), "accumulated": _as_json(x.accumulated)} for x in self.layers],
+            "first_bad": self.first_bad and self.first_bad.name,
+        }
+
+
+def verdicts(
+    model: Model, comparing: Comparing, inputs: Arrays, outputs: Arrays, saved: Arrays | None
+) -> Iterator[Verdict]:
+    if backends := comparing.backends:
+        found = compare(model.graph, inputs, reference=backends, tolerance=comparing.tolerance, **model.recipe.keywords)
+        expected, command = compile(model.graph, backends).run(inputs), _save_reproducer(found, model, comparing)
+        yield Verdict(",".join(backends), expected, found.outputs, found.layers, found.first_bad, command)
+    if saved:
+        yield _against(",".join(comparing.files), [saved], model, outputs, comparing.tolerance)
+    if comparing.peer:
+        yield _against(*peer_outputs(model, inputs), model, outputs, comparing.tolerance)
+
+
+def _against(
+    name: str, candidates: Sequence[Arrays], model: Model, outputs: Arrays, tolerance: float | None
+) -> Verdict:
+    """Each output is held to the nearest of the candidates."""
+    expected, differences = {}, {}
+    for output in candidates[0]:
+        info, arrays = model.network.outputs[output], [candidate[output] for candidate in candidates]
+        if arrays[0].shape != info.shape:
+            raise Error(f"output {output!r} is {info}, but has the shape {list(arrays[0].shape)} in {name}")
+        pairs = ((difference(outputs[output], array, info, tolerance), array) for array in arrays)
+        nearest, expected[output] = min(pairs, key=lambda pair: pair[0].error)
+        spread = max((difference(a, b, info).error for a, b in combinations(arrays, 2)), default=0)
+        allowed = max(nearest.tolerance, PEER_SPREAD * (finite(spread) or 0)) if tolerance is None else tolerance
+        differences[output] = replace(nearest, tolerance=allowed)
+    return Verdict(name, expected, differences)
+
+
+def _save_reproducer(found: Comparison, model: Model, comparing: Comparing) -> str | None:
+    if not (found.first_bad and found.reproducer and (path := comparing.reproducer)):
+        return None
+    save(found.reproducer.graph, path)
+    files = [path, path.with_suffix(".npz")] if found.reproducer.inputs else [path]
+    for inputs in files[1:]:
+        write_arrays(inputs, found.reproducer.inputs)
+    placing = model.recipe.placing
+    flags: dict[str, object] = {"-c": found.first_bad.backend, "-B": ",".join(comparing.backends or ())}
+    flags |= {"--cpu": placing.cpu, "--device": placing.device, "--tolerance": comparing.tolerance}
+    words = (word for flag, value in flags.items() if value is not None for word in (flag, value))
+    return shlex.join(map(str, ["armnn-run", *files, *words]))
+
+
+def _amount(found: Difference) -> str:
+    if found.unit == "relative":
+        return f"{found.error:.1e}" if found.error else "0"
+    return counted(int(found.error), found.unit.removesuffix("s"))
+
+
+def _in_words(found: Difference, with_tolerance: bool = True) -> str:
+    words = f"off by {_amount(found)}" + " of its largest value" * (found.unit == "relative")
+    return words + f", where {found.tolerance:.3g} is allowed" * with_tolerance if found.error else "the same"
+
+
+def _as_json(found: Difference) -> dict[str, Any]:
+    return {"error": finite(found.error), "unit": found.unit, "tolerance": found.tolerance, "passed": found.passed}

@@ -1,0 +1,1 @@
+"""--report: one self-contained HTML page with the graph and a table of its layers."""

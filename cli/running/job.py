@@ -1,0 +1,91 @@
+"""Runs a model on the inputs that the command line names, and finds out all that the options ask."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ... import Network
+from ..common.text import counted, notice, print_json
+from ..common.values import Arrays
+from ..inputs.sample import Sample, arrays_of
+from ..inputs.source import Reading
+from ..results.options import Showing
+from ..results.presenter import Presenter
+from ..upstream.execute_network import ExecuteNetwork
+from .answer import Answer
+from .model import Model, timed
+from .options import Comparing, Timing
+from .times import Times
+
+
+@dataclass(frozen=True)
+class Job:
+    model: Model
+    reading: Reading
+    showing: Showing
+    timing: Timing
+    comparing: Comparing
+    upstream: ExecuteNetwork
+    page: Path | None
+    as_json: bool
+
+    def run(self, samples: Sequence[Sample]) -> None:
+        """The answer is of the first run, so that timing a recurrent model does not change it."""
+        model, timing, presenter = self.model, self.timing, Presenter(self.model.interface, self.showing)
+        feeds = [sample.feeds(model.interface, self.reading, zeros=bool(self.upstream.model)) for sample in samples]
+        inputs, saved, script = list(map(arrays_of, feeds)), self._saved_outputs(), None
+        speaks_as_upstream = bool(self.upstream.model) and not self.as_json
+        if self.upstream.asks_for_output:
+            from ..upstream.script import Script
+
+            script = Script(self.upstream, model, speaks_as_upstream)
+            script.begin(inputs[0])
+
+        times = Times(model.load_time, model.compile_time, [])
+        for index, (outputs, milliseconds) in enumerate(_runs(model.network, inputs, timing.iterations)):
+            times.inferences.append(milliseconds)
+            if index == 0:
+                first = outputs
+            if script:
+                script.after_run(index, timing.iterations, presenter.as_written(outputs), milliseconds)
+
+        answer = Answer(model, presenter.result(feeds[0], first), times)
+        answer.result.write(self.showing.save_outputs, self.showing.draw)
+        self._diagnose(answer, inputs[0], first, saved)
+        if self.as_json:
+            print_json(answer.as_json())
+        elif script and speaks_as_upstream:
+            script.end(answer, first, timing.profile)
+        else:
+            answer.print(timing.profile)
+        answer.raise_if_no(timing.threshold)
+
+    def _saved_outputs(self) -> Arrays | None:
+        """They are read before the run, which may write the same files."""
+        if not self.comparing.files:
+            return None
+        from ..diagnosis.saved import saved_outputs
+
+        outputs = self.model.network.outputs
+        wanted = {name: outputs[name] for name in self.upstream.output_order(list(outputs))}
+        return saved_outputs(self.comparing.files, wanted, self.showing.dequantize)
+
+    def _diagnose(self, answer: Answer, inputs: Arrays, outputs: Arrays, saved: Arrays | None) -> None:
+        if self.timing.profile or self.timing.trace or self.page:
+            from ..diagnosis.profile import Profile
+
+            answer.profile = Profile(self.model.network, inputs, self.timing.iterations)
+            if self.timing.trace:
+                answer.profile.write_trace(self.timing.trace)
+        if self.comparing.is_wanted:
+            from ..diagnosis.comparison import verdicts
+
+            answer.verdicts += verdicts(self.model, self.comparing, inputs, outputs, saved)
+        if self.page:
+            answer.write_page(self.page)
+
+
+def _runs(network: Network, inputs: Sequence[Arrays], count: int) -> Iterator[tuple[Arrays, float]]:
+    if len(inputs) > count:
+        notice(f"-d has {len(inputs):,} sets of inputs, but -I asks for {counted(count, 'run')}")
+    return (timed(network.run, inputs[index % len(inputs)]) for index in range(count))

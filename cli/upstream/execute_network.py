@@ -1,0 +1,97 @@
+"""ExecuteNetwork's own flags, which give inputs and take outputs as lists of files."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from ... import Error
+from ..common.command import Options, option
+from ..common.options import PATH, Loading, names
+from ..common.shapes import Declared, Shape
+from ..common.text import counted, quoted
+from ..inputs.reader import Given, read_argument, read_file
+from ..inputs.sample import Sample
+from .shapes import usable_shapes
+
+Item = TypeVar("Item")
+
+
+def _list(*flags: str) -> Any:
+    return option(*flags, multiple=True, callback=names, hidden=True)
+
+
+def _switch(*flags: str) -> Any:
+    return option(*flags, is_flag=True, hidden=True)
+
+
+@dataclass(frozen=True)
+class ExecuteNetwork(Options):
+    heading = "ExecuteNetwork's flags"
+
+    model: Path | None = option("-m", "--model-path", type=PATH, hidden=True)
+    """Given this way, it also asks for ExecuteNetwork's printed format, and for zeros as the default input."""
+    input_names: list[str] = _list("-i", "--input-name")
+    output_names: list[str] = _list("-o", "--output-name")
+    input_files: list[str] = _list("-d", "--input-tensor-data")
+    output_files: list[str] = _list("-w", "--write-outputs-to-file")
+    sizes: str | None = option("-s", "--input-tensor-shape", hidden=True)
+    is_quiet: bool = _switch("-N", "--do-not-print-output")
+    prints_layers: bool = _switch("-p", "--print-intermediate-layers")
+    writes_layers: bool = _switch("-F", "--print-intermediate-layers-to-file")
+    draws_graph: bool = _switch("-v", "--visualize-optimized-model")
+    serializes: bool = _switch("--serialize-to-armnn")
+
+    @property
+    def asks_for_output(self) -> bool:
+        return any((self.model, self.output_files, self.prints_layers, self.writes_layers, self.draws_graph))
+
+    def model_and_files(self, arguments: Sequence[str]) -> tuple[Path, Sequence[str]]:
+        if self.model:
+            return self.model, arguments
+        if not arguments:
+            raise click.UsageError("Give the model, as in: armnn-run model.tflite photo.jpg")
+        return Path(arguments[0]), arguments[1:]
+
+    def output_order(self, outputs: Sequence[str]) -> Sequence[str]:
+        if unknown := [name for name in self.output_names if name not in outputs]:
+            raise Error(f"-o names {quoted(unknown)}, but the outputs are {quoted(outputs)}; --outputs cuts a model")
+        return self.output_names or outputs
+
+    def output_sets(self, outputs: Sequence[str]) -> list[dict[str, Path]]:
+        """The files that the runs write in rotation."""
+        return _sets("-w", list(map(Path, self.output_files)), self.output_order(outputs), "output")
+
+
+class Rotation:
+    """The samples that the runs take in turn: one for each set of -d files, or else just one."""
+
+    def __init__(self, arguments: Sequence[str], flags: ExecuteNetwork, loading: Loading) -> None:
+        # The files are read at once, since they may decide the shapes with which the model is loaded.
+        self._common = [given for argument in arguments for given in read_argument(argument)]
+        self._files = [read_file(Path(file), skips_words=True) for file in flags.input_files]
+        self._flags, self._loading = flags, loading
+        self.samples: list[Sample] = []
+
+    def choose_shapes(self, declared: Mapping[str, Declared]) -> dict[str, Shape]:
+        flags, order = self._flags, self._flags.input_names or list(declared)
+        if sorted(order) != sorted(declared):
+            raise Error(f"-i names {quoted(order)}, but must name each of the inputs {quoted(declared)}")
+        sets: list[Mapping[str, list[Given]]] = [*_sets("-d", self._files, order, "input")] or [{}]
+        for files in sets:
+            named = [(name, source) for name, sources in files.items() for _, source in sources]
+            self.samples.append(Sample([*self._common, *named], list(declared)))
+        given = usable_shapes(order, flags.sizes.split(":") if flags.sizes else [], declared)
+        shapes = self.samples[0].shapes(declared, given | self._loading.given_shapes(declared))
+        for sample in self.samples[1:]:
+            sample.shapes(declared, shapes)  # Refuses a file of another shape.
+        return shapes
+
+
+def _sets(flag: str, files: Sequence[Item], order: Sequence[str], role: str) -> list[dict[str, Item]]:
+    if files and (not order or len(files) % len(order)):
+        wanted = f"{counted(len(order), role)} ({quoted(order)})"
+        raise Error(f"{flag} has {counted(len(files), 'file')}, but needs one, or a whole multiple, for {wanted}")
+    return [dict(zip(order, files[start:], strict=False)) for start in range(0, len(files), len(order) or 1)]

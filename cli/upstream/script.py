@@ -1,0 +1,119 @@
+"""ExecuteNetwork's printed format and output files."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+from ... import Network, TensorInfo
+from ..common.files import write_text
+from ..common.text import print_json, printable
+from ..common.values import Array, Arrays
+from ..diagnosis.profile import Profile
+from ..results.saving import write_array
+from ..running.answer import Answer
+from ..running.model import Model
+from .dumps import draw_beside_model, print_layers, write_layers
+from .execute_network import ExecuteNetwork
+
+TYPE_NAMES = {
+    "bool": "Boolean",
+    "uint8": "QAsymmU8",
+    "int8": "QAsymmS8",
+    "int16": "QSymmS16",
+    "int32": "Signed32",
+    "int64": "Signed64",
+    "bfloat16": "BFloat16",
+}
+
+
+class Script:
+    """Does what ExecuteNetwork's flags ask before the runs, after each of them, and at the end."""
+
+    def __init__(self, flags: ExecuteNetwork, model: Model, prints: bool) -> None:
+        self._flags, self._model, self._prints = flags, model, prints
+        self._files = flags.output_sets(list(model.network.outputs))
+
+    def begin(self, inputs: Arrays) -> None:
+        if self._prints:
+            _print_time("Parsing", self._model.load_time)
+            _print_time("Optimization", self._model.compile_time)
+            _print_network(self._model.network)
+        if self._flags.draws_graph:
+            draw_beside_model(self._model)
+        if self._flags.prints_layers:
+            print_layers(self._model, inputs)
+        if self._flags.writes_layers:
+            write_layers(self._model, inputs)
+
+    def after_run(self, index: int, runs: int, outputs: Arrays, milliseconds: float) -> None:
+        if self._prints:
+            for name, array in () if self._flags.is_quiet else outputs.items():
+                click.echo(_line(name, array, "f"))
+            _print_time("Inference", milliseconds)
+        # Files are reused in rotation, so only the last round would last.
+        if index >= runs - len(self._files):
+            _write_outputs(self._files[index % len(self._files)], outputs)
+
+    def end(self, answer: Answer, outputs: Arrays, with_profile: bool) -> None:
+        for verdict in answer.verdicts:
+            for name, expected in verdict.expected.items():
+                click.echo(f"Byte level root mean square error: {_byte_error(outputs[name], expected):g}")
+        if answer.profile and with_profile:
+            _print_profile(answer.profile)
+
+
+def _print_network(network: Network) -> None:
+    click.echo("===== Network Info =====")
+    for heading, ends in (("Inputs", network.inputs), ("Outputs", network.outputs)):
+        click.echo("\n".join([f"{heading} in order:", *(_described(name, info) for name, info in ends.items())]))
+    click.echo()
+
+
+def _described(name: str, info: TensorInfo) -> str:
+    kind = TYPE_NAMES.get(info.dtype.name, info.dtype.name.capitalize())
+    line = f"{printable(name)}, [{','.join(map(str, info.shape))}], {kind}"
+    if not (quantization := info.quantization):
+        return line
+    scales = ", ".join(f"{scale:g}" for scale in quantization.scales)
+    plural = "" if quantization.axis is None else "s"
+    return f"{line} Quantization Offset: {quantization.zero_points[0]} Quantization scale{plural}: {scales}"
+
+
+def _print_time(phase: str, milliseconds: float) -> None:
+    click.echo(f"Info: {phase} time: {milliseconds:.2f} ms")
+
+
+def _write_outputs(files: Mapping[str, Path], outputs: Arrays) -> None:
+    for name, path in files.items():
+        if ".npy" in path.name:
+            write_array(path, outputs[name])
+        else:
+            write_text(path, _line(name, outputs[name], "g"))
+
+
+def _line(name: str, array: Array, float_style: str) -> str:
+    style = "d" if array.dtype.kind in "iub" else float_style
+    return f"{printable(name)}: " + "".join(f"{value:{style}} " for value in array.ravel().tolist())
+
+
+def _byte_error(*pair: Array) -> float:
+    """For floats only zero means anything, but scripts look for it."""
+    actual, expected = (np.frombuffer(array.tobytes(), np.uint8).astype(float) for array in pair)
+    return float(np.linalg.norm(actual - expected) / np.sqrt(actual.size or 1))
+
+
+def _print_profile(profile: Profile) -> None:
+    """As events within events, each with a number of its own."""
+
+    def event(name: str, number: int, milliseconds: float, inner: Mapping[str, Any]) -> dict[str, Any]:
+        clock = {"type": "Measurement", "raw": [milliseconds * 1000], "unit": "us"}
+        return {f"{name}_#{number}": {"type": "Event", f"Wall clock time_#{number}": clock, **inner}}
+
+    kernels: dict[str, Any] = {}
+    for number, kernel in enumerate(profile.kernels, 3):
+        kernels |= event(f"{kernel.backend}{kernel.name}_Execute", number, kernel.milliseconds, {})
+    run = event("Execute", 2, profile.milliseconds, kernels)
+    print_json({"ArmNN": event("inference_measurements", 1, profile.milliseconds, run)})

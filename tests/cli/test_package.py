@@ -1,0 +1,52 @@
+"""What is shipped, and what the commands may import. .ci/package installs the real thing."""
+
+import ast
+import tomllib
+from importlib.util import resolve_name
+from pathlib import Path
+
+import armnn
+
+ROOT = Path(__file__).parents[2]
+SETUP = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]
+SOURCES = [
+    path
+    for marker in ROOT.glob("*/__init__.py")
+    for path in marker.parent.rglob("*")
+    if path.is_file() and "__pycache__" not in path.parts
+]
+
+
+def package_of(path):
+    return ".".join(["armnn", *path.parent.relative_to(ROOT).parts])
+
+
+def imports_of(path):
+    """Pairs of a module and a name from it, if there is one."""
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package_of(path))
+            yield from ((module, alias.name) for alias in node.names)
+        elif isinstance(node, ast.Import):
+            yield from ((alias.name, None) for alias in node.names)
+
+
+def test_pyproject_lists_every_package():
+    assert set(SETUP["packages"]) == {"armnn", *map(package_of, SOURCES)}
+
+
+def test_pyproject_lists_every_file_of_data():
+    data = [path for path in SOURCES if path.suffix != ".py"]
+    assert [p for p in data if not any(map(p.match, SETUP["package-data"].get(package_of(p), ())))] == []
+
+
+def test_the_commands_use_only_the_public_interface():
+    used = {pair for path in ROOT.glob("cli/**/*.py") for pair in imports_of(path)}
+    outside = {(module, name) for module, name in used if module.startswith("armnn") and "armnn.cli" not in module}
+    assert ("armnn", "load") in outside and outside <= {("armnn", name) for name in armnn.__all__}
+
+
+def test_only_one_module_imports_the_peers():
+    peers = ("ai_edge_litert", "onnxruntime", "openvino", "onnx.reference")
+    users = {p for p in SOURCES if p.suffix == ".py" and any(module.startswith(peers) for module, _ in imports_of(p))}
+    assert users == {ROOT / "cli/diagnosis/peers.py"}

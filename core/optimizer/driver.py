@@ -67,10 +67,11 @@ def apply_rewrites(graph: Graph, rewrites: Sequence[Rewrite]) -> Graph:
         return [candidate for candidate in rewrites if issubclass(kind, candidate.kinds)]
 
     for _ in range(MAX_SWEEPS):
-        results = _Sweep(graph, rewrites_for).run()
-        if results == graph.results:
+        sweep = _Sweep(graph, rewrites_for)
+        if (results := sweep.run()) != graph.results:
+            graph = graph.with_ends(graph.arguments, results)
+        if not sweep.left_work():
             break
-        graph = graph.with_ends(graph.arguments, results)
     return graph
 
 
@@ -83,6 +84,8 @@ class _Sweep:
         self.successors: dict[Tensor, Tensor] = {}
         self.settled: set[Node] = set()
         self.twins: dict[object, Sequence[Tensor]] = {}
+        self.most_uses: dict[Tensor, int] = {}
+        self.was_cut_short = False
 
     def run(self) -> list[Tensor]:
         pending = [(node, 0) for node in reversed(self.graph.nodes)]
@@ -90,15 +93,21 @@ class _Sweep:
             node, depth = pending.pop()
             node = self._with_current_inputs(node)
             identity = _identity(node)
+            self.was_cut_short |= depth == MAX_DEPTH
             replacement = self._twin(identity) or (self._rewritten(node) if depth < MAX_DEPTH else ())
             if replacement:
                 pending += [(added, depth + 1) for added in reversed(self._replace(node, replacement))]
             else:
                 self.settled.add(node)
+                self.most_uses.update((x, max(self.uses[x], self.most_uses.get(x, 0))) for x in node.inputs)
             # Folded layers are remembered too, or weights that many layers share would be copied for each.
             if all(tensor.value is not None for tensor in replacement):
                 self.twins[identity] = replacement or node.outputs
         return [self._current(tensor) for tensor in self.graph.results]
+
+    def left_work(self) -> bool:
+        """Whether a rewrite may have held back, for the depth limit or for a reader that has gone since."""
+        return self.was_cut_short or any(0 < self.uses[x] < most for x, most in self.most_uses.items())
 
     def _current(self, tensor: Tensor) -> Tensor:
         while tensor in self.successors:

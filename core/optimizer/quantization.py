@@ -70,8 +70,8 @@ def sink_exit(layer: Layer, node: Node, build: Rewriter) -> Replacement:
     first, source = exits[0], exits[0].inputs[0].info
     if source.is_per_axis or node.output.info.encoding != first.output.info.encoding:
         return None
-    if isinstance(layer, Pad) and layer.mode is PaddingMode.CONSTANT and isinstance(first.layer, Dequantize):
-        if layer.value != 0:
+    if isinstance(layer, Pad) and isinstance(first.layer, Dequantize):
+        if layer.mode is PaddingMode.CONSTANT and layer.value != 0:
             return None
         layer = replace(layer, value=source.zero_point)
     if isinstance(layer, Pooling) and not (

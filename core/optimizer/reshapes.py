@@ -11,6 +11,9 @@ from .driver import Replacement, Rewriter, producer, rewrite
 MAX_MERGED_RANK = 5
 """As far as Arm NN goes."""
 
+MAX_MOVES = 4
+"""How many reshapes and transposes a layer climbs through. Else each of a long chain would climb through them all."""
+
 
 @rewrite(Reshape)
 def merge_reshapes(layer: Reshape, node: Node, build: Rewriter) -> Replacement:
@@ -26,13 +29,18 @@ def sink_reshape(layer: Elementwise, node: Node, build: Rewriter) -> Replacement
     reshapes = (build.sole_producer(x, Reshape) for x in node.inputs if x.shape == shape and not x.is_static)
     if not (reshape := next(filter(None, reshapes), None)) or node.output.info.is_per_axis:
         return None
-    # Else each layer of a long chain would climb through all the reshapes and transposes before it.
-    if producer(untransposed(reshape.inputs[0])[0], Reshape):
-        return None
     inputs = [_before_reshape(x, reshape.inputs[0].shape, shape, build) for x in node.inputs]
-    if not all(inputs):
+    if not all(inputs) or _ends_long_run_of_moves(reshape.output):
         return None
     return Rewriter(reshape.origin).reshape(build.like(node, layer, *filter(None, inputs)), shape)
+
+
+def _ends_long_run_of_moves(x: Tensor) -> bool:
+    for _ in range(MAX_MOVES + 1):
+        if not (node := producer(x, Reshape, Transpose)):
+            return False
+        (x,) = node.inputs
+    return True
 
 
 def _before_reshape(x: Tensor, before: Shape, after: Shape, build: Rewriter) -> Tensor | None:

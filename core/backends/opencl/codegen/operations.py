@@ -26,8 +26,9 @@ ACTIVATIONS = {
     ActivationFunction.TANH: "tanh({x})",
     ActivationFunction.SOFT_RELU: "({x} < 0 ? 0 : {x}) + log1p(exp(-fabs({x})))",
     ActivationFunction.HARD_SWISH: "{x} * clamp({x} + 3, 0.0f, 6.0f) * (1.0f / 6)",
-    ActivationFunction.GELU: "{x} * 0.5f * (1 + erf({x} * M_SQRT1_2_F))",
-    ActivationFunction.GELU_TANH: "{x} * 0.5f * (1 + tanh(0.7978845608f * ({x} + 0.044715f * {x} * {x} * {x})))",
+    # Not as 1 + erf or 1 + tanh, since a device's own may stop short of -1.
+    ActivationFunction.GELU: "{x} * 0.5f * erfc(-{x} * M_SQRT1_2_F)",
+    ActivationFunction.GELU_TANH: "{x} / (1 + exp(-1.5957691216f * ({x} + 0.044715f * {x} * {x} * {x})))",
     ActivationFunction.SILU: "{x} / (1 + exp(-{x}))",
 }
 

@@ -345,9 +345,9 @@ def lookups():
     windows = schema.StablehloGatherOptionsT([1, 3], [0], [1, 0], 1, [1, 2, 3])
     yield moves("STABLEHLO_GATHER", x, indices(3, 2, 6, below=7), options=windows, gives=Operand((3, 2, 6, 3)))
     rows = schema.StablehloGatherOptionsT([0, 2], [1], [1], 1, [4, 1, 2])
-    yield moves("STABLEHLO_GATHER", x, indices(6, below=5, type="int64"), options=rows, gives=Operand((4, 6, 2))).only(
-        "float32"
-    )
+    yield moves(
+        "STABLEHLO_GATHER", x, indices(6, 1, below=5, type="int64"), options=rows, gives=Operand((4, 6, 2))
+    ).only("float32")
     yield moves("EMBEDDING_LOOKUP", indices(6, below=4), fixed(4, 5, 3))
     for axis in (None, 0):
         yield moves("EMBEDDING_LOOKUP", indices(6, below=4), weights(4, 8, axis=axis, type="qint8")).only("float32")

@@ -2,6 +2,7 @@
 
 import zlib
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import pytest
@@ -17,7 +18,7 @@ TESTED_ELSEWHERE = {
     "test_constants.py": ("DENSIFY",),
     "test_custom.py": ("AveragePool3D", "MaxPool3D"),
 }
-MAY_FALL_BACK = ("TFLite_Detection_PostProcess", "TOPK_V2", "RFFT2D")
+POST_PROCESSING = ("TFLite_Detection_PostProcess", "TOPK_V2")
 
 
 @dataclass
@@ -57,16 +58,6 @@ def trials(case, tmp_path_factory):
     return found
 
 
-def each(trials, check):
-    assert trials
-    for name, trial in trials.items():
-        try:
-            check(trial)
-        except Exception as error:
-            error.add_note(f"in the type {name}")
-            raise
-
-
 def test_every_operator_has_a_case(request):
     for file, kinds in TESTED_ELSEWHERE.items():
         assert all(f'"{kind}"' in request.path.with_name(file).read_text() for kind in kinds)
@@ -74,29 +65,41 @@ def test_every_operator_has_a_case(request):
 
 
 def test_reference_agrees_with_litert(case, trials):
-    def check(trial):
+    assert trials
+    for name, trial in trials.items():
+        print("In the type", name)
         steps = case.fine_steps if trial.litert[0][0].dtype == np.int16 else case.steps
         is_rounded = any(end.quantization or end.dtype.itemsize == 1 for end in trial.ends)
         assert_runs_agree(trial.reference, trial.litert, steps if is_rounded else 0, case.tolerance)
 
-    each(trials, check)
+
+def side_by_side(trials):
+    """One graph that holds all the types, which is far quicker to compile, with its inputs and CpuRef's outputs."""
+    inputs, outputs, states = {}, {}, []
+    for name, trial in trials.items():
+        inputs |= {f"{name} {end}": tensor for end, tensor in trial.graph.inputs.items()}
+        outputs |= {f"{name} {end}": tensor for end, tensor in trial.graph.outputs.items()}
+        states += trial.graph.states
+    runs, reference = (
+        [list(chain(*run)) for run in zip(*(getattr(trial, side) for trial in trials.values()), strict=True)]
+        for side in ("runs", "reference")
+    )
+    return armnn.Graph(inputs, outputs, states), runs, reference
+
+
+def falls_back(case, trial):
+    return case.kind in POST_PROCESSING or any(end.dtype == np.complex64 for end in trial.ends)
 
 
 def test_generated_code_agrees_with_reference(case, trials):
-    def check(trial):
-        is_spectral = any(end.dtype == np.complex64 for end in trial.ends)
-        backends = ("CpuAcc", "CpuRef") if case.kind in MAY_FALL_BACK or is_spectral else ("CpuAcc",)
-        # Only 8-bit results are defined to the last step.
-        steps = int(trial.ends[-1].dtype == np.int16 and case.fine_steps > 0)
-        assert_runs_agree(network_runs(trial.graph, trial.runs, *backends), trial.reference, steps)
-
-    each(trials, check)
+    """Only post-processing and FFT, with its complex numbers, may fall back."""
+    for may_fall_back in (False, True):
+        if chosen := {name: trial for name, trial in trials.items() if falls_back(case, trial) == may_fall_back}:
+            graph, runs, reference = side_by_side(chosen)
+            assert_runs_agree(network_runs(graph, runs, "CpuAcc", *["CpuRef"] * may_fall_back), reference)
 
 
 def test_armnn_file_gives_the_same(trials, tmp_path):
-    def check(trial):
-        armnn.save(trial.graph, tmp_path / "model.armnn")
-        graph = armnn.load(tmp_path / "model.armnn")
-        assert_runs_agree(network_runs(graph, trial.runs, "CpuRef"), trial.reference)
-
-    each(trials, check)
+    graph, runs, reference = side_by_side(trials)
+    armnn.save(graph, tmp_path / "model.armnn")
+    assert_runs_agree(network_runs(armnn.load(tmp_path / "model.armnn"), runs, "CpuRef"), reference)

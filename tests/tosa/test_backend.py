@@ -80,7 +80,7 @@ def test_compare_finds_no_fault(rng):
     assert comparison.first_bad is None
 
 
-@pytest.mark.parametrize("order", [*itertools.permutations(["TosaRef", "CpuAcc", "CpuRef"])], ids=",".join)
+@pytest.mark.parametrize("order", [*itertools.permutations(armnn.backend_names())], ids=",".join)
 def test_any_order_of_backends(order, rng):
     x = variable([3, 5])
     y = build.unary(UnaryOperation.ATAN, build.unary(UnaryOperation.EXP, x))

@@ -8,8 +8,8 @@ import pytest
 from armnn.core import layers
 from armnn.core.layers import ActivationFunction, BinaryOperation, UnaryOperation
 from armnn.core.tensor import Encoding
-from support.graphs import build, constant, is_mostly_saturated, quantized, variable
-from support.tosa_checks import REALS, assert_matches, every_real, needs_tosa
+from support.graphs import build, constant, is_mostly_saturated, quantized, run, variable
+from support.tosa_checks import REALS, assert_matches, every_real, graph_behind, needs_tosa
 
 pytestmark = needs_tosa
 
@@ -139,9 +139,14 @@ def test_casts(source):
         values, targets = np.array([*SPECIAL, 127.9, 255.5, 300, -200, 6e4], source), targets - {"int64"}
     else:
         values = np.array([True, False]) if source == "bool" else edges(source)
-        targets -= {"float16", "float32"} if source == "int64" else set()
     x = variable(values.shape, source)
     assert_matches([build.add(layers.Cast(Encoding(np.dtype(target))), x) for target in sorted(targets)], [values])
+
+
+def test_int64_becomes_the_nearest_float():
+    values = np.array([-1, -5, 2**24, -(2**31), 2**31, 2**32 - 256, -(2**40), 3 * 2**50])
+    (result,) = run(graph_behind(build.convert(variable([8], np.int64), encoding(np.float32))), [values], "TosaRef")
+    assert result.tolist() == values.tolist()
 
 
 def test_conversions_between_all_encodings(rng):

@@ -9,7 +9,7 @@ import armnn
 from armnn.core import layers
 from armnn.core.backends.tosa.rules import rules
 from armnn.core.layers import BinaryOperation, PoolingAlgorithm, ReduceOperation, UnaryOperation
-from armnn.core.tensor import BFLOAT16, FLOAT32, INT32, Encoding
+from armnn.core.tensor import BFLOAT16, INT32, INT64, Encoding
 from support.graphs import build, constant, graph_of, quantized, variable
 
 ADD = layers.ElementwiseBinary(BinaryOperation.ADD)
@@ -40,7 +40,7 @@ REFUSED = [
     ("ADD's input1 is bfloat16", ADD, [variable([2], BFLOAT16)] * 2),
     ("ADD's input2 is float64 (allowed: float32)", ADD, [variable([2]), variable([2], np.float64)]),
     ("TRANSPOSE's input1 is uint32", layers.Transpose((1, 0)), [variable([2, 3], np.uint32)]),
-    ("CAST's output is float32 (allowed: bool, int32)", layers.Cast(Encoding(FLOAT32)), [variable([2], np.int64)]),
+    ("CAST's output is int64 (allowed: int8, int16, int32, float16)", layers.Cast(Encoding(INT64)), [IMAGE]),
     ("REDUCE_PRODUCT's input is int32", layers.Reduce(ReduceOperation.PROD, (0,)), [variable([2], np.int32)]),
     ("MATMUL's A is int32", layers.BatchMatMul(), [variable([2, 2], np.int32)] * 2),
     ("RESHAPE's output has rank 7", layers.Reshape((1,) * 7), [variable([1])]),

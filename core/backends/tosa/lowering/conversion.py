@@ -25,7 +25,12 @@ def change_type(layer: Cast, node: Node, x: Value) -> Value:
         # CAST saturates as the layer does, but it rounds, and leaves NaN open.
         whole = select(x < 0, apply("CEIL", x), select(x > 0, apply("FLOOR", x), 0))
         return cast(whole - 128 if output.dtype == UINT8 else whole, held_type(output))
-    # CAST has fewer pairs for these two. A float would show what an int64 loses on the way.
-    if x.type == "bool" or (x.type == "int64" and not output.is_float):
-        x = cast(x, "int32")
-    return encode(x, output)
+    if x.type == "int64" and output.is_float:
+        return encode(_float_of_int64(x), output)
+    return encode(cast(x, "int32") if x.type in ("bool", "int64") else x, output)
+
+
+def _float_of_int64(x: Value) -> Value:
+    """CAST takes int64 only as far as int32, so the halves go apart. The lower has a sign, which the upper makes up."""
+    lower, upper = (cast(cast(half, "int32"), "float32") for half in (x, x >> 32))
+    return select(lower < 0, upper + 1, upper) * 2**32 + lower

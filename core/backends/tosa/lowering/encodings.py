@@ -4,6 +4,8 @@ TOSA has no unsigned types, so a uint8 tensor is held as int8, 128 lower. Quanti
 their tensors are fixed point, and go through float32 otherwise.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -117,7 +119,7 @@ def requantize(x: Value, unit: ArrayLike, output: TensorInfo, zero: int = 0) -> 
 
 
 def rescale(
-    x: Value, factors: ArrayLike, type: str, input_zero: int = 0, output_zero: int = 0, **attributes: bool
+    x: Value, factors: ArrayLike, type: str, input_zero: int = 0, output_zero: int = 0, **attributes: Any
 ) -> Value:
     """RESCALE multiplies by an integer and shifts right. It has 31 bits for that integer, or 15 for an int48 input."""
     is_wide, factors = x.type != "int48", np.ravel(factors).astype(float)

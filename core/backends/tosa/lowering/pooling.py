@@ -27,7 +27,8 @@ def pooling(layer: Pooling2d, node: Node, x: Value) -> Value:
     # AVG_POOL2D rounds to the input's scale.
     if is_fixed_point(source) and source.encoding == output.encoding:
         return _average(layer, output.shape, x, zero_point(source))
-    return encode(_average(layer, output.shape, *operands(node, x)), output)
+    (x,) = operands(node, x)
+    return encode(_average(layer, output.shape, x), output)
 
 
 def _average(layer: Pooling2d, shape: Shape, x: Value, zero: int = 0) -> Value:

@@ -60,11 +60,21 @@ def test_pooling_channels_first(cases, encoding):
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS)
-def test_dilated_and_whole_image_windows(cases, encoding):
+def test_dilated_long_and_whole_image_windows(cases, encoding):
     x = cases.input((2, 7, 7, 37), ENCODINGS[encoding])
     for algorithm in algorithms(x):
         cases.add(Pooling2d(algorithm, (7, 7)), x)
         cases.add(Pooling2d(algorithm, (2, 3), dilation=(3, 2), padding=((1, 1), (2, 0))), x)
+        cases.add(Pooling2d(algorithm, (1, 300), stride=(1, 7)), cases.input((1, 2, 350, 5), ENCODINGS[encoding]))
+    cases.check()
+
+
+def test_windows_of_only_padding_give_zero(cases):
+    paddings, flags = [((3, 0), (0, 4)), ((2, 2), (5, 3)), ((0, 1), (2, 7))], [False, True]
+    options = paddings, [(1, 1), (2, 3), (3, 2)], [(1, 2), (2, 2)], [MAX, AVERAGE], flags, flags, ["float32", "uint8"]
+    for padding, stride, window, algorithm, counts, ceil, encoding in cases.mixed(*options, count=8):
+        layer = Pooling2d(algorithm, window, counts, ceil, stride=stride, padding=padding)
+        cases.add(layer, cases.input((1, 4, 5, 3), ENCODINGS[encoding]))
     cases.check()
 
 
@@ -84,10 +94,11 @@ def test_quantized_pooling_to_float(cases):
     cases.check()
 
 
-@pytest.mark.parametrize("algorithm", PoolingAlgorithm)
-def test_pooling_in_three_dimensions(cases, algorithm):
-    layer = Pooling3d(algorithm, (2, 3, 2), ceil=True, stride=(2, 1, 2), padding=((1, 0), (1, 1), (0, 1)))
-    cases.add(layer, cases.input((2, 4, 5, 6, 3)))
+@pytest.mark.parametrize("encoding", ["float32", "int8"])
+def test_pooling_in_three_dimensions(cases, encoding):
+    x = cases.input((2, 4, 5, 6, 3), ENCODINGS[encoding])
+    for algorithm, counts in zip((*algorithms(x), AVERAGE), (False, False, True, True), strict=False):
+        cases.add(Pooling3d(algorithm, (2, 3, 2), counts, True, stride=(2, 1, 2), padding=((1, 0), (1, 1), (0, 1))), x)
     cases.check()
 
 

@@ -220,3 +220,28 @@ def test_float_convolutions_large_enough_for_winograd(cases, target):
     ]:
         cases.weighted(Convolution2d(padding=padding), cases.input(shape), (filters, 3, 3, shape[-1]), "float32")
     cases.check(target, tolerance=5e-5)
+
+
+@pytest.mark.parametrize("scheme", ["float32", "int8", "sums"])
+def test_weights_that_are_computed_at_run_time(cases, scheme):
+    x, geometry = (
+        cases.input((2, 5, 7, 6), SCHEMES[scheme].x),
+        {"stride": (2, 3), "dilation": (1, 2), "padding": PADDINGS[3]},
+    )
+    for has_bias, layer, shape in [
+        (False, Convolution2d(groups=2, **geometry), (10, 2, 3, 3)),
+        (True, TransposeConvolution2d(groups=3, **geometry), (6, 3, 2, 2)),
+        (True, DepthwiseConvolution2d(**geometry), (1, 3, 2, 12)),
+        (True, FullyConnected(), (17, 6)),
+    ]:
+        cases.weighted(layer, x, shape, scheme, has_bias, varies=True)
+    volume = cases.input((1, 3, 4, 5, 2), SCHEMES[scheme].x)
+    cases.weighted(Convolution3d(padding=((1, 0), (0, 1), (1, 1))), volume, (3, 2, 2, 3, 2), scheme, varies=True)
+    cases.check()
+
+
+@pytest.mark.parametrize("scheme", COMMON[:2])
+def test_long_depthwise_windows_over_sound(cases, scheme):
+    layer = DepthwiseConvolution2d(stride=(1, 2), padding=((0, 0), (150, 149)))
+    cases.weighted(layer, cases.input((1, 1, 400, 20), SCHEMES[scheme].x), (1, 1, 300, 20), scheme)
+    cases.check()

@@ -11,8 +11,9 @@ import numpy as np
 from ....errors import InputError
 from ....tensor import INT64, UINT8, Array
 from ...protocol import Executable, Timing
+from ...views import Buffer, View
+from ..kernels.indexed import FAULTS
 from ..lowering import Plan
-from ..lowering.views import Buffer, View
 from .arena import ALIGNMENT, aligned, plan_arena
 from .compiler import Library, Routine
 from .dispatcher import Header, Task
@@ -74,10 +75,10 @@ class Program(Executable):
         self._help(self._header, thread)
 
     def _refuse_index(self) -> None:
-        layer, (_, index, size) = next((layer, record.tolist()) for layer, record in self._faults if record[0])
+        layer, (kind, given, size) = next((layer, record.tolist()) for layer, record in self._faults if record[0])
         for _, record in self._faults:
             record[0] = 0
-        raise InputError(f"{layer}: the index {index} is outside an axis of size {size}")
+        raise InputError(f"{layer}: {FAULTS[kind].format(given, size)}")
 
     def _build_tables(
         self, phases: list[Phase], calls: list[Call], places: dict[Buffer, tuple[int, int]]

@@ -1,14 +1,43 @@
-"""Gathering and scattering. Every index comes from data, so every index is checked."""
+"""Layers that data steers. Every index or size that comes from data is checked."""
 
 from dataclasses import dataclass
 
 from ....tensor import INT64, UINT64, Shape
+from ...fusion import Step
 from ..codegen.emitter import Emitter
 from ..codegen.memory import Pointer
 from ..codegen.values import Value
-from ..fusion import Step
 from .kernel import Axis, Index, Kernel, advanced, counts
 from .steps import emit_step
+
+_BAD_INDEX, _BAD_SIZE = 1, 2
+FAULTS = {
+    _BAD_INDEX: "the index {} is outside an axis of size {}",
+    _BAD_SIZE: "a size of {} was asked for, but the model is built for {}",
+}
+"""By the first word of a fault record, what its other two mean."""
+
+
+def _record(code: Emitter, fault: Pointer, kind: int, given: Value, size: int) -> None:
+    for field, value in enumerate((code.constant(kind), given.astype(INT64), code.constant(size))):
+        (fault + field).store(value)
+
+
+@dataclass(frozen=True)
+class CheckShape(Kernel):
+    """Operands: a shape tensor, and where to record a size that is not the model's."""
+
+    shape: Shape
+
+    @property
+    def grid(self) -> Shape:
+        return (1,)
+
+    def emit(self, code: Emitter, cell: list[Index], sizes: Pointer, fault: Pointer) -> None:
+        for axis, size in enumerate(self.shape):
+            given = (sizes + axis).load()
+            with code.when(given.compare("!=", size)):
+                _record(code, fault, _BAD_SIZE, given, size)
 
 
 @dataclass(frozen=True)
@@ -29,8 +58,7 @@ class _Indexed(Kernel):
             index = (given < 0).select(given.astype(INT64) + axis.count, given.astype(INT64))
             inside = index.view(UINT64) < axis.count
             with code.when(~inside):
-                for field, value in enumerate((code.constant(1), given.astype(INT64), code.constant(axis.count))):
-                    (fault + field).store(value)
+                _record(code, fault, _BAD_INDEX, given, axis.count)
             offset, valid = offset + index * axis.strides[0], valid & inside
         return offset, valid
 

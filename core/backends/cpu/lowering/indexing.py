@@ -1,4 +1,4 @@
-"""Gathering and scattering."""
+"""Gathering, scattering, and picking the best."""
 
 import math
 from collections.abc import Sequence
@@ -11,13 +11,16 @@ from ....layers import (
     GatherNd,
     ScatterFunction,
     ScatterNd,
+    TopK,
 )
 from ....tensor import Shape
-from ..fusion import Step
+from ...fusion import Step
+from ...views import View
 from ..kernels.indexed import GatherRuns, ScatterRuns
 from ..kernels.kernel import Axis
+from ..kernels.selection import SelectBest
 from .plan import Plan, Site, lowers
-from .views import View, axes_of, merged
+from .views import axes_of, merged
 
 SCATTER_OPERATIONS = {
     ScatterFunction.ADD: BinaryOperation.ADD,
@@ -72,6 +75,16 @@ def scatter_nd(layer: ScatterNd, site: Site, plan: Plan) -> None:
         axes, run = _loops(updates, (0,) * (len(indices.shape) - 1), indices.strides)
         kernel = ScatterRuns(axes, _coordinates(output, range(indices.shape[-1])), run, plan.target.lanes, combine)
         plan.launch(kernel, [output, indices, updates, plan.fault_record()], updates.size)
+
+
+@lowers(TopK)
+def top_k(layer: TopK, site: Site, plan: Plan) -> None:
+    assert plan.node
+    x = plan.stored(site.inputs[0])
+    views = [x, *(plan.output(tensor, plain=True) for tensor in plan.node.outputs)]
+    axes = axes_of(x.shape, *(view.strides for view in views))
+    line = axes.pop(layer.axis)
+    plan.launch(SelectBest(merged(axes, 3), line, layer.k, layer.largest, site.result.encoding), views, x.size * 8)
 
 
 def _loops(runs: View, indexed_strides: Shape, index_strides: Shape) -> tuple[tuple[Axis, ...], int]:

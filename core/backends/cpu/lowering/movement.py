@@ -8,8 +8,9 @@ import numpy as np
 from ....arithmetic import encode
 from ....layers import BroadcastTo, Concat, Fill, Pad, Padding, Reshape, Slice, Tile, Transpose
 from ....tensor import Array, Shape
+from ...views import View, dense_strides
+from ..kernels.indexed import CheckShape
 from .plan import Plan, Site, lowers
-from .views import View, dense_strides
 
 
 @lowers(Reshape)
@@ -77,6 +78,7 @@ def pad(layer: Pad, site: Site, plan: Plan) -> Iterator[None]:
 
 @lowers(Fill)
 def fill(layer: Fill, site: Site, plan: Plan) -> None:
+    plan.launch(CheckShape(layer.shape), [plan.dense(site.inputs[0]), plan.fault_record()], 1)
     plan.bind(site.output, View.constant(encode(np.array(layer.value), site.result)).broadcast(layer.shape))
 
 

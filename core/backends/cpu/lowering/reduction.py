@@ -8,15 +8,18 @@ import numpy as np
 from ....arithmetic import mean_multipliers
 from ....graph import Tensor
 from ....layers import Activation, BinaryOperation, Builder, Cast, LayerNormalization, Reduce, ReduceOperation, Softmax
-from ....tensor import BOOL, FLOAT32, FLOATS, INT32, INT64, UINT64, DType, Encoding, TensorInfo
-from ..fusion import Step
+from ....tensor import BOOL, FLOAT32, FLOAT64, FLOATS, INT32, INT64, UINT64, DType, Encoding, TensorInfo
+from ...fusion import Step
+from ...rewrites.encodings import round_steps
 from ..kernels.epilogue import Epilogue
 from ..kernels.reduce import Reduction
 from ..kernels.rows import LayerNormalizationRows, SoftmaxRows
-from ..rewrites.encodings import round_steps
 from .plan import Plan, Site, lowers
 from .sums import float_type
 from .views import axes_of, merged
+
+LONGEST_FLOAT32_SUM = 2**14
+"""Beyond it, the total grows so large that it rounds away a good part of each term."""
 
 
 @lowers(Reduce)
@@ -48,7 +51,8 @@ def reduce(layer: Reduce, site: Site, plan: Plan) -> None:
 def _total_info(operation: ReduceOperation, source: TensorInfo, count: int) -> TensorInfo:
     """What the kernel combines the stored elements in."""
     if source.is_float:
-        return TensorInfo((), float_type(source))
+        is_long = operation is ReduceOperation.SUM and count > LONGEST_FLOAT32_SUM
+        return TensorInfo((), FLOAT64 if is_long else float_type(source))
     if operation is not ReduceOperation.SUM:
         return source.with_shape(())
     narrow = source.quantization and count * 256**source.dtype.itemsize < 2**30

@@ -1,12 +1,6 @@
-"""Spells the layers that have no kernel of their own in layers that do, without changing a byte of any result."""
+"""Spells the layers that have no kernel of their own in layers that do."""
 
-from . import elementwise, gathering, pooling, products, reductions, transposed
+from ... import rewrites as shared
+from . import products, rows, windows
 
-REWRITES = (
-    *reductions.REWRITES,
-    *pooling.REWRITES,
-    *gathering.REWRITES,
-    *elementwise.REWRITES,
-    *products.REWRITES,
-    *transposed.REWRITES,
-)
+REWRITES = (*rows.REWRITES, *products.REWRITES, *shared.REWRITES, *windows.REWRITES)

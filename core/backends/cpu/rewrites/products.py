@@ -1,41 +1,93 @@
-"""Products whose operands are both known only at run time."""
+"""Products whose weights are known only at run time, and so cannot be packed."""
+
+import math
+
+import numpy as np
 
 from ....arithmetic import sum_multipliers
 from ....graph import Node, Tensor
-from ....layers import Activation, BatchMatMul, BinaryOperation, FullyConnected
+from ....layers import (
+    Activation,
+    BatchMatMul,
+    BinaryOperation,
+    Builder,
+    Convolution,
+    DepthwiseConvolution2d,
+    Gather,
+    Pad,
+    Sliding,
+    TransposeConvolution2d,
+    Weighted,
+)
 from ....optimizer.driver import Replacement, Rewriter, rewrite
-from ....tensor import FLOAT32, FLOAT64, INT64
-from .encodings import cast, centred, round_steps
+from ....tensor import FLOAT32, FLOAT64, INT32, INT64, Array, Shape
+from ...rewrites.encodings import cast, centred, round_steps
 
 
-@rewrite(BatchMatMul, FullyConnected)
-def multiply_in_floats(layer: BatchMatMul | FullyConnected, node: Node, build: Rewriter) -> Replacement:
+@rewrite(Weighted)
+def multiply_in_floats(layer: Weighted, node: Node, build: Rewriter) -> Replacement:
     """A product of two run-time operands -> one of float32 or float64 matrices, in which integers stay exact."""
     (x, y, *bias), output = node.inputs, node.output.info
-    if isinstance(layer, FullyConnected) and all(tensor.is_static for tensor in (y, *bias)):
+    if isinstance(layer, BatchMatMul):
+        if x.info.dtype == y.info.dtype in (FLOAT32, FLOAT64) and not output.quantization:
+            return None
+    elif all(tensor.is_static for tensor in (y, *bias)):
         return None
-    if (
-        isinstance(layer, BatchMatMul)
-        and x.info.dtype == y.info.dtype in (FLOAT32, FLOAT64)
-        and not output.quantization
-    ):
-        return None
-    largest = x.shape[-1] * 256.0 ** (x.info.dtype.itemsize + y.info.dtype.itemsize)
-    narrow = FLOAT64 not in (x.info.dtype, y.info.dtype) if x.info.is_float else largest <= 2**24 and not bias
+    narrow = FLOAT64 not in (x.info.dtype, y.info.dtype) if x.info.is_float else largest_sum(node) <= 2**24 and not bias
     left, right, *addends = (centred(build, tensor, FLOAT32 if narrow else FLOAT64) for tensor in node.inputs)
-    if isinstance(layer, FullyConnected):
-        left, right = build.reshape(left, (-1, x.shape[-1])), build.transpose(right, (1, 0))
-    sums = build.reshape(build.add(BatchMatMul(), left, right), output.shape)
+    sums = build.reshape(_product(build, layer, left, right, output.shape), output.shape)
     for addend in addends:
         sums = build.binary(BinaryOperation.ADD, sums, addend)
     if x.info.is_float:
         return build.add(Activation.clamp(), sums, into=output.encoding)
     if output.is_plain_integer:
         return cast(build, cast(build, sums, INT64), output.dtype)
-    steps = build.binary(
-        BinaryOperation.MUL, cast(build, sums, FLOAT32), Tensor.constant(sum_multipliers(x.info, y.info, output))
-    )
-    return round_steps(build, steps, output)
+    multipliers = Tensor.constant(sum_multipliers(x.info, y.info, output))
+    return round_steps(build, build.binary(BinaryOperation.MUL, cast(build, sums, FLOAT32), multipliers), output)
+
+
+def largest_sum(node: Node) -> float:
+    """A bound on a weighted layer's sums of integer products, from its shapes and types."""
+    x, weights = node.input_infos[:2]
+    terms = x.shape[-1] if isinstance(node.layer, BatchMatMul) else weights.size // max(1, node.output.shape[-1])
+    return terms * 256.0 ** (x.dtype.itemsize + weights.dtype.itemsize)
+
+
+def _product(build: Builder, layer: Weighted, x: Tensor, weights: Tensor, shape: Shape) -> Tensor:
+    if isinstance(layer, DepthwiseConvolution2d):
+        return _convolved(build, layer, x, build.transpose(weights, (3, 1, 2, 0)), shape)
+    if isinstance(layer, Convolution):
+        return _convolved(build, layer, x, weights, shape)
+    if isinstance(layer, BatchMatMul):
+        return build.add(layer, x, weights)
+    return build.add(BatchMatMul(), build.reshape(x, (-1, x.shape[-1])), build.transpose(weights, (1, 0)))
+
+
+def _convolved(build: Builder, layer: Sliding, x: Tensor, weights: Tensor, shape: Shape) -> Tensor:
+    """Gathers the pixels under each window into a row, and multiplies one matrix of such rows for each group."""
+    (batch, *sizes, channels), (_, *window, depth) = x.shape, weights.shape
+    groups, taps = channels // depth, math.prod(window)
+    pixels = build.add(Pad(((0, 0), (0, 1), (0, 0))), build.reshape(x, (batch, -1, channels)))
+    patches = build.add(Gather(1), pixels, Tensor.constant(_sources(layer, sizes, window, shape[1:-1])))
+    patches = build.transpose(build.reshape(patches, (-1, taps, groups, depth)), (2, 0, 1, 3))
+    columns = build.transpose(build.reshape(weights, (groups, -1, taps * depth)), (0, 2, 1))
+    sums = build.add(BatchMatMul(), build.reshape(patches, (groups, -1, taps * depth)), columns)
+    return build.transpose(sums, (1, 0, 2))
+
+
+def _sources(layer: Sliding, sizes: list[int], window: list[int], places: Shape) -> Array:
+    """For each output pixel and then each tap, the number of the input pixel that it meets; -1 for padding."""
+    grid = np.indices((*places, *window), sparse=True)
+    numbers, inside = np.zeros((), INT64), np.ones((), bool)
+    for axis, size in enumerate(sizes):
+        place, reach = grid[axis], grid[len(sizes) + axis] * layer.dilation[axis] - layer.padding[axis][0]
+        if isinstance(layer, TransposeConvolution2d):
+            steps, between = np.divmod(place - reach, layer.stride[axis])
+            source = np.where(between, -1, steps)
+        else:
+            source = place * layer.stride[axis] + reach
+        numbers, inside = numbers * size + source, inside & (source >= 0) & (source < size)
+    return np.where(inside, numbers, -1).astype(INT32).ravel()
 
 
 REWRITES = (multiply_in_floats,)

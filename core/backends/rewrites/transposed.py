@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from ....graph import Node, Tensor
-from ....layers import Convolution2d, Slice, TransposeConvolution2d
-from ....optimizer.driver import Replacement, Rewriter, rewrite
-from ....optimizer.folding import value_of
-from ....tensor import Quantization
+from ...graph import Node, Tensor
+from ...layers import Convolution2d, Slice, TransposeConvolution2d
+from ...optimizer.driver import Replacement, Rewriter, rewrite
+from ...optimizer.folding import value_of
+from ...tensor import Quantization
 
 
 @rewrite(TransposeConvolution2d)

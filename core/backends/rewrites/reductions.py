@@ -1,51 +1,33 @@
-"""Composites, Softmax and ArgMinMax as reductions and elementwise layers."""
+"""Softmax, ArgMinMax and quantized products as plain reductions and elementwise layers."""
 
 import numpy as np
 
-from ....arithmetic import exponential_table
-from ....graph import Node, Tensor
-from ....layers import (
+from ...arithmetic import exponential_table
+from ...graph import Node, Tensor
+from ...layers import (
     ArgMinMax,
     BinaryOperation,
     Comparison,
     ComparisonOperation,
-    Composite,
     ElementwiseBinary,
     Gather,
-    LayerNormalization,
     LogicalBinary,
     LogicalOperation,
+    Reduce,
     ReduceOperation,
     Select,
     Softmax,
     UnaryOperation,
 )
-from ....optimizer.driver import Replacement, Rewriter, rewrite
-from ....optimizer.folding import expand_composite
-from ....tensor import BOOL, FLOAT32, INT32, INT64, UINT8
+from ...optimizer.driver import Replacement, Rewriter, rewrite
+from ...tensor import BOOL, FLOAT32, INT32, INT64, UINT8
 from .encodings import cast, widened
-
-SHORTEST_ROW = 8
-"""Shorter rows are quicker with vectors across them, which the expanded layers give."""
-
-
-@rewrite(Composite)
-def expand_unless_row_kernel(layer: Composite, node: Node, build: Rewriter) -> Replacement:
-    has_kernel = isinstance(layer, LayerNormalization) and _suits_row_kernel(node)
-    return None if has_kernel else expand_composite.function(layer, node, build)
-
-
-def _suits_row_kernel(node: Node) -> bool:
-    all_float32 = all(tensor.info.dtype == FLOAT32 for tensor in (*node.inputs, node.output))
-    return all_float32 and node.output.shape[-1] >= SHORTEST_ROW
 
 
 @rewrite(Softmax)
 def expand_softmax(layer: Softmax, node: Node, build: Rewriter) -> Replacement:
-    """Softmax -> reductions and elementwise layers, for every case but long float32 rows."""
+    """Softmax -> reductions and elementwise layers."""
     (x,), output, axis = node.inputs, node.output.info.encoding, [layer.axis]
-    if layer.axis == x.info.rank - 1 and _suits_row_kernel(node):
-        return None
     if x.info.dtype.itemsize == 1:
         largest = cast(build, build.reduce(ReduceOperation.MAX, x, axis), INT32)
         distances = build.binary(BinaryOperation.SUB, largest, cast(build, x, INT32))
@@ -77,4 +59,11 @@ def expand_arg_min_max(layer: ArgMinMax, node: Node, build: Rewriter) -> Replace
     return cast(build, build.reduce(ReduceOperation.MIN, candidates, [layer.axis], keep_dims=False), layer.dtype)
 
 
-REWRITES = (expand_unless_row_kernel, expand_softmax, expand_arg_min_max)
+@rewrite(Reduce)
+def multiply_real_values(layer: Reduce, node: Node, build: Rewriter) -> Replacement:
+    if layer.operation is not ReduceOperation.PROD or not node.inputs[0].info.quantization:
+        return None
+    return build.like(node, layer, widened(build, node.inputs[0]))
+
+
+REWRITES = (expand_arg_min_max, multiply_real_values)

@@ -1,8 +1,8 @@
 """Shorthands that change how a tensor is stored."""
 
-from ....graph import Tensor
-from ....layers import BinaryOperation, Builder, Cast
-from ....tensor import FLOAT32, FLOAT64, DType, Encoding, Quantization, TensorInfo
+from ...graph import Tensor
+from ...layers import BinaryOperation, Builder, Cast
+from ...tensor import FLOAT32, FLOAT64, DType, Encoding, Quantization, TensorInfo
 
 
 def cast(build: Builder, x: Tensor, dtype: DType) -> Tensor:

@@ -1,10 +1,10 @@
 """Elementwise layers in the forms that kernels take."""
 
-from ....graph import Node, Tensor
-from ....layers import BinaryOperation, Cast, Dequantize, ElementwiseBinary, Quantize, UnaryOperation
-from ....optimizer.driver import Replacement, Rewriter, rewrite
-from ....optimizer.folding import value_of
-from ....tensor import FLOAT32, Encoding, Quantization
+from ...graph import Node, Tensor
+from ...layers import BinaryOperation, Cast, Dequantize, ElementwiseBinary, Quantize, UnaryOperation
+from ...optimizer.driver import Replacement, Rewriter, rewrite
+from ...optimizer.folding import value_of
+from ...tensor import FLOAT32, Encoding, Quantization
 from .encodings import centred
 
 

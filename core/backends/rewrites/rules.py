@@ -1,0 +1,37 @@
+"""What the shared rewrites, and the kernels that they lead to, cannot do."""
+
+from ...graph import Node
+from ...layers import Concat, Fill, Layer, Pad, Pooling, PoolingAlgorithm, ScatterNd
+from ...tensor import BOOL, COMPLEX64
+from ..rules import Rules
+from .pooling import touching_windows
+
+rules = Rules(kernels=())
+
+
+@rules.require("tensors must not be complex")
+def no_complex_numbers(layer: Layer, node: Node) -> str | None:
+    return "a tensor is complex64" if any(t.info.dtype == COMPLEX64 for t in (*node.inputs, *node.outputs)) else None
+
+
+@rules.require("only Concat, Pad and ScatterNd make something of an empty input")
+def inputs_are_not_empty(layer: Layer, node: Node) -> str | None:
+    checked = (
+        () if isinstance(layer, Concat | Pad | Fill) else node.inputs[: 1 if isinstance(layer, ScatterNd) else None]
+    )
+    empty = next((tensor for tensor in checked if not tensor.info.size), None)
+    return f"an input has shape {list(empty.shape)}" if empty and node.output.info.size else None
+
+
+@rules.require("only windows at the edges may hold nothing but padding", of=(Pooling,))
+def windows_touch_input(layer: Pooling, node: Node) -> str | None:
+    touching = touching_windows(layer, node.inputs[0].info)
+    is_solid = all(places.size and places[-1] - places[0] < places.size for places in touching)
+    return None if is_solid else f"windows of {list(layer.window)} at stride {list(layer.stride)} miss the input"
+
+
+@rules.require("L2 pooling takes floats, and Max takes numbers", of=(Pooling,))
+def pooling_type_fits(layer: Pooling, node: Node) -> str | None:
+    x = node.inputs[0].info
+    fits = x.is_float if layer.algorithm is PoolingAlgorithm.L2 else x.dtype != BOOL
+    return None if fits else f"this is {layer.algorithm.value} pooling of {x.encoding}"

@@ -43,6 +43,13 @@ def _named(name: str, options: Options) -> Backend:
     locations = BUILT_IN if name in BUILT_IN else _locations()
     for known, location in locations.items():
         if known.casefold() == name.casefold():
-            backend: Backend = pkgutil.resolve_name(location)(options)
-            return backend
+            return _imported(known, location)(options)
     raise UnsupportedError(f"there is no backend named {name!r}; choose from {', '.join(locations)}")
+
+
+def _imported(name: str, location: str) -> type[Backend]:
+    try:
+        kind: type[Backend] = pkgutil.resolve_name(location)
+    except (ImportError, AttributeError) as error:
+        raise UnsupportedError(f"the backend {name!r} cannot be imported ({error}); install it again") from error
+    return kind

@@ -40,12 +40,23 @@ def _rounded(x: Tensor) -> Tensor:
 def to_float16(graph: Graph, approves: Approval) -> Graph:
     """Runs float32 layers in float16. The ends of the graph keep their types."""
     graph = apply_rewrites(graph, [inside_control_flow(lambda inner: to_float16(inner, approves))])
-    tensors = _BothWidths()
+    tensors, counts = _BothWidths(), _counts(graph)
     for node in graph.nodes:
-        narrow = _narrowed(node, tensors)
+        narrow = _narrowed(node, tensors) if counts.isdisjoint(node.inputs) else None
         chosen = narrow if narrow and approves(node, narrow) else node.with_inputs(map(tensors.wide, node.inputs))
         tensors.computed.update(zip(node.outputs, chosen.outputs, strict=True))
     return graph.with_ends(graph.arguments, [tensors.wide(result) for result in graph.results])
+
+
+def _counts(graph: Graph) -> set[Tensor]:
+    """The floats that come from wide integers alone, such as indices and sums. Float16 holds few of those."""
+    counts: set[Tensor] = set()
+    for node in graph.nodes:
+        variables = (x for x in node.inputs if x.value is None)
+        is_wide_integer = (x.info.is_plain_integer and x.info.dtype.itemsize > 1 for x in node.inputs)
+        if all(is_wide_integer) or counts.issuperset(variables):
+            counts.update(x for x in node.outputs if x.info.dtype == FLOAT32)
+    return counts
 
 
 def _narrowed(node: Node, tensors: "_BothWidths") -> Node | None:
@@ -57,9 +68,11 @@ def _narrowed(node: Node, tensors: "_BothWidths") -> Node | None:
         narrow = Node(node.layer, map(tensors.narrow, node.inputs), into, node.origin)
     except LayerError:
         return None
-    pairs = zip(node.outputs, narrow.outputs, strict=True)
+    pairs = list(zip(node.outputs, narrow.outputs, strict=True))
     is_alike = all(old.info == new.info or (old.info.dtype, new.info.dtype) == (FLOAT32, FLOAT16) for old, new in pairs)
-    return narrow if is_alike else None
+    # A layer that keeps its output, as Quantize does, is not worth a conversion.
+    is_worth_it = any(old.info != new.info for old, new in pairs) or any(map(tensors.was_narrowed, node.inputs))
+    return narrow if is_alike and is_worth_it else None
 
 
 class _BothWidths:
@@ -69,9 +82,12 @@ class _BothWidths:
         self.computed: dict[Tensor, Tensor] = {}
         self._converted: dict[Tensor, Tensor] = {}
 
+    def was_narrowed(self, old: Tensor) -> bool:
+        return self.computed.get(old, old).info != old.info
+
     def wide(self, old: Tensor) -> Tensor:
         new = self.computed.get(old, old)
-        return new if new.info == old.info else self._other_width(new)
+        return self._other_width(new) if self.was_narrowed(old) else new
 
     def narrow(self, old: Tensor) -> Tensor:
         new = self.computed.get(old, old)

@@ -1,5 +1,6 @@
 """A compiled model."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
@@ -24,14 +25,16 @@ class PartitionProfile:
 
 @dataclass(frozen=True, slots=True)
 class _Stage:
-    """A compiled partition, and the slots that its arguments come from and its results go to."""
+    """A compiled partition. Its results go to the next free slots."""
 
     backend: str
     executable: Executable
     reads: list[int]
-    writes: list[int]
     frees: list[int]
     """The slots that nothing reads after it."""
+
+
+_FREED = np.empty(0)
 
 
 class Network:
@@ -57,28 +60,29 @@ class Network:
 
     def _compile(self, plan: Plan) -> None:
         """Tensors are kept as slot numbers, so that the graph and its unpacked weights can be freed."""
-        results = plan.graph.results
-        crossing = [*plan.graph.arguments, *(t for part in plan.partitions for t in part.graph.results), *results]
-        slots = {tensor: slot for slot, tensor in enumerate(dict.fromkeys(crossing))}
-        self._constants = {slot: tensor.value for tensor, slot in slots.items() if tensor.value is not None}
-        # A result is fresh only where a backend has just made it, and only the first time that it is given out.
-        first = {tensor: index for index, tensor in reversed(list(enumerate(results))) if tensor.producer}
-        self._results = [(slots[tensor], first.get(tensor) == index) for index, tensor in enumerate(results)]
+        graph, made = plan.graph, [tensor for part in plan.partitions for tensor in part.graph.results]
+        constants = {tensor: tensor.value for tensor in graph.results if tensor.value is not None}
+        slots = {tensor: slot for slot, tensor in enumerate([*graph.arguments, *constants, *made])}
+        self._constants = list(constants.values())
+        # An output is fresh only if a backend has just made it, and nothing else is given the same array.
+        ends = Counter(graph.results)
+        self._outputs = [(name, slots[x], x.producer is not None and ends[x] == 1) for name, x in graph.outputs.items()]
+        self._updates = [(slots[state.update], state.update.producer is not None) for state in graph.states]
         last_reader = {tensor: part for part in plan.partitions for tensor in part.graph.arguments}
         self._stages = []
         for part in plan.partitions:
             assert part.backend is not None
             executable = part.backend.compile(part.backend.rewrite(part.graph.detached()))
-            reads, writes = [slots[t] for t in part.graph.arguments], [slots[t] for t in part.graph.results]
-            frees = [slots[t] for t in part.graph.arguments if last_reader[t] is part and t.producer and t not in first]
-            self._stages.append(_Stage(part.backend.name, executable, reads, writes, frees))
+            frees = [slots[x] for x in part.graph.arguments if last_reader[x] is part and x.producer and x not in ends]
+            self._stages.append(_Stage(part.backend.name, executable, [slots[x] for x in part.graph.arguments], frees))
 
     def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, Array]:
         """Fresh arrays for the outputs, in the model's order. Recurrent state carries over to the next run."""
         with self._lock:
-            results = self._run(inputs, None)
-            self._states = results[len(self.outputs) :]
-        return dict(zip(self.outputs, results, strict=False))
+            values = self._run(inputs, None)
+            if self._updates:
+                self._states = [values[slot] if is_made else values[slot].copy() for slot, is_made in self._updates]
+        return {name: values[slot] if is_fresh else values[slot].copy() for name, slot, is_fresh in self._outputs}
 
     def profile(self, inputs: Mapping[str, ArrayLike]) -> list[PartitionProfile]:
         """Times one run, kernel by kernel. Recurrent state stays as it is."""
@@ -96,20 +100,20 @@ class Network:
         return _unpickled, (self._recipe.graph(), self._recipe.settings, self._states)
 
     def _run(self, inputs: Mapping[str, ArrayLike], profiles: list[PartitionProfile] | None) -> list[Array]:
+        """The values of the slots. A small model takes microseconds, so this does as little as it can."""
         try:
-            values = dict(enumerate(checked_inputs(inputs, self.inputs) + self._states))
+            values = checked_inputs(inputs, self.inputs) + self._states + self._constants
             for stage in self._stages:
                 arguments = [values[slot] for slot in stage.reads]
-                values.update(zip(stage.writes, stage.executable(arguments), strict=True))
+                values += stage.executable(arguments)
                 if profiles is not None:
                     profiles.append(PartitionProfile(stage.backend, tuple(stage.executable.timings(arguments))))
                 for slot in stage.frees:
-                    del values[slot]
+                    values[slot] = _FREED
         except Error:
-            with within(self._source):  # Only now, since entering it takes as long as a small model.
+            with within(self._source):
                 raise
-        values.update(self._constants)
-        return [values[slot] if is_fresh else values[slot].copy() for slot, is_fresh in self._results]
+        return values
 
 
 def _unpickled(graph: Graph, settings: Settings, states: list[Array]) -> Network:
@@ -120,11 +124,18 @@ def _unpickled(graph: Graph, settings: Settings, states: list[Array]) -> Network
 
 def checked_inputs(inputs: Mapping[str, ArrayLike], infos: Mapping[str, TensorInfo]) -> list[Array]:
     """The arrays in the model's order, as executables take them."""
-    if not isinstance(inputs, Mapping) or inputs.keys() != infos.keys():
-        given = list(inputs) if isinstance(inputs, Mapping) else f"a {type(inputs).__name__}"
+    is_mapping = type(inputs) is dict or isinstance(inputs, Mapping)
+    if not is_mapping or inputs.keys() != infos.keys():
+        given = list(inputs) if is_mapping else f"a {type(inputs).__name__}"
         raise InputError(f"the model takes a dictionary of the inputs {list(infos)}, but was given {given}")
-    arrays = [np.asarray(inputs[name], order="C") for name in infos]
-    for (name, info), array in zip(infos.items(), arrays, strict=True):
+    arrays = []
+    for name, info in infos.items():
+        try:
+            array = np.asarray(inputs[name])
+        except ValueError as error:
+            raise InputError(f"input {name!r} must be an array of {info}: {error}") from error
         if array.shape != info.shape or array.dtype != info.dtype:
             raise InputError(f"input {name!r} must be {info}, not {array.dtype}{list(array.shape)}")
+        flags = array.flags
+        arrays.append(array if flags.c_contiguous and flags.aligned else array.copy())
     return arrays

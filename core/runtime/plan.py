@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from numbers import Integral
 
 from ..backends.protocol import Backend, Options, usable_cores
 from ..backends.registry import find_backends
@@ -30,14 +31,14 @@ class Settings:
     def __post_init__(self) -> None:
         if self.backends is not None and not isinstance(self.backends, str):
             object.__setattr__(self, "backends", tuple(self.backends))
-        if self.threads is not None and self.threads < 1:
-            raise UnsupportedError(f"threads is {self.threads}, but must be at least 1")
+        if self.threads is not None and not (isinstance(self.threads, Integral) and self.threads >= 1):
+            raise UnsupportedError(f"threads is {self.threads!r}, but must be a whole number from 1")
         if self.fp16_turbo_mode and self.bf16_turbo_mode:
             raise UnsupportedError("the fp16 and bf16 turbo modes exclude each other; choose one")
 
     @property
     def options(self) -> Options:
-        return Options(self.threads or usable_cores(), self.cpu, self.device, self.fast_math)
+        return Options(int(self.threads or usable_cores()), self.cpu, self.device, self.fast_math)
 
     @property
     def turbo(self) -> DType | None:

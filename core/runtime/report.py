@@ -85,6 +85,8 @@ def _layer_report(placement: Placement, places: Mapping[Node, int]) -> LayerRepo
 
 def refuse_unplaced(report: Report) -> None:
     """Names every cause for which a layer has no backend, in one message."""
+    if all(backend.why_unavailable for backend in report.backends) and not report.supported:
+        raise UnsupportedError("; ".join(f"{b.name} is not available: {b.why_unavailable}" for b in report.backends))
     causes: defaultdict[str, list[str]] = defaultdict(list)
     for layer in report.layers:
         if layer.backend is None:

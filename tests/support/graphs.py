@@ -3,8 +3,8 @@
 import numpy as np
 
 import armnn
-from armnn.core.graph import Graph, Tensor
-from armnn.core.layers import Builder
+from armnn.core.graph import Graph, State, Tensor
+from armnn.core.layers import BinaryOperation, Builder
 from armnn.core.tensor import FLOATS, Encoding, Quantization, TensorInfo
 
 build = Builder()
@@ -47,6 +47,13 @@ def random_inputs(graph, rng):
 def graph_of(inputs, outputs):
     """A graph from a tensor, or a list of them, at each end."""
     return Graph.between(*([ends] if isinstance(ends, Tensor) else ends for ends in (inputs, outputs)))
+
+
+def counter():
+    """Adds each `x` to a state that starts at 10, and gives the `total` and what it was `before`."""
+    x, before = variable([2]), variable([2])
+    total = build.binary(BinaryOperation.ADD, x, before)
+    return Graph({"x": x}, {"total": total, "before": before}, [State(before, np.full(2, 10, np.float32), total)])
 
 
 def kinds(graph):

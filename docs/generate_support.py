@@ -42,8 +42,8 @@ def how_it_runs(kind, backend):
     return "expanded" if issubclass(kind, layers.Composite) else "no"
 
 
-def subjects(rule):
-    if layers.Layer in rule.kinds:
+def subjects(rule, backend):
+    if all(issubclass(kind, rule.kinds) for kind in backend.rules.kernels):
         return "every layer"
     return ", ".join(kind.__name__ for kind in layer_kinds() if issubclass(kind, rule.kinds))
 
@@ -51,9 +51,9 @@ def subjects(rule):
 def rule_tables(backends):
     first, *others = (backend.rules.requirements for backend in backends)
     shared = [rule for rule in first if all(rule in rules for rules in others)]
-    own = {backend.name: [rule for rule in backend.rules.requirements if rule not in shared] for backend in backends}
-    for title, rules in {"Every backend": shared, **own}.items():
-        rows = [(subjects(rule), rule.requirement.replace("|", "\\|")) for rule in rules]
+    own = [(backend.name, backend, [r for r in backend.rules.requirements if r not in shared]) for backend in backends]
+    for title, backend, rules in [("Every backend", backends[0], shared), *own]:
+        rows = [(subjects(rule, backend), rule.requirement.replace("|", "\\|")) for rule in rules]
         yield f"### {title}"
         yield table(["Layers", "Requirement"], rows) if rows else "No further requirement."
 

@@ -113,13 +113,13 @@ const badge = (name, layer) => html("span", { class: "backend", style: `backgrou
 
 const columns = [
   { heading: "#", style: "number", value: (layer) => layer.number },
-  { heading: "Name", style: "prose", value: (layer) => layer.name },
+  { heading: "Name", style: "name", value: (layer) => layer.name },
   { heading: "Layer", value: (layer) => layer.type },
   { heading: "Backend", value: (layer) => layer.backend ?? "none", show: badge },
-  { heading: "Reasons", style: "prose", value: (layer) => layer.reasons.join("\n") || undefined },
   { heading: "ms", style: "number", value: (layer) => layer.time, show: (time) => time.toFixed(3) },
   errorColumn("Own error", "own"),
   errorColumn("Accumulated", "accumulated"),
+  { heading: "Reasons", style: "prose", value: (layer) => layer.reasons.join("\n") || undefined },
   { heading: "Multiplies", style: "number", value: (layer) => layer.multiplies, show: (n) => n.toLocaleString("en") },
   { heading: "Output", value: (layer) => layer.outputs.join(" ") },
   { heading: "Source operators", value: (layer) => layer.operators.join(", ") },

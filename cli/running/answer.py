@@ -50,7 +50,7 @@ class Answer:
     def write_page(self, path: Path) -> None:
         from ..page.writer import write_page
 
-        facts = self.facts() + [fact for verdict in self.verdicts for fact in verdict.facts()]
+        facts = [fact for verdict in self.verdicts for fact in verdict.facts()] + self.facts()
         kernels = self.profile.kernels if self.profile else []
         compared = (layer for verdict in self.verdicts for layer in verdict.layers)
         write_page(path, self.model.recipe.path, self.model.network.report, facts, kernels, compared)

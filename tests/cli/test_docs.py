@@ -12,6 +12,7 @@ from support.commands import Command, armnn_check, armnn_convert, armnn_run
 
 ROOT = Path(__file__).parents[2]
 COMMANDS = {command.main.name: Command(command.main) for command in (armnn_run, armnn_check, armnn_convert)}
+SHARED_PAGES = ("diagnosis", "moving-from-arm-nn")
 
 
 def page(name):
@@ -31,16 +32,38 @@ def test_the_support_page_is_fresh():
 
 
 @pytest.mark.parametrize("name", COMMANDS)
-def test_a_commands_page_has_every_option_and_its_examples_run(name):
+def test_the_manual_has_every_option(name):
     options = {flag for parameter in COMMANDS[name].main.params for flag in parameter.opts if flag.startswith("-")}
-    assert options <= set(re.findall(r"`(-[\w-]+)", page(name)))
+    assert options <= set(re.findall(r"`(-[\w-]+)", "".join(map(page, (name, *SHARED_PAGES)))))
+
+
+@pytest.mark.parametrize("name", [*COMMANDS, *SHARED_PAGES, "backends"])
+def test_the_commands_on_a_page_run(name):
     for line in examples(name, "sh").splitlines():
         command, *arguments = shlex.split(line, comments=True)
         COMMANDS[command](*arguments)
 
 
-def test_the_python_page_has_every_public_name_and_its_examples_run():
-    assert set(re.findall(r"`armnn\.(\w+)", page("python"))) - {"backends"} == set(armnn.__all__)
+def test_the_python_page_has_every_public_name():
+    assert set(re.findall(r"`armnn\.(\w+)", page("python"))) == set(armnn.__all__)
+
+
+def test_the_python_example_names_the_triangle():
     names = {}
     exec(examples("python", "python"), names)
     assert names["best"] == "triangle"
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    broken = []
+    for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", path.read_text(encoding="utf-8")):
+            target = path.parent / (file or path.name)
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{path.name}: {file}#{anchor}")
+    assert broken == []
+
+
+def anchors(path):
+    headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}

@@ -4,6 +4,7 @@ from ...errors import UnsupportedError
 from ...graph import Graph
 from ...optimizer.driver import apply_rewrites
 from ...optimizer.folding import fold_constants
+from ...tensor import DType
 from ..fusion import fuse_into_producer
 from ..protocol import Backend, Executable, Options, usable_cores
 from .codegen.target import runnable_targets
@@ -29,6 +30,9 @@ class CpuAcc(Backend):
 
     def describe(self) -> str:
         return self.target.name
+
+    def fast_float(self) -> DType | None:
+        return next((dot.inputs for dot in self.target.narrow_float_dots), None)
 
     def rewrite(self, partition: Graph) -> Graph:
         return apply_rewrites(apply_rewrites(partition, [fold_constants, *REWRITES]), [fuse_into_producer])

@@ -1,7 +1,6 @@
 """Between stored values and the values that layers compute on: core/arithmetic.py, in machine code."""
 
 import numpy as np
-from llvmlite import ir
 
 from ....tensor import (
     BFLOAT16,
@@ -21,7 +20,7 @@ from ....tensor import (
     Encoding,
 )
 from .target import Target
-from .values import Value, joined, llvm_type
+from .values import Value, joined
 
 
 def decode(target: Target, stored: Value, encoding: Encoding) -> Value:
@@ -49,9 +48,21 @@ def round_steps(target: Target, steps: Value, encoding: Encoding, fits_int32: bo
     if dtype.itemsize > 2:
         moved = steps.intrinsic("roundeven").astype(FLOAT64) + zero_point
         return cast(target, moved.like(limits.min).at_least(moved), dtype)
+    if target.architecture == "aarch64":
+        return _narrow_saturating(steps if fits_int32 else steps.like(-(2**20)).at_least(steps), dtype, zero_point)
     clamped = steps.like(limits.min - zero_point).at_least(steps).at_most(limits.max - zero_point)
     # In float32, adding 1.5 * 2**23 rounds to an integer and leaves it in the low bits.
     return ((clamped + 1.5 * 2**23).view(INT32) + zero_point).astype(dtype)
+
+
+def _narrow_saturating(steps: Value, dtype: DType, zero_point: int) -> Value:
+    """Arm's conversion saturates, and LLVM finds its saturating narrowing in each clamp before a truncation."""
+    integers = [part.call("llvm.aarch64.neon.fcvtns.v4i32.v4f32", dtype=INT32) for part in steps.split(4)]
+    wide, limits = joined(integers), np.iinfo(dtype)
+    if dtype.itemsize == 1:
+        wide = wide.at_least(-(2**15)).at_most(2**15 - 1).astype(INT16)
+    moved = wide.intrinsic("sadd.sat", zero_point) if zero_point else wide
+    return moved.at_least(limits.min).at_most(limits.max).astype(dtype).resized(steps.lanes)
 
 
 def _pack_bytes(target: Target, steps: Value, dtype: DType, zero_point: int) -> Value:
@@ -87,6 +98,9 @@ def cast(target: Target, x: Value, dtype: DType) -> Value:
     if dtype in (FLOAT16, BFLOAT16):
         return _narrow_float(target, x.astype(FLOAT32), dtype)
     if x.is_float and dtype not in (*FLOATS, BOOL):
+        if dtype.itemsize < 4:  # LLVM would saturate these lane by lane.
+            limits = np.iinfo(dtype)
+            return x.compare("!=", x).select(0, x.at_least(limits.min).at_most(limits.max)).astype(INT32).astype(dtype)
         result = Value(x.builder, None, dtype, x.lanes)
         return x.call(f"llvm.fpto{'s' if dtype.kind == 'i' else 'u'}i.sat.{result.suffix}.{x.suffix}", dtype=dtype)
     # x86 converts only signed 32-bit integers to float in one instruction.
@@ -108,8 +122,7 @@ def _widen_float(target: Target, x: Value) -> Value:
     if x.dtype != FLOAT16:
         return x
     if _converts_halves(target):
-        halves = x.builder.bitcast(x.ir, ir.VectorType(ir.HalfType(), x.lanes))
-        return Value(x.builder, x.builder.fpext(halves, llvm_type(FLOAT32, x.lanes)), FLOAT32, x.lanes)
+        return x.astype(FLOAT32)
     bits = x.view(UINT16).astype(UINT32)
     # Moved into place, the exponent's bias is 112 short; a multiplication mends that for subnormals too.
     size = ((bits & 0x7FFF) << 13).view(FLOAT32) * 2.0**112
@@ -124,8 +137,7 @@ def _narrow_float(target: Target, x: Value, dtype: DType) -> Value:
         narrow = x.compare("!=", x).select(0x7FC0, (bits + 0x7FFF + (bits >> 16 & 1)) >> 16)
         return narrow.astype(UINT16).view(dtype)
     if _converts_halves(target):
-        halves = x.builder.fptrunc(x.ir, ir.VectorType(ir.HalfType(), x.lanes))
-        return Value(x.builder, x.builder.bitcast(halves, llvm_type(dtype, x.lanes)), dtype, x.lanes)
+        return x.astype(FLOAT16)
     size = abs(x).at_most(2.0**16)
     # Adding 2**13 times the value's own power of two rounds away the bits that float16 lacks.
     shifter = (size.at_least(2.0**-14).view(UINT32) & 0x7F800000).view(FLOAT32) * 2.0**13

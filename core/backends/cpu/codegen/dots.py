@@ -1,5 +1,6 @@
 """The ways in which CPUs add products to a vector of sums. Every one that takes integers is exact."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -11,21 +12,46 @@ from .values import Value
 
 @dataclass(frozen=True)
 class Dot:
-    """Each lane of the sums takes `depth` products at once. As it stands, this is a float32 multiply-add."""
+    """In a step, each lane of the sums takes `depth` products. As it stands, this is a float32 multiply-add."""
 
     inputs: ClassVar[DType] = FLOAT32
     weights: ClassVar[DType] = FLOAT32
     sums: ClassVar[DType] = FLOAT32
     depth: ClassVar[int] = 1
-    instructions: ClassVar[int] = 1
+    pixels: ClassVar[int] = 1
+    """How many pixels it serves at once. Their sums share a variable."""
     spare_registers: ClassVar[int] = 0
+
+    together: int = 1
+    """How many steps it would like to take at once."""
+
+    @property
+    def word(self) -> DType:
+        """A type that holds one step's inputs of one pixel."""
+        return self.inputs if self.depth == 1 else np.dtype(f"i{self.depth * self.inputs.itemsize}")
+
+    def instructions(self, rows: int) -> float:
+        """For one step of one vector of channels, over this many pixels."""
+        return rows
 
     def add(self, sums: Value, inputs: Value, weights: Value) -> Value:
         return inputs.multiply_add(weights, sums)
 
+    def add_together(self, sums: Value, inputs: Sequence[Value], weights: Sequence[Value]) -> Value:
+        return self.add(sums, *inputs, *weights)
+
+    def spread(self, words: Sequence[Value], step: int, lanes: int) -> Value:
+        """One step's inputs as `add` takes them, from a vector for each pixel that has a lane for each step."""
+        return words[0].shuffle([step] * lanes).view(self.inputs)
+
+    def rearranged(self, sums: Value) -> Value:
+        """From the sums of one pixel after another to the order that `add` has them in, or back."""
+        return sums
+
     def fitting(self, weights: Array) -> Array:
-        """As much of each weight as one step can take; the last axis has `depth`. The excess takes further steps."""
-        return weights
+        """As much of each weight as it can take; the last axes are steps and depth. The excess takes further steps."""
+        # Only weights with a zero point reach beyond a signed byte, and few of those do.
+        return np.asarray(np.clip(weights, -128, 127)) if self.weights == INT8 else weights
 
 
 @dataclass(frozen=True)
@@ -37,7 +63,7 @@ class Doubles(Dot):
 
 @dataclass(frozen=True)
 class OneWord(Dot):
-    """A widening multiply-add in plain vectors, for any CPU."""
+    """A widening multiply-add in plain vectors, for any CPU. On Arm it is smlal."""
 
     inputs = weights = INT16
     sums = INT32
@@ -47,50 +73,8 @@ class OneWord(Dot):
 
 
 @dataclass(frozen=True)
-class TwoWords(Dot):
-    """x86's vpmaddwd."""
-
-    inputs = weights = INT16
-    sums = INT32
-    depth, instructions, spare_registers = 2, 2, 1
-
-    def add(self, sums: Value, inputs: Value, weights: Value) -> Value:
-        return sums + _multiply_pairs(inputs, weights)
-
-
-@dataclass(frozen=True)
 class FourBytes(Dot):
-    """x86's vpdpbusd."""
+    """What the dot products of bytes have in common."""
 
     inputs, weights, sums = UINT8, INT8, INT32
     depth = 4
-
-    def add(self, sums: Value, inputs: Value, weights: Value) -> Value:
-        return sums.call(f"llvm.x86.avx512.vpdpbusd.{32 * sums.lanes}", inputs, weights)
-
-    def fitting(self, weights: Array) -> Array:
-        # Only weights with a zero point reach beyond a signed byte, and few of those do.
-        return np.asarray(np.clip(weights, -128, 127))
-
-
-@dataclass(frozen=True)
-class FourBytesInPairs(FourBytes):
-    """x86's vpmaddubsw. It saturates, but never while each pair of weights sums to 128 or less in size."""
-
-    instructions, spare_registers = 3, 2
-
-    def add(self, sums: Value, inputs: Value, weights: Value) -> Value:
-        name = "llvm.x86.avx512.pmaddubs.w.512" if sums.lanes == 16 else "llvm.x86.avx2.pmadd.ub.sw"
-        pairs = inputs.call(name, weights, dtype=INT16, lanes=2 * sums.lanes)
-        return sums + _multiply_pairs(pairs, pairs.like(1))
-
-    def fitting(self, weights: Array) -> Array:
-        fit = super().fitting(weights)
-        first, second = fit[..., 0::2], fit[..., 1::2]
-        np.clip(second, -128 - first, 128 - first, out=second)
-        return fit
-
-
-def _multiply_pairs(x: Value, y: Value) -> Value:
-    name = "llvm.x86.avx512.pmaddw.d.512" if x.lanes == 32 else "llvm.x86.avx2.pmadd.wd"
-    return x.call(name, y, dtype=INT32, lanes=x.lanes // 2)

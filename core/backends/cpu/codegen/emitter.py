@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from llvmlite import ir
 
-from ....tensor import INT64, UINT64, Array, DType
+from ....tensor import INT64, Array, DType
 from .memory import POINTER, Pointer
 from .values import Value, literal
 
@@ -188,15 +188,19 @@ class Emitter:
             yield rest
 
 
+def ravel(coordinates: Sequence[Value | int], counts: Sequence[int]) -> Value | int:
+    """The number of a cell of a row-major grid."""
+    cell: Value | int = 0
+    for coordinate, count in zip(coordinates, counts, strict=True):
+        cell = cell * count + coordinate
+    return cell
+
+
 def unravel(cell: Value | int, counts: Sequence[int]) -> list[Value | int]:
     """The coordinates of a cell of a row-major grid."""
     coordinates: list[Value | int] = []
     for count in reversed(counts[1:]):
-        if isinstance(cell, int) or count == 1:
-            coordinates.append(cell % count if isinstance(cell, int) else 0)
-            cell = cell // count if isinstance(cell, int) else cell
-        else:
-            quotient = (cell.astype(UINT64) / count).astype(INT64)
-            coordinates.append(cell - quotient * count)
-            cell = quotient
+        quotient = cell // count
+        coordinates.append(cell - quotient * count if count > 1 else 0)
+        cell = quotient
     return [cell, *reversed(coordinates)][: len(counts)]

@@ -11,6 +11,7 @@ from ....tensor import BOOL, INT32, INT64, UINT8, DType
 from .values import Literal, Value, call, gathered, literal, llvm_type
 
 POINTER = ir.PointerType()
+CACHE_LINE = 64
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,17 +10,26 @@ from typing import Any, TypeAlias
 
 from llvmlite import ir
 
-from ....tensor import BOOL, FLOAT32, FLOAT64, DType
+from ....tensor import BOOL, FLOAT16, FLOAT32, FLOAT64, DType
 
 Operand: TypeAlias = "Value | float"
+
+_FLOATS = {FLOAT16: ir.HalfType(), FLOAT32: ir.FloatType(), FLOAT64: ir.DoubleType()}
 
 
 @functools.cache
 def llvm_type(dtype: DType, lanes: int = 0) -> Any:
-    """No lanes means a scalar. 16-bit floats are only ever stored, so they travel as their bits."""
-    special = {FLOAT32: ir.FloatType(), FLOAT64: ir.DoubleType(), BOOL: ir.IntType(1)}
-    element = special.get(dtype) or ir.IntType(8 * dtype.itemsize)
+    """No lanes means a scalar. Bfloat16 has no arithmetic but its dot product, so it travels as its bits."""
+    element = _FLOATS.get(dtype) or ir.IntType(1 if dtype == BOOL else 8 * dtype.itemsize)
     return ir.VectorType(element, lanes) if lanes else element
+
+
+class _BfloatType(ir.Type):  # type: ignore[misc]
+    def _to_string(self) -> str:
+        return "bfloat"
+
+
+_BFLOAT = _BfloatType()
 
 
 class Literal(ir.FormattedConstant):  # type: ignore[misc]
@@ -37,7 +46,7 @@ class Literal(ir.FormattedConstant):  # type: ignore[misc]
 
 
 def literal(number: float, dtype: DType, lanes: int = 0) -> Any:
-    text = "0x" + struct.pack(">d", dtype.type(number)).hex() if dtype in (FLOAT32, FLOAT64) else str(int(number))
+    text = "0x" + struct.pack(">d", dtype.type(number)).hex() if dtype in _FLOATS else str(int(number))
     return Literal(dtype, lanes, f"splat ({llvm_type(dtype)} {text})" if lanes else text)
 
 
@@ -65,7 +74,7 @@ class Value:
 
     @property
     def is_float(self) -> bool:
-        return self.dtype in (FLOAT32, FLOAT64)
+        return self.dtype in _FLOATS
 
     @property
     def suffix(self) -> str:
@@ -99,6 +108,10 @@ class Value:
     def __truediv__(self, other: Operand) -> Value:
         """Integers are truncated towards zero, as in C."""
         return self._binary(other, "fdiv", "sdiv", "udiv")
+
+    def __floordiv__(self, other: int) -> Value:
+        """For integers that are not negative."""
+        return self._binary(other, "", "udiv")
 
     def __mod__(self, other: Operand) -> Value:
         """The remainder has the dividend's sign, as in C."""
@@ -190,7 +203,7 @@ class Value:
         if llvm_type(dtype) == llvm_type(self.dtype):
             return self._with(self.ir, dtype)
         widens = dtype.itemsize > self.dtype.itemsize or self.dtype == BOOL
-        if dtype in (FLOAT32, FLOAT64):
+        if dtype in _FLOATS:
             name = self._choose("fpext" if widens else "fptrunc", "sitofp", "uitofp")
         else:
             to_integer = "fptosi" if dtype.kind == "i" else "fptoui"
@@ -201,6 +214,10 @@ class Value:
         """The same bits as another type, in as many lanes as they fill."""
         lanes = self.lanes * self.dtype.itemsize // dtype.itemsize
         return self._with(self.builder.bitcast(self.ir, llvm_type(dtype, lanes)), dtype, lanes)
+
+    def as_bfloats(self) -> Value:
+        """For the intrinsics that take LLVM's own type."""
+        return self._with(self.builder.bitcast(self.ir, ir.VectorType(_BFLOAT, self.lanes)))
 
     def broadcast(self, lanes: int) -> Value:
         """A scalar in every lane."""

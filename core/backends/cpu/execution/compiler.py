@@ -3,22 +3,19 @@
 import functools
 import threading
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import llvmlite.binding as llvm
 from llvmlite import ir
 
-from ....tensor import INT64, DType
+from ....tensor import INT64
 from ..codegen.emitter import Emitter
 from ..codegen.memory import POINTER
 from ..codegen.target import Target
 from ..codegen.values import Value, llvm_type
-from ..kernels.kernel import Kernel
+from ..kernels.kernel import Routine
 from .cache import cached
 from .dispatcher import emit_dispatcher
-
-Routine: TypeAlias = tuple[Kernel, tuple[DType, ...]]
-"""A kernel and the types of its operands."""
 
 _LLVM_LOCK = threading.Lock()
 
@@ -43,16 +40,17 @@ def build_module(routines: Sequence[Routine], target: Target) -> Any:
     """No pass runs on it: the kernels are written as they should be, and go straight to instruction selection."""
     module = ir.Module()
     module.triple = _triple(target)
-    for number, (kernel, dtypes) in enumerate(routines):
-        _emit_kernel(module, f"kernel{number}", kernel, dtypes, target)
+    for number, routine in enumerate(routines):
+        _emit_kernel(module, f"kernel{number}", routine, target)
     emit_dispatcher(module, target)
     parsed = llvm.parse_assembly(str(module))
     parsed.verify()
     return parsed
 
 
-def _emit_kernel(module: Any, name: str, kernel: Kernel, dtypes: Sequence[DType], target: Target) -> None:
+def _emit_kernel(module: Any, name: str, routine: Routine, target: Target) -> None:
     """void kernel(bases, operands, begin, end), where each operand is a pair: which base, and how far from it."""
+    kernel, dtypes = routine.kernel, routine.dtypes
     signature = ir.FunctionType(ir.VoidType(), [POINTER, POINTER, llvm_type(INT64), llvm_type(INT64)])
     code = Emitter(ir.Function(module, signature, name), target)
     code.function.attributes.add("nounwind")

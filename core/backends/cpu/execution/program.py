@@ -15,10 +15,11 @@ from ...views import Buffer, View
 from ..kernels.indexed import FAULTS
 from ..lowering import Plan
 from .arena import ALIGNMENT, aligned, plan_arena
-from .compiler import Library, Routine
+from .compiler import Library
 from .dispatcher import Header, Task
 from .helpers import Helpers, yield_address
-from .schedule import Call, Phase, describe, schedule
+from .pipelines import Call
+from .schedule import Phase, schedule
 
 _Entry = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)
 _CONSTANTS, _ARENA, _FIRST_EXTERNAL = range(3)
@@ -28,11 +29,11 @@ class Program(Executable):
     """One native call runs it. The caller's arrays are read and written in place."""
 
     def __init__(self, plan: Plan, threads: int) -> None:
-        phases = schedule(plan.launches, threads)
+        scheduled = schedule(plan, threads)
+        phases, self._work = [phase for phase, _ in scheduled], [work for _, work in scheduled]
         calls = [call for phase in phases for task in phase for call in task]
-        self._library = Library(list(dict.fromkeys(map(_routine, calls))), plan.target)
+        self._library = Library(list(dict.fromkeys(call.launch.routine for call in calls)), plan.target)
         self._run, self._help = (_Entry(self._library.address(name)) for name in ("run", "help"))
-        self._work = [describe(phase) for phase in phases]
         self._results = [(view.shape, view.dtype) for view in plan.results]
         self._helpers = Helpers(max(map(len, phases)) - 1) if any(len(phase) > 1 for phase in phases) else None
 
@@ -93,7 +94,7 @@ class Program(Executable):
         pointers = itertools.accumulate((16 * len(call.operands) for call in calls), initial=_address(operands))
         rows = zip(calls, pointers, strict=False)
         call_table = np.array(
-            [(self._library.kernels[_routine(c)], p, c.cells.start, c.cells.stop) for c, p in rows], INT64
+            [(self._library.kernels[c.launch.routine], p, c.cells.start, c.cells.stop) for c, p in rows], INT64
         )
         bounds = np.cumsum([0, *(len(task) for phase in phases for task in phase)])
         tasks = _allocate(8 * Task.SIZE * (len(bounds) - 1)).view(INT64).reshape(-1, Task.SIZE)
@@ -105,10 +106,6 @@ class Program(Executable):
         header[Header.PHASES], header[Header.PHASE_COUNT] = _address(phase_table), len(phases)
         header[Header.TASKS], header[Header.CALLS] = _address(tasks), _address(call_table)
         return [header, operands, call_table, tasks, phase_table]
-
-
-def _routine(call: Call) -> Routine:
-    return call.launch.kernel, tuple(view.dtype for view in call.operands)
 
 
 def _address(array: Array) -> int:

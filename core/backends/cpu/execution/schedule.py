@@ -2,52 +2,42 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import TypeAlias
 
 from ...protocol import Timing
-from ...views import View
-from ..lowering.plan import Launch
+from ..lowering.plan import Launch, Plan
+from .pipelines import Call, pipelines, row_calls, row_count
 
 WORTH_A_THREAD = 6000
 """The least work, in a launch's units of cost, that pays for handing it to another core."""
-
-
-@dataclass(frozen=True)
-class Call:
-    """Some cells of a launch."""
-
-    launch: Launch
-    operands: tuple[View, ...]
-    cells: range
-
 
 Phase: TypeAlias = list[list[Call]]
 """Tasks that may run at the same time, each a list of calls that run in order."""
 
 
-def schedule(launches: Sequence[Launch], threads: int) -> list[Phase]:
-    return [_split(launch, threads) for launch in launches]
+def schedule(plan: Plan, threads: int) -> list[tuple[Phase, Timing]]:
+    """Each phase with a description of its work, yet to be timed."""
+    return [(_split(run, threads), _describe(run)) for run in pipelines(plan.launches, plan.target, threads)]
 
 
-def _split(launch: Launch, threads: int) -> Phase:
-    cells = math.prod(launch.kernel.grid)
-    count = max(1, min(threads, cells, launch.cost // WORTH_A_THREAD))
-    return [[Call(launch, launch.operands, share)] for share in shares(cells, count)]
+def _split(run: Sequence[Launch], threads: int) -> Phase:
+    last, most = run[-1], min(threads, sum(launch.cost for launch in run) // WORTH_A_THREAD)
+    if len(run) > 1:
+        return [row_calls(run, rows) for rows in _shares(row_count(last), most)]
+    return [[Call(last, last.operands, cells)] for cells in _shares(math.prod(last.kernel.grid), most)]
 
 
-def describe(phase: Phase) -> Timing:
-    """A phase's work, yet to be timed."""
-    launches = list({id(call.launch): call.launch for task in phase for call in task}.values())
-    nodes = dict.fromkeys(launch.node for launch in launches if launch.node)
-    return Timing(
-        kernel=" + ".join(launch.kernel.name for launch in launches),
-        layers=tuple(dict.fromkeys(node.name for node in nodes)),
-        seconds=0,
-        multiplies=sum(launch.multiplies for launch in launches),
-        moved_bytes=sum(view.nbytes for launch in launches for view in launch.operands),
-    )
-
-
-def shares(total: int, count: int) -> list[range]:
+def _shares(total: int, most: int) -> list[range]:
+    count = max(1, min(total, most))
     return [range(total * part // count, total * (part + 1) // count) for part in range(count)]
+
+
+def _describe(run: Sequence[Launch]) -> Timing:
+    operand_bytes = sum(view.nbytes for launch in run for view in launch.operands)
+    return Timing(
+        kernel=" + ".join(launch.kernel.name for launch in run),
+        layers=tuple(dict.fromkeys(launch.node.name for launch in run if launch.node)),
+        seconds=0,
+        multiplies=sum(launch.multiplies for launch in run),
+        moved_bytes=operand_bytes - 2 * sum(launch.operands[0].nbytes for launch in run[1:]),
+    )

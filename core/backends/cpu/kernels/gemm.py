@@ -1,16 +1,21 @@
 """Register-tiled matrix multiplication. A convolution is the same kernel with several taps, and no im2col."""
 
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
-from ....tensor import INT8, INT32, Shape
+from ....tensor import INT8, Shape
 from ..codegen.dots import Dot
-from ..codegen.emitter import Emitter, Variable, unravel
-from ..codegen.memory import Pointer
-from ..codegen.values import Value, joined
+from ..codegen.emitter import Emitter, Variable, ravel, unravel
+from ..codegen.memory import CACHE_LINE, Pointer
+from ..codegen.values import Value, gathered, joined
 from .epilogue import Epilogue, Rescale
 from .kernel import Axis, Index, Kernel, advanced, counts
+
+Sums: TypeAlias = list[list[Variable]]
+"""By the pixels that the dot product serves at once, then by vector of channels."""
 
 
 @dataclass(frozen=True)
@@ -47,8 +52,13 @@ class Gemm(Kernel):
     has_excess: bool
     prefetch: int
     """How many bytes of the next panel to fetch in each step."""
+    prefetches_results: bool
     rescale: Rescale
     epilogue: Epilogue
+
+    @property
+    def name(self) -> str:
+        return f"Gemm {self.tile.rows}x{self.tile.channels}"
 
     @property
     def _tiles(self) -> Shape:
@@ -57,6 +67,11 @@ class Gemm(Kernel):
     @property
     def _steps(self) -> int:
         return math.prod(counts(self.taps))
+
+    @property
+    def _width(self) -> int:
+        """How many weights one vector of channels has in a step."""
+        return self.tile.lanes * self.dot.depth
 
     @property
     def grid(self) -> Shape:
@@ -69,67 +84,104 @@ class Gemm(Kernel):
             *outer, along = unravel(number, self._tiles)
             # The last tile of a line steps back to end with it, which costs less than a second copy of the code.
             pixel = (code.index(along) * self.tile.rows).at_most(self.axes[-1].count - self.tile.rows)
-            x, weights, bias, multipliers, *others = advanced(operands, self.axes, [*outer, pixel])
+            x, weights, bias, multipliers, bounds, *others = advanced(operands, self.axes, [*outer, pixel])
             channel = panel * self.tile.channels
             weights += channel * (1 if self.weight_stride is not None else self._steps * self.dot.depth)
-            place = [p + channel * stride for p, stride in zip(others[3:], self.epilogue.strides, strict=True)]
+            places = self._places(others[2:], channel)
             for count in code.chunk(panel, self.channels, self.tile.channels):
-                vectors = -(-count // self.tile.lanes)
-                start = (bias + channel).load(vectors * self.tile.lanes, count).split(self.tile.lanes)
-                sums = [[code.variable(vector) for vector in start] for _ in range(self.tile.rows)]
+                lanes = count + -count % self.tile.lanes
+                self._prefetch_results(places, count)
+                sums = self._start(code, (bias + channel).load(lanes, count))
                 self._accumulate(code, sums, x, weights, count, turn)
                 if self.has_excess:
-                    self._add_excess(code, sums, x, others[0] + panel * self.tile.vectors, *others[1:3])
-                self._finish(code, sums, (multipliers + channel).load(vectors * self.tile.lanes, count), place, count)
+                    self._add_excess(code, sums, x, bounds + panel * self.tile.vectors, *others[:2])
+                self._finish(code, sums, (multipliers + channel).load(lanes, count), places, count)
 
-    def _accumulate(
-        self, code: Emitter, sums: list[list[Variable]], x: Pointer, weights: Pointer, count: int, turn: Index
-    ) -> None:
-        width = self.tile.lanes * self.dot.depth
-        row_size = len(sums[0]) * width
-        ahead = (weights + self._steps * row_size).view(INT8) + turn * (self._steps * self.prefetch)
-        with code.loops(counts(self.taps)) as indices:
-            step: Index = 0
-            for tap, index in zip(self.taps, indices, strict=True):
-                step = step * tap.count + index
-            if self.weight_stride is None:
-                vectors = [(weights + step * row_size + start).load(width) for start in range(0, row_size, width)]
-            else:
-                vectors = (weights + step * self.weight_stride).load(row_size, count).split(width)
-            for start in range(0, self.prefetch, 64):
-                (ahead + step * self.prefetch + start).prefetch(level=2)
-            (inputs,) = advanced([x], self.taps, indices)
-            for row, totals in enumerate(sums):
-                spread = self._spread(inputs, row)
-                for total, vector in zip(totals, vectors, strict=True):
-                    total.value = self.dot.add(total.value, spread, vector)
+    def _places(self, operands: Sequence[Pointer], channel: Index) -> list[list[Pointer]]:
+        """The epilogue's operands, for each pixel of the tile."""
+        first = advanced(operands, [Axis(self.channels, self.epilogue.strides)], [channel])
+        pixels = Axis(self.tile.rows, self.axes[-1].strides[-len(operands) :])
+        return [advanced(first, [pixels], [row]) for row in range(self.tile.rows)]
+
+    def _prefetch_results(self, places: list[list[Pointer]], count: int) -> None:
+        """Whatever the epilogue will write or read for each pixel arrives while the sums are made."""
+        for operand, stride in enumerate(self.axes[-1].strides[-len(places[0]) :]):
+            for place in places * bool(self.prefetches_results and stride):
+                for start in range(0, count, CACHE_LINE // place[operand].dtype.itemsize):
+                    (place[operand] + start).prefetch(level=1)
+
+    def _start(self, code: Emitter, bias: Value) -> Sums:
+        vectors = [self.dot.rearranged(joined([part] * self.dot.pixels)) for part in bias.split(self.tile.lanes)]
+        return [[code.variable(vector) for vector in vectors] for _ in range(self.tile.rows // self.dot.pixels)]
+
+    def _accumulate(self, code: Emitter, sums: Sums, x: Pointer, weights: Pointer, count: int, turn: Index) -> None:
+        *outer, run = self.taps
+        pitch = len(sums[0]) * self._width if self.weight_stride is None else self.weight_stride
+        ahead = (weights + self._steps * pitch).view(INT8) + turn * (self._steps * self.prefetch)
+        with code.loops(counts(outer)) as taps:
+            for start, steps in code.chunks(run.count, self._steps_per_load(code) or self.dot.together):
+                step = ravel([*taps, start], counts(self.taps))
+                for offset in range(0, steps * self.prefetch, CACHE_LINE):
+                    (ahead + step * self.prefetch + offset).prefetch(level=2)
+                (inputs,) = advanced([x], self.taps, [*taps, start])
+                first = weights + step * pitch
+                self._take_steps(
+                    sums, self._spreader(code, inputs, steps), [first + n * pitch for n in range(steps)], count
+                )
+
+    def _take_steps(self, sums: Sums, spread: Callable[[int, int], Value], weights: list[Pointer], count: int) -> None:
+        for first in range(0, len(weights), self.dot.together):
+            steps = range(len(weights))[first : first + self.dot.together]
+            vectors = [self._load_weights(weights[step], len(sums[0]), count) for step in steps]
+            for pixels, totals in enumerate(sums):
+                inputs = [spread(pixels, step) for step in steps]
+                for total, *factors in zip(totals, *vectors, strict=True):
+                    total.value = self.dot.add_together(total.value, inputs, factors)
+
+    def _load_weights(self, weights: Pointer, vectors: int, count: int) -> list[Value]:
+        if self.weight_stride is None:
+            return [(weights + vector * self._width).load(self._width) for vector in range(vectors)]
+        return weights.load(vectors * self._width, count).split(self._width)
+
+    def _steps_per_load(self, code: Emitter) -> int:
+        """How many steps of a pixel's inputs one register holds, where products can pick lanes. Else 0."""
+        is_contiguous = self.taps[-1].strides == (self.dot.depth,)
+        return min(4, 16 // self.dot.word.itemsize) if code.target.multiplies_by_lane and is_contiguous else 0
+
+    def _spreader(self, code: Emitter, x: Pointer, steps: int) -> Callable[[int, int], Value]:
+        """A function from the number of some pixels, and of a step, to their inputs as the dot product takes them."""
+
+        @functools.cache
+        def words(row: int, step: int) -> Value:
+            start = (x + row * self.axes[-1].strides[0] + step * self.taps[-1].strides[0]).view(self.dot.word)
+            return start.load(steps).resized(16 // start.dtype.itemsize) if by_lane else gathered([start.load()])
+
+        def spread(pixels: int, step: int) -> Value:
+            rows = range(pixels * self.dot.pixels, (pixels + 1) * self.dot.pixels)
+            loaded, lane = (0, step) if by_lane else (step, 0)
+            return self.dot.spread([words(row, loaded) for row in rows], lane, self.tile.lanes)
+
+        by_lane = bool(self._steps_per_load(code)) and steps > 1
+        return spread
 
     def _add_excess(
-        self, code: Emitter, sums: list[list[Variable]], x: Pointer, bounds: Pointer, offsets: Pointer, weights: Pointer
+        self, code: Emitter, sums: Sums, x: Pointer, bounds: Pointer, offsets: Pointer, weights: Pointer
     ) -> None:
         """Further steps for what did not fit the dot product: each vector of channels has its own short list."""
-        width = self.tile.lanes * self.dot.depth
         for vector, totals in enumerate(zip(*sums, strict=True)):
             first, end = (bounds + vector).load(), (bounds + vector + 1).load()
             with code.when(first < end), code.loop(end, first) as entry:
-                inputs, excess = x + (offsets + entry).load(), (weights + entry * width).load(width)
-                for row, total in enumerate(totals):
-                    total.value = self.dot.add(total.value, self._spread(inputs, row), excess)
+                spread = self._spreader(code, x + (offsets + entry).load(), steps=1)
+                self._take_steps(
+                    [[total] for total in totals], spread, [weights + entry * self._width], self.tile.lanes
+                )
 
-    def _spread(self, inputs: Pointer, row: int) -> Value:
-        """One step's inputs of one pixel, in every lane."""
-        pixel = inputs + row * self.axes[-1].strides[0]
-        if self.dot.depth == 1:
-            return pixel.load().broadcast(self.tile.lanes)
-        return pixel.view(INT32).load().broadcast(self.tile.lanes).view(self.dot.inputs)
-
-    def _finish(
-        self, code: Emitter, sums: list[list[Variable]], multipliers: Value, place: Sequence[Pointer], count: int
-    ) -> None:
-        pixels = Axis(self.tile.rows, self.axes[-1].strides[-len(place) :])
+    def _finish(self, code: Emitter, sums: Sums, multipliers: Value, places: list[list[Pointer]], count: int) -> None:
+        split = ([self.dot.rearranged(total.value).split(self.tile.lanes) for total in totals] for totals in sums)
+        rows = [row for vectors in split for row in zip(*vectors, strict=True)]
         together = max(1, 4 // len(sums[0]))  # Four registers of sums narrow to one of bytes.
         for first in range(0, self.tile.rows, together):
-            rows = range(self.tile.rows)[first : first + together]
-            totals = joined([total.value for row in rows for total in sums[row]])
-            results = self.rescale.apply(code, totals, joined([multipliers] * len(rows)))
-            self.epilogue.finish(code, results, [advanced(place, [pixels], [row]) for row in rows], count)
+            group = rows[first : first + together]
+            totals = joined([vector for row in group for vector in row])
+            results = self.rescale.apply(code, totals, joined([multipliers] * len(group)))
+            self.epilogue.finish(code, results, places[first : first + together], count)

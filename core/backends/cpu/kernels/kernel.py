@@ -1,11 +1,12 @@
 """What every kernel is."""
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
-from ....tensor import Shape
+from ....tensor import DType, Shape
 from ..codegen.memory import Pointer
 from ..codegen.values import Value
 
@@ -28,6 +29,30 @@ class Kernel(ABC):
     @abstractmethod
     def emit(self, *args: Any, **kwargs: Any) -> None:
         """Takes an Emitter, a cell's coordinates and one Pointer for each operand, and emits that cell's work."""
+
+    def rows_read(self, row: int) -> range:
+        """For a kernel that goes row by row: which rows of its first operand one row takes."""
+        return range(row, row + 1)
+
+    def on_ring(self, size: int) -> Self | None:
+        """A kernel that finds row r of its first operand at r % size. None if it reads only the row that it makes."""
+        return None
+
+
+@dataclass(frozen=True)
+class Routine:
+    """A kernel for operands of these types: one function of machine code."""
+
+    kernel: Kernel
+    dtypes: tuple[DType, ...]
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @functools.cached_property
+    def _hash(self) -> int:
+        """Kept, since a kernel is a deep structure and is looked up for each of its calls."""
+        return hash((self.kernel, self.dtypes))
 
 
 @dataclass(frozen=True)

@@ -3,14 +3,25 @@
 import numpy as np
 
 from ....arithmetic import encode as encode_array
-from ....layers import Activation, Cast, Dequantize, ElementwiseUnary, Quantize, Select
-from ....tensor import INT16, Encoding, TensorInfo
+from ....layers import (
+    Activation,
+    BinaryOperation,
+    Cast,
+    Dequantize,
+    ElementwiseBinary,
+    ElementwiseUnary,
+    Quantize,
+    Select,
+)
+from ....tensor import FLOAT16, INT16, Encoding, TensorInfo
 from ...fusion import Step
 from ..codegen.conversions import cast, decode, encode, round_steps
 from ..codegen.emitter import Emitter
 from ..codegen.lookup import look_up
 from ..codegen.values import Value
 from .operations import ACTIVATIONS, BINARY, UNARY
+
+_SINGLE_OPERATIONS = [BinaryOperation[name] for name in ("ADD", "SUB", "MUL", "DIV", "MAXIMUM", "MINIMUM")]
 
 
 def emit_step(code: Emitter, step: Step, inputs: list[Value]) -> Value:
@@ -21,7 +32,8 @@ def emit_step(code: Emitter, step: Step, inputs: list[Value]) -> Value:
         return cast(target, x, layer.to.dtype)
     if source.quantization and x.dtype.itemsize <= 2 and (result := _quantized_shortcut(code, step, x)):
         return result
-    real = [decode(target, value, encoding) for value, encoding in zip(inputs, step.inputs, strict=True)]
+    encoded = zip(inputs, step.inputs, strict=True)
+    real = inputs if _stays_in_halves(code, step) else [decode(target, value, encoding) for value, encoding in encoded]
     match layer:
         case Quantize():
             return round_steps(target, real[0].astype(np.dtype("f4")) / _scalar(step.output).scale, step.output)
@@ -35,6 +47,15 @@ def emit_step(code: Emitter, step: Step, inputs: list[Value]) -> Value:
             widest = max((value.dtype for value in real), key=lambda dtype: dtype.itemsize)
             result = BINARY[layer.operation](*(value.astype(widest) for value in real))  # type: ignore[attr-defined]
     return encode(target, result, step.output)
+
+
+def _stays_in_halves(code: Emitter, step: Step) -> bool:
+    """A single operation gives the same result in float16 as in float32 and rounded afterwards."""
+    layer, halves = step.layer, all(encoding.dtype == FLOAT16 for encoding in (*step.inputs, step.output))
+    is_single = isinstance(layer, ElementwiseBinary) and layer.operation in _SINGLE_OPERATIONS
+    return (
+        halves and code.target.computes_halves and (is_single or (isinstance(layer, Activation) and bool(layer.bounds)))
+    )
 
 
 def _quantized_shortcut(code: Emitter, step: Step, x: Value) -> Value | None:

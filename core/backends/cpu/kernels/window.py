@@ -1,10 +1,11 @@
 """Depthwise convolution and pooling: vectors run across channels, and neighbouring pixels share their loads."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from ....layers import PoolingAlgorithm
-from ....tensor import INT32, DType, Encoding, Shape
+from ....tensor import INT32, INT64, UINT32, DType, Encoding, Shape
 from ..codegen.conversions import cast, decode, encode
 from ..codegen.emitter import Emitter, Variable
 from ..codegen.memory import Pointer
@@ -50,6 +51,18 @@ class Window(Kernel):
     """For an integer bias too large to start a float32 sum exactly."""
     rescale: Rescale
     epilogue: Epilogue
+    ring: int = 0
+
+    @property
+    def name(self) -> str:
+        return f"{self.algorithm.value if self.algorithm else 'Depthwise'} {self.down.taps}x{self.across.taps}"
+
+    def rows_read(self, row: int) -> range:
+        top = row * self.down.stride - self.down.before
+        return range(top, top + (self.down.taps - 1) * self.down.dilation + 1)
+
+    def on_ring(self, size: int) -> Self:
+        return replace(self, ring=size)
 
     @property
     def grid(self) -> Shape:
@@ -86,7 +99,8 @@ class Window(Kernel):
 
     def _row(self, code: Emitter, x: Pointer, padding: Pointer, index: Index) -> Pointer:
         row = code.index(index)
-        return (x + row * self.down.pitch).unless((row < 0) | (row >= self.down.size), padding)
+        place = (row.astype(UINT32) % self.ring).astype(INT64) if self.ring else row
+        return (x + place * self.down.pitch).unless((row < 0) | (row >= self.down.size), padding)
 
     def _first(self, code: Emitter, bias: Value) -> Value:
         return code.constant(0, self.dtype, self.lanes) if self.adds_bias_last else bias

@@ -19,8 +19,8 @@ from ...views import View
 from ..kernels.indexed import GatherRuns, ScatterRuns
 from ..kernels.kernel import Axis
 from ..kernels.selection import SelectBest
+from .loops import axes_of, merged
 from .plan import Plan, Site, lowers
-from .views import axes_of, merged
 
 SCATTER_OPERATIONS = {
     ScatterFunction.ADD: BinaryOperation.ADD,

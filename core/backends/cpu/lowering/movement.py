@@ -1,13 +1,15 @@
 """Data movement. Most of it is only another view; the rest asks its inputs' producers to write in place."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from ....arithmetic import encode
+from ....graph import Tensor
 from ....layers import BroadcastTo, Concat, Fill, Pad, Padding, Reshape, Slice, Tile, Transpose
-from ....tensor import Array, Shape
+from ....tensor import Array, DType, Shape
 from ...views import View, dense_strides
 from ..kernels.indexed import CheckShape
 from .plan import Plan, Site, lowers
@@ -80,6 +82,34 @@ def pad(layer: Pad, site: Site, plan: Plan) -> Iterator[None]:
 def fill(layer: Fill, site: Site, plan: Plan) -> None:
     plan.launch(CheckShape(layer.shape), [plan.dense(site.inputs[0]), plan.fault_record()], 1)
     plan.bind(site.output, View.constant(encode(np.array(layer.value), site.result)).broadcast(layer.shape))
+
+
+@dataclass(frozen=True)
+class Staging:
+    """A kernel's input as it needs it: padded with real zero, and held in the type that it computes on."""
+
+    x: Tensor
+    padding: Padding
+    view: View
+
+    @classmethod
+    def of(cls, x: Tensor, padding: Padding, dtype: DType) -> Self:
+        return cls(
+            x, padding, View.new(tuple(size + sum(pair) for size, pair in zip(x.shape, padding, strict=True)), dtype)
+        )
+
+    def request(self, plan: Plan) -> None:
+        if self.view.shape != self.x.shape or self.view.dtype != self.x.info.dtype:
+            plan.wish(self.x, interior(self.view, self.padding, self.x.shape))
+
+    def is_matched_by(self, view: View) -> bool:
+        return (view.shape, view.dtype) == (self.view.shape, self.view.dtype) and view.has_rows
+
+    def fill(self, plan: Plan) -> View:
+        info = self.x.info
+        plan.copy(plan.view(self.x), interior(self.view, self.padding, info.shape), info.dtype)
+        fill_border(plan, self.view, self.padding, np.array(info.zero_point, info.dtype))
+        return self.view
 
 
 def interior(padded: View, widths: Padding, shape: Shape) -> View:

@@ -7,38 +7,26 @@ import numpy as np
 from ....tensor import INT32, Array
 from ..codegen.dots import Dot
 
-EXCESS_COST = 1.3
-"""A step for excess weights against an ordinary one: it serves one vector, so it shares no loads."""
-
 
 def in_vectors(weights: Array, dot: Dot, lanes: int) -> Array:
-    """[groups, channels, taps, run] -> [groups, vectors, lanes, steps, depth], completed with zeros."""
-    groups, channels, _, run = weights.shape
+    """[matrices, channels, taps, run] -> [matrices, vectors, lanes, taps, steps, depth], completed with zeros."""
+    matrices, channels, taps, run = weights.shape
     if channels % lanes or run % dot.depth:
         weights = np.pad(weights, ((0, 0), (0, -channels % lanes), (0, 0), (0, -run % dot.depth)))
-    return weights.reshape(groups, weights.shape[1] // lanes, lanes, -1, dot.depth)
-
-
-def cheapest_dot(dots: tuple[Dot, ...], weights: Array, lanes: int) -> Dot:
-    """The dot product with the fewest instructions for these weights, judged by their first channels."""
-
-    def instructions(dot: Dot) -> float:
-        sample = in_vectors(weights[:1, : 2 * lanes], dot, lanes)
-        excess_share = (dot.fitting(sample) != sample).any(axis=(2, 4)).mean()
-        return float(dot.instructions * sample.shape[3] * (1 + EXCESS_COST * excess_share))
-
-    return min(dots, key=instructions) if len(dots) > 1 else dots[0]
+    return weights.reshape(matrices, weights.shape[1] // lanes, lanes, taps, -1, dot.depth)
 
 
 def in_panels(vectors: Array, dot: Dot, width: int) -> Array:
-    """[groups, everything]: for each panel of `width` vectors, and each step, the weights of all its channels."""
-    groups, count, lanes, steps, depth = vectors.shape
-    packed = np.empty((groups, count * lanes * steps * depth), dot.weights)
-    for first in range(0, count, width):
-        panel = vectors[:, first : first + width].transpose(0, 3, 1, 2, 4)
-        start = first * lanes * steps * depth
-        packed[:, start : start + panel[0].size].reshape(panel.shape)[...] = panel
-    return packed
+    """[matrices, everything]: for each panel of `width` vectors, and each step, the weights of all its channels."""
+    # A step's weights move as one element, which NumPy does far quicker than a short axis.
+    words = np.ascontiguousarray(vectors, dot.weights).view(f"u{dot.depth * dot.weights.itemsize}")
+    matrices, count, lanes = vectors.shape[:3]
+    words = words.reshape(matrices, count * lanes, -1)
+    packed = np.empty_like(words)
+    for first in range(0, count * lanes, width * lanes):
+        panel = words[:, first : first + width * lanes].transpose(0, 2, 1)
+        packed[:, first : first + width * lanes].reshape(panel.shape)[...] = panel
+    return packed.reshape(matrices, -1).view(dot.weights)
 
 
 @dataclass(frozen=True)
@@ -53,18 +41,18 @@ class Excess:
 def split_excess(vectors: Array, dot: Dot) -> tuple[Array, Excess]:
     """What the dot product takes in the ordinary steps, and the rest."""
     fitting = dot.fitting(vectors)
-    groups, count, lanes, _, depth = vectors.shape
-    found = [(np.zeros(0, INT32), np.zeros(0, INT32), np.zeros((0, lanes, depth), dot.weights))]
+    matrices, count, lanes, _, _, depth = vectors.shape
+    found = [(np.zeros(0, INT32), np.zeros(0, INT32), np.zeros((0, lanes, 1, depth), dot.weights))]
     if fitting is not vectors:
-        difference = (vectors - fitting).reshape(groups * count, lanes, -1, depth)
-        owners, steps = np.nonzero(np.any(difference, axis=(1, 3)))
+        difference = (vectors - fitting).reshape(matrices * count, lanes, -1, 1, depth)
+        owners, steps = np.nonzero(np.any(np.any(difference, axis=1), axis=(2, 3)))
         rest = difference[owners, :, steps]
         while len(rest):
             taken = dot.fitting(rest)
             found.append((owners, steps, taken))
-            left = (rest != taken).any(axis=(1, 2))
+            left = np.any(rest != taken, axis=(1, 2, 3))
             owners, steps, rest = owners[left], steps[left], (rest - taken)[left]
     owners, steps, weights = map(np.concatenate, zip(*found, strict=True))
     order = np.argsort(owners, kind="stable")
-    bounds = np.searchsorted(owners[order], np.arange(groups * count + 1)).astype(INT32)
+    bounds = np.searchsorted(owners[order], np.arange(matrices * count + 1)).astype(INT32)
     return fitting, Excess(bounds, steps[order], weights[order].astype(dot.weights))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -13,14 +14,14 @@ from ....errors import within
 from ....graph import Graph, Node, Tensor
 from ....layers import Layer
 from ....optimizer.folding import value_of
-from ....tensor import INT64, DType, TensorInfo
+from ....tensor import INT64, DType, Shape, TensorInfo
 from ...fusion import Fused, Step
 from ...views import View
 from ..codegen.target import Target
 from ..kernels.elementwise import Map
 from ..kernels.epilogue import Epilogue
-from ..kernels.kernel import Kernel
-from .views import axes_of, merged
+from ..kernels.kernel import Kernel, Routine
+from .loops import axes_of, merged
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,18 @@ class Site:
 
 
 @dataclass(frozen=True)
+class Rows:
+    """Says that a launch's cells go through the rows of each image in order, equally many for each."""
+
+    count: int
+    """In one image."""
+    reads_input: bool
+    """Whether a row takes only the kernel's `rows_read` of the first operand."""
+    output: int | None
+    """The operand that each row fills one row of."""
+
+
+@dataclass(frozen=True)
 class Launch:
     kernel: Kernel
     operands: tuple[View, ...]
@@ -42,6 +55,11 @@ class Launch:
     cost: int
     """Roughly how many vector instructions it takes."""
     multiplies: int = 0
+    rows: Rows | None = None
+
+    @functools.cached_property
+    def routine(self) -> Routine:
+        return Routine(self.kernel, tuple(view.dtype for view in self.operands))
 
 
 Lowering: TypeAlias = Callable[[Any, Site, "Plan"], Iterator[None] | None]
@@ -122,8 +140,10 @@ class Plan:
         self.faults.append((self.node, View.constant(np.zeros(3, INT64))))
         return self.faults[-1][1]
 
-    def launch(self, kernel: Kernel, operands: Sequence[View], cost: int, multiplies: int = 0) -> None:
-        self.launches.append(Launch(kernel, tuple(operands), self.node, cost, multiplies))
+    def launch(
+        self, kernel: Kernel, operands: Sequence[View], cost: int, multiplies: int = 0, rows: Rows | None = None
+    ) -> None:
+        self.launches.append(Launch(kernel, tuple(operands), self.node, cost, multiplies, rows))
 
     def map(self, source: View, dtype: DType, steps: tuple[Step, ...], operands: Sequence[View]) -> None:
         """Launches steps on a source of this type. The operands are an epilogue's."""
@@ -139,6 +159,11 @@ class Plan:
         if destination.size and source != destination:
             self.map(source, dtype, (), [destination])
         return destination
+
+
+def lane_strides(operands: Sequence[View]) -> Shape:
+    """How far each moves from one channel to the next."""
+    return tuple(view.strides[-1] if view.shape[-1] > 1 else 1 for view in operands)
 
 
 def lower(graph: Graph, target: Target) -> Plan:

@@ -1,25 +1,29 @@
-"""Convolutions and matrix products, all on the GEMM kernel."""
+"""Convolutions and matrix products."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
 from ....graph import Tensor
 from ....layers import BatchMatMul, Convolution, Convolution2d, Convolution3d, FullyConnected, Padding
-from ....tensor import FLOAT32, FLOAT64, INT8, INT32, UINT8, DType, Shape
+from ....tensor import FLOAT64, INT8, UINT8, DType, Shape
 from ...views import View
 from ..codegen.dots import Dot, Doubles
-from ..kernels.epilogue import Epilogue, Rescale
-from ..kernels.gemm import Gemm, Tile
-from ..kernels.kernel import Axis, counts
-from .movement import fill_border, interior
-from .packing import cheapest_dot, in_panels, in_vectors, split_excess
-from .plan import Plan, Site, lowers
+from ..codegen.target import Target
+from ..kernels.epilogue import Rescale
+from ..kernels.kernel import Axis
+from .gemm import FIRST_OUTPUT, Product, multiply_by_constants, multiply_by_view
+from .loops import axes_of, merged
+from .movement import Staging
+from .plan import Plan, Rows, Site, lane_strides, lowers
 from .sums import Sums, float_type
-from .tiling import choose_block, choose_tile
-from .views import axes_of, merged
+from .tiling import cheapest_dot
+from .winograd import convolve_by_winograd, winograd_size
+
+SHORTEST_ROW = 12
+"""Going row by row leaves the last tile of each partly idle, which narrower images cannot afford."""
 
 
 @dataclass(frozen=True)
@@ -46,109 +50,81 @@ class _Geometry:
         loops = merged([*axes, Axis(x.shape[-1] // self.groups, (1,))], 1)
         return loops if loops[-1].strides == (1,) else (*loops, Axis(1, (1,)))
 
+    def axes(self, x: View, finishing: list[View], channels: int) -> list[Axis]:
+        """The groups, then the output's pixels."""
+        group = (x.shape[-1] // self.groups, 1, *(channels * stride for stride in lane_strides(finishing)))
+        steps = [stride * pitch for stride, pitch in zip(self.stride, x.strides, strict=False)]
+        pixels = axes_of(finishing[0].shape[:-1], steps, [0] * len(steps), *(view.strides for view in finishing))
+        return [Axis(self.groups, group), *(pixels or [Axis(1, (0,) * len(group))])]
+
 
 @lowers(Convolution2d, Convolution3d, FullyConnected)
 def convolution(layer: Convolution | FullyConnected, site: Site, plan: Plan) -> Iterator[None]:
+    if isinstance(layer, Convolution2d) and (size := winograd_size(layer, site, plan.target)):
+        yield from convolve_by_winograd(layer, site, plan, size)
+        return
     x, geometry, sums = site.inputs[0], _Geometry.of(layer, site), Sums.of(site, channel_axis=0)
-    padded_shape = tuple(size + sum(pair) for size, pair in zip(x.shape, geometry.padding, strict=True))
-    dot = _choose_dot(site, sums, geometry.taps(View.new(padded_shape, x.info.dtype))[-1].count, plan)
-    staged = View.new(padded_shape, dot.inputs)
-    inside = interior(staged, geometry.padding, x.shape)
-    if inside.dtype != x.info.dtype or padded_shape != x.shape:
-        plan.wish(x, inside)
+    run = geometry.taps(Staging.of(x, geometry.padding, x.info.dtype).view)[-1].count
+    dot = _choose_dot(site, sums, run, plan.target)
+    staging = Staging.of(x, geometry.padding, dot.inputs)
+    staging.request(plan)
     yield
     source = plan.view(x)
     # A run that is no multiple of the depth is read a little beyond its end, which only the arena allows.
-    overruns = source.buffer.is_external and geometry.taps(source)[-1].count % dot.depth
-    if padded_shape != x.shape or source.dtype != dot.inputs or not source.has_rows or overruns:
-        plan.copy(source, inside, x.info.dtype)
-        fill_border(plan, staged, geometry.padding, np.array(x.info.zero_point, x.info.dtype))
-        source = staged
-    _launch_packed(site, plan, geometry, sums, dot, source)
+    overruns = source.buffer.is_external and run % dot.depth
+    if overruns or not staging.is_matched_by(source) or geometry.taps(source)[-1].count != run:
+        source = staging.fill(plan)
+    finishing, channels = plan.epilogue_operands(site), len(sums.weights) // geometry.groups
+    axes, rows = (
+        geometry.axes(source, finishing, channels),
+        _rows(geometry, source, finishing[0], sums, dot, plan.target),
+    )
+    product = Product(dot, source, axes, geometry.taps(source), channels, sums.rescale, site.steps, finishing, rows)
+    multiply_by_constants(plan, product, sums.weights, sums.bias_for(_held_zero_point(x, dot.inputs)), sums.multipliers)
 
 
-def _choose_dot(site: Site, sums: Sums, run: int, plan: Plan) -> Dot:
-    x = site.inputs[0].info
+def _choose_dot(site: Site, sums: Sums, run: int, target: Target) -> Dot:
+    x, weights = (tensor.info for tensor in site.inputs[:2])
     if x.is_float:
-        return Doubles() if float_type(*(tensor.info for tensor in site.inputs)) == FLOAT64 else Dot()
-    narrow = x.dtype.itemsize == site.inputs[1].info.dtype.itemsize == 1
+        return _float_dot(site, run, target)
+    narrow = x.dtype.itemsize == weights.dtype.itemsize == 1
     if not narrow or (sums.reach + np.abs(sums.bias.astype(FLOAT64))).max() >= 2**31:
         return Doubles()
-    return cheapest_dot(plan.target.byte_dots, sums.weights.reshape(1, len(sums.weights), -1, run), plan.target.lanes)
+    # Pixels in one line: only those are sure to share a tile.
+    pixels = math.prod(site.result.shape[:-1]) if site.result.shape[-2:-1] > (1,) else 1
+    return cheapest_dot(target, sums.weights.reshape(len(sums.weights), -1, run), pixels)
 
 
-def _launch_packed(site: Site, plan: Plan, geometry: _Geometry, sums: Sums, dot: Dot, x: View) -> None:
-    groups, (*outer_taps, run) = geometry.groups, geometry.taps(x)
-    channels, taps = len(sums.weights) // groups, (*outer_taps, Axis(-(-run.count // dot.depth), (dot.depth,)))
-    finishing = plan.epilogue_operands(site)
-    steps = [stride * pitch for stride, pitch in zip(geometry.stride, x.strides, strict=False)]
-    still = [(0,) * site.result.rank] * 6
-    pixels = merged(axes_of(site.result.shape[:-1], steps, *still, *(v.strides for v in finishing)), 7 + len(finishing))
-    tile = _tile(plan, dot, pixels, channels)
-
-    vectors = in_vectors(sums.weights.reshape(groups, channels, -1, run.count), dot, tile.lanes)
-    fitting, excess = split_excess(vectors, dot)
-    weights = in_panels(fitting, dot, tile.vectors)
-    offsets = sum(i * tap.strides[0] for i, tap in zip(np.unravel_index(excess.steps, counts(taps)), taps, strict=True))
-    bias = sums.bias_for(_held_zero_point(site.inputs[0], dot.inputs)).astype(dot.sums)
-    constants = (weights, bias, sums.multipliers, excess.bounds, np.asarray(offsets, INT32), excess.weights)
-
-    group_strides = (x.shape[-1] // groups, weights.shape[1], channels, channels, vectors.shape[1], 0, 0)
-    group = Axis(groups, (*group_strides, *(channels * _lane_stride(view) for view in finishing)))
-    operands = [x, *map(View.constant, constants), *finishing]
-    _launch(site, plan, dot, tile, (group, *pixels), channels, taps, operands, sums.rescale)
+def _float_dot(site: Site, run: int, target: Target) -> Dot:
+    x, weights = (tensor.info for tensor in site.inputs[:2])
+    for dot in target.narrow_float_dots:
+        # Unlike integers, floats cannot be read beyond a run: even a weight of zero would let a NaN through.
+        holds_result = dot.sums.itemsize >= site.result.dtype.itemsize
+        if x.dtype == weights.dtype == dot.inputs and holds_result and run % dot.depth == 0:
+            return dot
+    return Doubles() if float_type(*(tensor.info for tensor in site.inputs)) == FLOAT64 else Dot()
 
 
-@lowers(BatchMatMul)
-def batch_matmul(layer: BatchMatMul, site: Site, plan: Plan) -> None:
-    """The right side is known only at run time, so its rows serve as the panels."""
-    *batch, rows, columns = site.result.shape
-    left, right, finishing = plan.stored(site.inputs[0]), plan.rows(site.inputs[1]), plan.epilogue_operands(site)
-    dot, depth = Doubles() if left.dtype == FLOAT64 else Dot(), left.shape[-1]
-    left, right = left.broadcast((*batch, rows, depth)), right.broadcast((*batch, depth, columns))
-    strides = [left.strides, (*right.strides[:-2], 0), *[(0,) * site.result.rank] * 5, *(v.strides for v in finishing)]
-    *matrices, pixels = axes_of((*batch, rows), *strides)
-    axes = merged([*matrices, pixels], len(strides)) if rows > 1 else (*merged(matrices, len(strides)), pixels)
-    zeros, nothing = View.constant(np.zeros(columns, dot.sums)), View.constant(np.zeros(0, FLOAT32))
-    operands = [left, right, zeros, replace(zeros, dtype=FLOAT32), nothing, nothing, nothing, *finishing]
-    taps, rescale = (Axis(depth, left.strides[-1:]),), Rescale(site.result.encoding)
-    _launch(site, plan, dot, _tile(plan, dot, axes, columns), axes, columns, taps, operands, rescale, right.strides[-2])
-
-
-def _launch(
-    site: Site,
-    plan: Plan,
-    dot: Dot,
-    tile: Tile,
-    axes: tuple[Axis, ...],
-    channels: int,
-    taps: tuple[Axis, ...],
-    operands: Sequence[View],
-    rescale: Rescale,
-    weight_stride: int | None = None,
-) -> None:
-    steps, finishing = math.prod(counts(taps)), operands[7:]
-    step_bytes = dot.depth * dot.weights.itemsize
-    # A block stays within one group or matrix, which is what shares weights.
-    tiles = math.prod(axis.count for axis in axes[:-1] if not axis.strides[1]) * -(-axes[-1].count // tile.rows)
-    pixel_bytes = min(steps * dot.depth, abs(axes[-1].strides[0]) * 2) * dot.inputs.itemsize
-    tile_bytes = tile.rows * (pixel_bytes + min(channels, 256) * finishing[0].dtype.itemsize)
-    block = choose_block(tiles, tile_bytes, steps * step_bytes * channels)
-    prefetch = -(-tile.channels * step_bytes // block) if weight_stride is None and block == tiles > 1 else 0
-    epilogue = Epilogue(site.steps, tuple(map(_lane_stride, finishing)))
-    has_excess = bool(operands[5].size)
-    kernel = Gemm(dot, tile, axes, channels, taps, block, weight_stride, has_excess, prefetch, rescale, epilogue)
-    cost = site.result.size * (steps * dot.instructions + 4) // min(channels, tile.lanes)
-    plan.launch(kernel, operands, cost, site.result.size * steps * dot.depth)
-
-
-def _tile(plan: Plan, dot: Dot, axes: Sequence[Axis], channels: int) -> Tile:
-    return choose_tile(plan.target, dot, axes[-1].count, channels, axes[-1].strides[0] * dot.inputs.itemsize)
-
-
-def _lane_stride(view: View) -> int:
-    return view.strides[-1] if view.shape[-1] > 1 else 1
+def _rows(geometry: _Geometry, x: View, output: View, sums: Sums, dot: Dot, target: Target) -> Rows | None:
+    """Where the weights stay in cache and the images do not, it pays to go row by row."""
+    if len(x.shape) != 4 or geometry.groups > 1 or output.shape[2] < SHORTEST_ROW:
+        return None
+    weight_bytes, image_bytes = sums.weights.size * dot.weights.itemsize, max(x.nbytes, output.nbytes)
+    if image_bytes < target.cache_bytes // 8 or weight_bytes > min(image_bytes, target.cache_bytes // 4):
+        return None
+    return Rows(output.shape[1], reads_input=geometry.window[1] == geometry.stride[1] == 1, output=FIRST_OUTPUT)
 
 
 def _held_zero_point(x: Tensor, held: DType) -> int:
     return x.info.zero_point + {(INT8, UINT8): 128, (UINT8, INT8): -128}.get((x.info.dtype, held), 0)
+
+
+@lowers(BatchMatMul)
+def batch_matmul(layer: BatchMatMul, site: Site, plan: Plan) -> None:
+    *batch, rows, columns = site.result.shape
+    left, right, finishing = plan.stored(site.inputs[0]), plan.rows(site.inputs[1]), plan.epilogue_operands(site)
+    dot, depth = Doubles() if left.dtype == FLOAT64 else Dot(), left.shape[-1]
+    left, right = left.broadcast((*batch, rows, depth)), right.broadcast((*batch, depth, columns))
+    axes = axes_of((*batch, rows), left.strides, (*right.strides[:-2], 0), *(view.strides for view in finishing))
+    taps, rescale = [Axis(depth, left.strides[-1:])], Rescale(site.result.encoding)
+    multiply_by_view(plan, Product(dot, left, axes, taps, columns, rescale, site.steps, finishing), right)

@@ -16,7 +16,6 @@ from ..kernels.reduce import Reduction
 from ..kernels.rows import LayerNormalizationRows, SoftmaxRows
 from .plan import Plan, Site, lowers
 from .sums import float_type
-from .views import axes_of, merged
 
 LONGEST_FLOAT32_SUM = 2**14
 """Beyond it, the total grows so large that it rounds away a good part of each term."""

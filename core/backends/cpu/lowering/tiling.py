@@ -1,51 +1,81 @@
-"""Chooses a GEMM's register tile and its cache block, from shapes alone."""
+"""A rough model of a core, which chooses a GEMM's dot product, register tile and cache block."""
 
 import functools
 
+import numpy as np
+
+from ....tensor import Array
 from ..codegen.dots import Dot
 from ..codegen.target import Target
 from ..kernels.gemm import Tile
+from .packing import in_vectors
 
 MAX_ROWS = 14
-BLOCK_BYTES = 192 * 1024
-"""The inputs and outputs of a block stay in the second-level cache, beside a panel of weights."""
-SMALL_WEIGHTS = 16 * 1024
-"""Weights that stay in the first-level cache as a whole."""
+BYTES_PER_CYCLE = 5
+"""How fast weights come from beyond a core's own caches."""
+EXCESS_COST = 1.2
+"""A step for excess weights against an ordinary one: it serves one vector, so it shares no loads."""
+SAMPLED_WEIGHTS = 2**15
+
+
+def cheapest_dot(target: Target, weights: Array, pixels: int) -> Dot:
+    """The quickest way to sum 8-bit products, judged by the first of these [channels, taps, run] weights."""
+    lanes, rows = target.lanes, min(pixels, 8)
+    sample = weights[None, : lanes * max(1, min(4, SAMPLED_WEIGHTS // (lanes * weights[0].size)))]
+
+    def cycles(dot: Dot) -> float:
+        vectors = in_vectors(sample, dot, lanes)
+        excess = float(np.any(np.any(dot.fitting(vectors) != vectors, axis=2), axis=-1).mean())
+        instructions = dot.instructions(rows) + excess * EXCESS_COST * type(dot)().instructions(rows)
+        loading = (1 + excess) * lanes * dot.depth * dot.weights.itemsize / BYTES_PER_CYCLE
+        # Loading overlaps with arithmetic, though never fully.
+        shorter, longer = sorted((instructions * pixels / rows / 2, loading))
+        return int(vectors.shape[4]) * (longer + shorter / 8)
+
+    dots = [dot for dot in target.byte_dots if dot.pixels <= pixels]
+    return min(dots, key=cycles) if len(dots) > 1 else dots[0]
 
 
 @functools.cache
-def choose_tile(target: Target, dot: Dot, pixels: int, channels: int, pixel_bytes: int) -> Tile:
+def choose_tile(target: Target, dot: Dot, pixels: int, channels: int, steps: int, pixel_bytes: int) -> Tile:
     """The tile that covers a line of pixels in the fewest cycles."""
     lanes = target.vector_bytes // dot.sums.itemsize
     needed = -(-channels // lanes)
 
     def cycles(tile: Tile) -> float:
         whole, rest = divmod(needed, tile.vectors)
-        step = whole * _step_cycles(dot, tile.rows, tile.vectors) + bool(rest) * _step_cycles(dot, tile.rows, rest)
-        return step * -(-pixels // tile.rows)
+        panels = [tile.vectors] * whole + [rest] * bool(rest)
+        return sum(_step_cycles(target, dot, tile.rows, vectors) for vectors in panels) * -(-pixels // tile.rows)
 
     # Rows a multiple of 4 KiB apart all fall into one set of the cache, which has eight ways.
-    most_rows = min(pixels, 6 if pixel_bytes % 2048 == 0 else MAX_ROWS)
+    most_rows = min(pixels, 7 if pixel_bytes % 4096 == 0 else 10 if pixel_bytes % 2048 == 0 else MAX_ROWS)
+    # A panel that several tiles share has to stay in cache while the next one arrives.
+    panel_bytes = steps * lanes * dot.depth * dot.weights.itemsize
+    most_vectors = max(2, target.cache_bytes // 3 // panel_bytes) if pixels > most_rows else 8
     tiles = [
         Tile(rows, vectors, lanes)
-        for rows in range(1, most_rows + 1)
-        for vectors in range(1, min(needed, 8) + 1)
-        # One register for each sum and each vector of weights, and one for a spread input.
-        if (rows + 1) * vectors + 1 + dot.spare_registers <= target.registers
+        for rows in range(dot.pixels, most_rows + 1, dot.pixels)
+        for vectors in range(1, min(needed, most_vectors, 8) + 1)
+        if _registers(target, dot, rows, vectors) <= target.registers
     ]
     return min(tiles, key=cycles)
 
 
-def _step_cycles(dot: Dot, rows: int, vectors: int) -> float:
+def _registers(target: Target, dot: Dot, rows: int, vectors: int) -> int:
+    """For the sums, the weights and the inputs."""
+    inputs = rows if target.multiplies_by_lane else dot.together
+    return (rows + dot.together * dot.pixels) * vectors + inputs + dot.spare_registers
+
+
+def _step_cycles(target: Target, dot: Dot, rows: int, vectors: int) -> float:
     """On a core with two vector units and two load units, where a sum takes four cycles to come round."""
-    arithmetic, loads = rows * vectors * dot.instructions, rows + vectors
+    arithmetic, inputs = vectors * dot.instructions(rows), rows / 4 if target.multiplies_by_lane else rows
+    loads = inputs + vectors * dot.pixels
     # Weights stream in from the second-level cache, so they cost more than the inputs that all vectors share.
-    return max(arithmetic / 2, loads / 2, (arithmetic + loads + 3) / 4, 4) + 0.1 * rows + 0.3 * vectors
+    return max(arithmetic / 2, loads / 2, (arithmetic + loads + 3) / 4, 4) + 0.15 * inputs + 0.3 * vectors
 
 
-def choose_block(tiles: int, tile_bytes: int, weight_bytes: int) -> int:
-    """How many tiles go through one panel before the next panel's turn."""
-    if weight_bytes <= SMALL_WEIGHTS:
-        return 1
-    blocks = -(-tiles * tile_bytes // max(BLOCK_BYTES, min(weight_bytes, 2 * BLOCK_BYTES)))
+def choose_block(target: Target, tiles: int, tile_bytes: int) -> int:
+    """How many tiles go through one panel before the next panel's turn: as many as stay in cache beside it."""
+    blocks = -(-tiles * tile_bytes // (target.cache_bytes * 7 // 16))
     return -(-tiles // blocks)

@@ -13,9 +13,9 @@ from ...views import View
 from ..kernels.bilinear import Bilinear
 from ..kernels.epilogue import Epilogue, Rescale
 from ..kernels.window import Slide, Window
-from .plan import Plan, Site, lowers
+from .loops import axes_of
+from .plan import Plan, Rows, Site, lane_strides, lowers
 from .sums import Sums, float_type
-from .views import axes_of
 
 EXACT_IN_FLOAT32 = 2**24
 
@@ -90,12 +90,13 @@ def _launch(
         columns=-(-columns.count // -(-columns.count // widest)),
         lanes=lanes,
         source=source.encoding,
-        epilogue=Epilogue(site.steps, tuple(view.strides[-1] if channels > 1 else 1 for view in finishing)),
+        epilogue=Epilogue(site.steps, lane_strides(finishing)),
         **vars(arithmetic),
     )
     operands = [x, *map(View.constant, (padding_row, *constants)), *finishing]
+    by_rows = Rows(rows.count, reads_input=True, output=len(operands) - len(finishing))
     multiplies = 0 if arithmetic.algorithm else site.result.size * math.prod(window)
-    plan.launch(kernel, operands, site.result.size * (math.prod(window) + 8) // lanes, multiplies)
+    plan.launch(kernel, operands, site.result.size * (math.prod(window) + 8) // lanes, multiplies, by_rows)
 
 
 def _each_channel_repeated(plan: Plan, x: View, channels: int) -> View:

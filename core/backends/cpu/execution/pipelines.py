@@ -1,0 +1,126 @@
+"""Runs consecutive launches row by row, so that a large tensor between two of them never leaves the cache.
+
+Such a tensor shrinks to a ring of the few rows that its reader needs at once. An inverted residual block thus
+expands, filters and projects one row before it touches the next.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from ...views import Buffer, View
+from ..codegen.target import Target
+from ..lowering.plan import Launch
+
+MAX_REPEATED_WORK = 0.12
+"""Each thread computes for itself the rows that it shares with its neighbour; this much more work is accepted."""
+
+
+@dataclass(frozen=True)
+class Call:
+    """Some cells of a launch."""
+
+    launch: Launch
+    operands: tuple[View, ...]
+    cells: range
+
+
+def pipelines(launches: Sequence[Launch], target: Target, threads: int) -> list[list[Launch]]:
+    """The launches in runs. The largest tensors are the first to get rings, for as long as a run fits the cache."""
+    uses = Counter(view.buffer for launch in launches for view in launch.operands)
+    links = [number for number, pair in enumerate(itertools.pairwise(launches), 1) if _can_link(*pair, uses, target)]
+    ends, starts = {n: n + 1 for n in range(len(launches))}, {n + 1: n for n in range(len(launches))}
+    for link in sorted(links, key=lambda number: -launches[number].operands[0].nbytes):
+        start, end = starts[link], ends[link]
+        run = launches[start:end]
+        if _footprint(run) <= target.cache_bytes * 7 // 8 and _repeated_work(run, threads) <= MAX_REPEATED_WORK:
+            ends[start], starts[end] = ends.pop(link), starts.pop(link)
+    return [list(launches[start:end]) for start, end in sorted(ends.items())]
+
+
+def _can_link(writer: Launch, reader: Launch, uses: Counter[Buffer], target: Target) -> bool:
+    if not (writer.rows and reader.rows and reader.rows.reads_input and writer.rows.output is not None):
+        return False
+    view = reader.operands[0]
+    is_private = uses[view.buffer] == 2 and not view.buffer.is_external
+    return is_private and view == writer.operands[writer.rows.output] and view.nbytes >= target.cache_bytes // 8
+
+
+def _ring_size(reader: Launch) -> int:
+    return min(len(reader.kernel.rows_read(0)), reader.operands[0].shape[1])
+
+
+def _ring_bytes(reader: Launch) -> int:
+    view = reader.operands[0]
+    row = 1 + sum((size - 1) * stride for size, stride in zip(view.shape[2:], view.strides[2:], strict=True))
+    return ((_ring_size(reader) - 1) * view.strides[1] + row) * view.dtype.itemsize
+
+
+def _footprint(run: Sequence[Launch]) -> int:
+    constants = (view.buffer.nbytes for launch in run for view in launch.operands if view.buffer.value is not None)
+    return sum(constants) + sum(map(_ring_bytes, run[1:]))
+
+
+def _repeated_work(run: Sequence[Launch], threads: int) -> float:
+    """As a share of the run's work."""
+    overlap, repeated = 0, 0.0
+    for launch in reversed(run):
+        first, second = launch.kernel.rows_read(0), launch.kernel.rows_read(1)
+        repeated += launch.cost * overlap / row_count(launch)
+        overlap = max(0, (overlap - 1) * (second.start - first.start) + len(first))
+    return (threads - 1) * repeated / max(1, sum(launch.cost for launch in run))
+
+
+def row_count(launch: Launch) -> int:
+    """Over all images of the batch."""
+    assert launch.rows
+    return launch.rows.count * launch.operands[0].shape[0]
+
+
+def row_calls(run: Sequence[Launch], rows: range) -> list[Call]:
+    """The calls that make these rows of the run's last output, with rings of their own."""
+    stage = None
+    for launch, reader in itertools.zip_longest(run, run[1:]):
+        stage = _Stage(launch, stage, reader and _Ring(reader))
+    assert stage
+    return [call for row in rows for call in stage.calls(*divmod(row, stage.rows.count))]
+
+
+class _Ring:
+    """Stands in for a launch's first operand."""
+
+    def __init__(self, reader: Launch) -> None:
+        self.view, self.size = replace(reader.operands[0], buffer=Buffer(_ring_bytes(reader))), _ring_size(reader)
+
+    def holding(self, image: int, row: int) -> View:
+        """A view of the whole tensor in which this row falls on its place in the ring."""
+        return replace(self.view, offset=(row % self.size - row) * self.view.strides[1] - image * self.view.strides[0])
+
+
+class _Stage:
+    """One launch of a run, which makes each row only when it is needed."""
+
+    def __init__(self, launch: Launch, source: _Stage | None, ring: _Ring | None) -> None:
+        assert launch.rows
+        self.rows, self.source, self.ring = launch.rows, source, ring
+        wrapping = launch.kernel.on_ring(source.ring.size) if source and source.ring else None
+        self.launch, self.wraps_rows = replace(launch, kernel=wrapping or launch.kernel), wrapping is not None
+        self.cells = math.prod(launch.kernel.grid) // row_count(launch)
+        self.made = (-1, -1)
+
+    def calls(self, image: int, row: int) -> Iterator[Call]:
+        if not 0 <= row < self.rows.count or (image, row) <= self.made:
+            return
+        self.made, operands = (image, row), list(self.launch.operands)
+        if self.source and self.source.ring:
+            for needed in self.launch.kernel.rows_read(row):
+                yield from self.source.calls(image, needed)
+            operands[0] = self.source.ring.holding(image, 0 if self.wraps_rows else row)
+        if self.ring and self.rows.output is not None:
+            operands[self.rows.output] = self.ring.holding(image, row)
+        first = (image * self.rows.count + row) * self.cells
+        yield Call(self.launch, tuple(operands), range(first, first + self.cells))

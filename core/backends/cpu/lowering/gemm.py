@@ -56,7 +56,8 @@ class Product:
         return (*outer, Axis(-(-run.count // self.dot.depth), (run.strides[0] * self.dot.depth,)))
 
     def tile(self, target: Target) -> Tile:
-        line, steps = self.loops[-1], math.prod(counts(self.step_loops))
+        line, shares_weights = self.loops[-1], math.prod(axis.count for axis in self.loops if not axis.strides[1]) > 8
+        steps = math.prod(counts(self.step_loops)) * shares_weights
         return choose_tile(target, self.dot, line.count, self.channels, steps, line.strides[0] * self.x.dtype.itemsize)
 
 

@@ -37,8 +37,8 @@ def cheapest_dot(target: Target, weights: Array, pixels: int) -> Dot:
 
 
 @functools.cache
-def choose_tile(target: Target, dot: Dot, pixels: int, channels: int, steps: int, pixel_bytes: int) -> Tile:
-    """The tile that covers a line of pixels in the fewest cycles."""
+def choose_tile(target: Target, dot: Dot, pixels: int, channels: int, panel_steps: int, pixel_bytes: int) -> Tile:
+    """The tile that covers a line of pixels in the fewest cycles. `panel_steps` is 0 if no panel is used twice."""
     lanes = target.vector_bytes // dot.sums.itemsize
     needed = -(-channels // lanes)
 
@@ -50,8 +50,7 @@ def choose_tile(target: Target, dot: Dot, pixels: int, channels: int, steps: int
     # Rows a multiple of 4 KiB apart all fall into one set of the cache, which has eight ways.
     most_rows = min(pixels, 7 if pixel_bytes % 4096 == 0 else 10 if pixel_bytes % 2048 == 0 else MAX_ROWS)
     # A panel that several tiles share has to stay in cache while the next one arrives.
-    panel_bytes = steps * lanes * dot.depth * dot.weights.itemsize
-    most_vectors = max(2, target.cache_bytes // 3 // panel_bytes) if pixels > most_rows else 8
+    most_vectors = max(1, target.cache_bytes // 3 // max(1, panel_steps * lanes * dot.depth * dot.weights.itemsize))
     tiles = [
         Tile(rows, vectors, lanes)
         for rows in range(dot.pixels, most_rows + 1, dot.pixels)
@@ -72,7 +71,7 @@ def _step_cycles(target: Target, dot: Dot, rows: int, vectors: int) -> float:
     arithmetic, inputs = vectors * dot.instructions(rows), rows / 4 if target.multiplies_by_lane else rows
     loads = inputs + vectors * dot.pixels
     # Weights stream in from the second-level cache, so they cost more than the inputs that all vectors share.
-    return max(arithmetic / 2, loads / 2, (arithmetic + loads + 3) / 4, 4) + 0.15 * inputs + 0.3 * vectors
+    return max(arithmetic / 2, loads / 2, (arithmetic + loads + 3) / 4, 4) + 0.15 * inputs + 0.45 * vectors
 
 
 def choose_block(target: Target, tiles: int, tile_bytes: int) -> int:

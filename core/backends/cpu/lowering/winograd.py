@@ -42,7 +42,7 @@ def winograd_size(layer: Convolution2d, site: Site, target: Target) -> int:
         return (size + 2) ** 2 * (products(tiles) + tiles * (inputs + outputs) * TRANSFORM_COST)
 
     size = min(FOR_WEIGHTS, key=cost)
-    return size if cost(size) < 0.9 * 9 * products(site.result.size // filters) else 0
+    return size if cost(size) < 9 * products(site.result.size // filters) else 0
 
 
 def _tiles(site: Site, size: int) -> Shape:

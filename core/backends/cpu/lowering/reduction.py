@@ -14,6 +14,7 @@ from ...rewrites.encodings import round_steps
 from ..kernels.epilogue import Epilogue
 from ..kernels.reduce import Reduction
 from ..kernels.rows import LayerNormalizationRows, SoftmaxRows
+from .loops import axes_of, merged
 from .plan import Plan, Site, lowers
 from .sums import float_type
 

@@ -154,7 +154,7 @@ def quantize_layer(layer: Quantize, node: Node, build: Rewriter) -> Replacement:
     if not (isinstance(last.layer, Activation) and last.layer.bounds) or last.output.info.dtype != FLOAT32:
         return None
     first = build.sole_producer(last.inputs[0], *_QUANTIZABLE)
-    result = first and _in_8_bits(first, layer.to, build)
+    result = _in_8_bits(first, layer.to, build) if first else None
     return result and Rewriter(last.origin).add(last.layer, result)
 
 

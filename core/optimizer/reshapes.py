@@ -19,7 +19,7 @@ MAX_MOVES = 4
 def merge_reshapes(layer: Reshape, node: Node, build: Rewriter) -> Replacement:
     """Reshape(Reshape(x)) -> Reshape(x)."""
     first = producer(node.inputs[0], Reshape)
-    return first and build.reshape(first.inputs[0], layer.shape)
+    return build.reshape(first.inputs[0], layer.shape) if first else None
 
 
 @rewrite(Elementwise)

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from ..backends.protocol import Executable, Timing
 from ..errors import Error, InputError, within
 from ..graph import Graph
+from ..locks import fork_safe_lock
 from ..tensor import Array, TensorInfo
-from .locks import fork_safe_lock
 from .plan import Plan, Settings, make_plan
 from .recipe import Recipe
 from .report import refuse_unplaced

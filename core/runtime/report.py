@@ -77,7 +77,7 @@ def _partition_report(partition: Partition) -> PartitionReport:
 def _layer_report(placement: Placement, places: Mapping[Node, int]) -> LayerReport:
     node, backend = placement.node, placement.backend.name if placement.backend else None
     multiplies = node.layer.multiplies(node.input_infos, node.output.info)
-    inputs = tuple(dict.fromkeys(places[x.producer] for x in node.inputs if x.producer in places))
+    inputs = tuple(dict.fromkeys(places[x.producer] for x in node.inputs if x.producer))
     outputs = tuple(tensor.info for tensor in node.outputs)
     name, kind, operators = node.name, node.layer.kind, node.origin.operators
     return LayerReport(name, kind, operators, backend, placement.reasons, multiplies, inputs, outputs)

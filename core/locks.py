@@ -1,21 +1,23 @@
-"""Locks that a fork waits for. Else the child could inherit half a run, and a lock whose thread it does not have."""
+"""Locks that a fork waits for. Else the child could inherit half a job, and a lock whose thread it does not have."""
 
 from __future__ import annotations
 
 import os
 import threading
 from contextlib import ExitStack
-from weakref import WeakSet
+from weakref import WeakKeyDictionary
 
-_locks: WeakSet[threading.RLock] = WeakSet()
+_locks: WeakKeyDictionary[threading.RLock, None] = WeakKeyDictionary()
+"""Oldest first."""
 _guard = threading.RLock()
 _held: list[ExitStack] = []
 
 
 def fork_safe_lock() -> threading.RLock:
+    """Whoever holds one may take an older one too, as a network takes its backend's, but never make a new one."""
     lock = threading.RLock()
     with _guard:
-        _locks.add(lock)
+        _locks[lock] = None
     return lock
 
 
@@ -23,7 +25,7 @@ def _hold_all() -> None:
     stack = ExitStack()
     stack.enter_context(_guard)
     _held.append(stack)
-    for lock in list(_locks):
+    for lock in reversed(list(_locks)):
         stack.enter_context(lock)
 
 

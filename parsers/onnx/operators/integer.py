@@ -49,10 +49,13 @@ class Product:
         if zero.is_static and zero.info.size == 1:
             return apply(with_meaning(build, x, Quantization.of(1, value_of(zero))))
         # (x - zero) W = x W - zero (1 W), whose last factor is constant. It also holds at a padded border.
-        ones = filled(
-            build, (1, *x.shape[1:]) if self.convolution else (1, x.shape[-1])[-x.info.rank :], 1, x.info.dtype
-        )
-        return build.binary(SUB, apply(x), build.binary(MUL, apply(ones), self._by_row(cast(build, zero, INT32))))
+        zero = self._by_row(cast(build, zero, INT32))
+        if not self.convolution:
+            totals = apply(filled(build, (1, x.shape[-1])[-x.info.rank :], 1, x.info.dtype))
+            return build.binary(SUB, apply(x), build.binary(MUL, totals, zero))
+        # Channels-last, as the sums are, so that the transposes around them cancel.
+        totals = channels_last(build, apply(filled(build, (1, *x.shape[1:]), 1, x.info.dtype)))
+        return build.binary(SUB, apply(x), channels_first(build, build.binary(MUL, totals, zero)))
 
     def real(self, bias: Tensor | None = None) -> Tensor:
         """The float32 result. An integer bias counts in units of the sums."""

@@ -139,4 +139,4 @@ def test_concurrent_writers_and_trimmers_see_only_whole_files(folder, monkeypatc
 
     with ThreadPoolExecutor(8) as pool:
         assert all(pool.map(is_whole, range(400)))
-    assert {path.suffix for path in files(folder)} == {".code"}
+    assert len(files(folder)) <= 5

@@ -4,10 +4,11 @@ import contextlib
 import functools
 import hashlib
 import os
-import tempfile
+import secrets
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
 import platformdirs
 
 MAX_BYTES = 256 * 2**20
@@ -52,17 +53,20 @@ def _private_folder() -> Path | None:
 
 @functools.cache
 def _generator_digest() -> bytes:
-    """Of all of `core`, since tables in the code come from CpuRef and the layers."""
+    """Of all of `core` and NumPy's version, since tables in the code come from CpuRef and the layers."""
     sources = sorted(Path(__file__).parents[3].rglob("*.py"))
-    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).digest()
+    return hashlib.sha256(np.__version__.encode() + b"".join(source.read_bytes() for source in sources)).digest()
 
 
 def _write(path: Path, content: bytes) -> None:
-    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-        partial = Path(scratch) / path.name
+    # Named like the others, so that one which a killed process leaves is trimmed in its turn.
+    partial = path.with_stem(secrets.token_hex())
+    try:
+        partial.touch(0o600)
         partial.write_bytes(content)
-        partial.chmod(0o600)
         partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def _trim(folder: Path) -> None:

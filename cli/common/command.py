@@ -1,5 +1,6 @@
 """How every command takes its options, and how it ends: with an exit status, and one line if something went wrong."""
 
+import gc
 import io
 import os
 import sys
@@ -78,6 +79,15 @@ class Command(click.Command):
             if records:
                 with formatter.section(heading):
                     formatter.write_dl([(flags.ljust(FLAGS_WIDTH), text) for flags, text in records], FLAGS_WIDTH)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        """As a process of its own. A fifth of a short run would go to searching modules for garbage, most at exit."""
+        gc.freeze()
+        gc.set_threshold(10_000, 2, 2)
+        try:
+            self.main(*args, **kwargs)
+        finally:
+            gc.freeze()
 
     def main(self, *args: Any, **kwargs: Any) -> NoReturn:
         if isinstance(sys.stdout, io.TextIOWrapper):

@@ -222,8 +222,8 @@ def normalization(layer: layers.Normalization, node: Node, out: Emitter) -> Tens
     if layer.across:
         return out.store(layer.kind, descriptor | {"normChannelType": "Across", "dataLayout": "NHWC"})
     x = out.transpose(node.inputs[0], (0, 3, 1, 2))
-    descriptor |= {"normChannelType": "Within", "dataLayout": "NCHW"}
-    return out.transpose(out.store(layer.kind, descriptor, inputs=[x], outputs=[x.info]), (0, 2, 3, 1))
+    within = descriptor | {"normChannelType": "Within", "dataLayout": "NCHW"}
+    return out.transpose(out.store(layer.kind, within, inputs=[x], outputs=[x.info]), (0, 2, 3, 1))
 
 
 @writes(layers.DetectionPostProcess)

@@ -44,8 +44,8 @@ class _Layout:
             assert isinstance(node.layer, Stored)
             self._add(node.layer.table, node.origin, node.inputs, node.outputs, self._tables(node.layer.fields))
         for binding, (name, tensor) in enumerate(graph.outputs.items()):
-            metadata = {"labels": graph.metadata.labels.get(name)}
-            self._add("Output", Origin(name), [tensor], [], {}, _bound(binding, metadata))
+            labels = {"labels": graph.metadata.labels.get(name)}
+            self._add("Output", Origin(name), [tensor], [], {}, _bound(binding, labels))
         states = [
             {
                 "read": self._connection(state.tensor),

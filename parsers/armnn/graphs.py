@@ -57,7 +57,8 @@ def _entries(layers: Iterable[Table]) -> dict[int, _Entry]:
     for position, any_layer in enumerate(layers):
         with within(f"layer {position}"):
             name, table = any_layer.layer or ("", None)
-            base = required(required(table, "its content").base, "its base")
+            table = required(table, "its content")
+            base = required(table.base, "its base")
             base = required(base.get("base", base), "its base")
             outputs = [read_declared(slot.tensorInfo) for slot in _in_order(base.outputSlots)]
             entry = _Entry(name.removesuffix("Layer"), table, base, _in_order(base.inputSlots), outputs)

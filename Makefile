@@ -1,25 +1,38 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
+# The tosa extra holds NumPy and onnx back, so the extras get an environment of their own.
+EXTRAS := build/extras
 
-.PHONY: demo test lint
+.PHONY: demo test test-extras lint
 
 demo: $(VENV)/installed
-	$(BIN)/armnn-run examples/shapes.onnx examples/triangle.png --labels examples/shapes.txt
+	"$(BIN)/armnn-run" examples/shapes.onnx examples/triangle.png --labels examples/shapes.txt
 
 test: $(VENV)/installed-for-development
-	$(BIN)/pytest -q -n auto
+	"$(BIN)/pytest" -q -n auto
+
+# Their tests would skip without a backend, so armnn-check first proves that both are there.
+test-extras: $(EXTRAS)/installed
+	$(EXTRAS)/bin/armnn-check examples/shapes.onnx -c GpuAcc
+	$(EXTRAS)/bin/armnn-check examples/shapes.onnx -c TosaRef
+	$(EXTRAS)/bin/pytest -q -n auto tests/opencl tests/tosa tests/layers tests/onnx_parser tests/cli/test_convert.py
 
 lint: $(VENV)/installed-for-development
-	$(BIN)/ruff check .
-	$(BIN)/ruff format --check .
-	.ci/typecheck $(BIN)/mypy
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	.ci/typecheck "$(BIN)/mypy"
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install -q -e .
+	"$(BIN)/pip" install -q -e .
 	touch $@
 
 $(VENV)/installed-for-development: $(VENV)/installed
-	$(BIN)/pip install -q -e '.[test,lint]'
+	"$(BIN)/pip" install -q -e '.[test,lint]'
+	touch $@
+
+$(EXTRAS)/installed: pyproject.toml
+	$(PYTHON) -m venv $(EXTRAS)
+	$(EXTRAS)/bin/pip install -q -e '.[gpu,tosa,test]'
 	touch $@

@@ -18,7 +18,7 @@ class Closure:
     def __init__(self, op: Operator) -> None:
         self._arguments: dict[Tensor, Tensor] = {}
         names = (name for attribute in op.attributes.values() for name in names_in(attribute))
-        visible = {name: self._inner(op.scope.values[name]) for name in names if op.scope.values.get(name)}
+        visible = {name: self._inner(op.scope.values[name]) for name in names if name in op.scope.values}
         self.scope = replace(op.scope, values=ChainMap(visible), gaps=Gaps())
 
     @property
@@ -36,7 +36,7 @@ class Closure:
         if found := dict.fromkeys(f"{x.operator} ({x.reason})" for x in layers if isinstance(x, StandIn)):
             raise UnsupportedError(f"its subgraph holds {', '.join(found)}")
 
-    def _inner(self, value: Value) -> Value:
+    def _inner(self, value: Value | None) -> Value | None:
         if isinstance(value, TensorList):
             return TensorList(tuple(map(self._argument, value.items)))
         return self._argument(value) if isinstance(value, Tensor) else value

@@ -1,5 +1,7 @@
 """Operators that the onnx package defines in terms of others."""
 
+from typing import Any
+
 import onnx
 from onnx import defs, shape_inference
 
@@ -33,7 +35,7 @@ def standard_function(op: Operator) -> onnx.FunctionProto:
         raise FormatError(" ".join(str(error).split())) from error
     if not body:
         raise UnsupportedError(f"onnx {onnx.__version__} has no definition of this form of it")
-    function = onnx.FunctionProto.FromString(body)
+    function: onnx.FunctionProto = onnx.FunctionProto.FromString(body)
     function.attribute_proto.extend(a.default_value for a in schema.attributes.values() if a.default_value.name)
     return function
 
@@ -48,15 +50,14 @@ def inferred_types(op: Operator) -> dict[str, onnx.TypeProto]:
     return shape_inference.infer_node_outputs(defs.get_schema(op.kind, op.opset), _node(op), types, None, None, opsets)
 
 
-def _body(schema: defs.OpSchema, op: Operator) -> bytes:
+def _body(schema: Any, op: Operator) -> bytes:
     """Bodies are written against several opsets. Any will do, since each names the opset that it uses."""
-    library: onnx.defs.OpSchema = schema
-    if versions := library.context_dependent_function_opset_versions:  # type: ignore[attr-defined]
+    if versions := schema.context_dependent_function_opset_versions:
         types = [type_proto(value.info) if isinstance(value, Tensor) else onnx.TypeProto() for value in op.values]
         arguments = _node(op).SerializeToString(), [proto.SerializeToString() for proto in types]
-        return bytes(library.get_context_dependent_function_with_opset_version(max(versions), *arguments))  # type: ignore[attr-defined]
-    versions = library.function_opset_versions  # type: ignore[attr-defined]
-    return bytes(library.get_function_with_opset_version(max(versions))) if versions else b""  # type: ignore[attr-defined]
+        return bytes(schema.get_context_dependent_function_with_opset_version(max(versions), *arguments))
+    versions = schema.function_opset_versions
+    return bytes(schema.get_function_with_opset_version(max(versions))) if versions else b""
 
 
 def _node(op: Operator) -> onnx.NodeProto:

@@ -52,7 +52,7 @@ class Scope:
 
     model: Model
     opsets: Mapping[str, int]
-    values: ChainMap[str, Value] = field(default_factory=ChainMap)
+    values: ChainMap[str, Value | None] = field(default_factory=ChainMap)
     attributes: Mapping[str, onnx.AttributeProto] = field(default_factory=dict)
     gaps: Gaps = field(default_factory=Gaps)
     depth: int = 0
@@ -91,7 +91,7 @@ class Scope:
         inner = replace(
             self._nested(len(function.node)),
             opsets={**self.opsets, **_opsets(function.opset_import)},
-            values=ChainMap({name: given.get(name) for name in function.input}),  # type: ignore[arg-type]
+            values=ChainMap({name: given.get(name) for name in function.input}),
             attributes={**{default.name: default for default in function.attribute_proto}, **op.attributes},
             origin=origin,
         )

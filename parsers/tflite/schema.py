@@ -50,7 +50,8 @@ def field_at(instance: Any, slot: int) -> int:
 
 def fields_of(instance: Any) -> Any:
     """All the fields of a table of options, by the schema's own names."""
-    return SimpleNamespace(**{name: read(instance) for name, read in _accessors(type(instance)).items()})
+    kind: type = type(instance)
+    return SimpleNamespace(**{name: read(instance) for name, read in _accessors(kind).items()})
 
 
 @functools.cache

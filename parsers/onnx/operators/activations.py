@@ -79,7 +79,8 @@ def activation(op: Operator, build: Builder) -> Tensor:
 
 def named_activation(name: str, alphas: Iterator[float], betas: Iterator[float] | None = None) -> Function:
     """The function that a recurrent or fused operator names, which takes from the lists what parameters it has."""
-    known = {**FUNCTIONS, "Clip": (_clip, {"min": -math.inf, "max": math.inf}), "Identity": (lambda build, x: x, {})}
+    known = FUNCTIONS.copy()
+    known.update(Clip=(_clip, {"min": -math.inf, "max": math.inf}), Identity=(lambda build, x: x, {}))
     if (entry := {key.lower(): value for key, value in known.items()}.get(name.lower())) is None:
         raise UnsupportedError(f"its activation is {name!r}, but must be one of {list(known)}")
     function, defaults = entry

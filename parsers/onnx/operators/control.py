@@ -74,7 +74,8 @@ class Repetition:
 
     def _unrolled(self, goes_on: Tensor, carried: Sequence[Value]) -> tuple[Sequence[Value], list[Tensor]] | None:
         """Turn by turn, which lets shapes differ between them, if the number of turns is known and modest."""
-        most, rows = MAX_UNROLLED_OPERATORS // (len(self.op.graph("body").node) + 1), []
+        most = MAX_UNROLLED_OPERATORS // (len(self.op.graph("body").node) + 1)
+        rows: list[list[Tensor]] = []
         if self.limit and self._trips is None:
             return None
         while len(rows) != self._trips:

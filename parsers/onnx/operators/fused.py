@@ -35,7 +35,8 @@ def fused_matmul(op: Operator, build: Builder) -> Tensor:
     for name, x in zip("AB", op.inputs(2), strict=True):
         x = move_axis(build, x, 0, -2) if op.flag(f"transBatch{name}") else x
         operands.append(transposed(build, x, op.flag(f"trans{name}") and x.info.rank > 1))
-    return scaled(build, multiply(build, *operands), op.real("alpha", 1))
+    a, b = operands
+    return scaled(build, multiply(build, a, b), op.real("alpha", 1))
 
 
 @handles("NhwcMaxPool", domain=MICROSOFT)

@@ -14,7 +14,7 @@ from .common import constant
 
 
 def _half(blocks: Array, offset: int) -> Array:
-    return blocks[:, offset : offset + 2].view("<f2").astype(FLOAT32)
+    return np.asarray(blocks[:, offset : offset + 2].view("<f2").astype(FLOAT32))
 
 
 def _five_bits(blocks: Array, offset: int) -> Array:

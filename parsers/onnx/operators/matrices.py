@@ -25,7 +25,7 @@ MAX_DETERMINANT_SIZE = 256
 
 @handles("MatMul")
 def matmul(op: Operator, build: Builder) -> Tensor:
-    return multiply(build, *op.inputs(2))
+    return multiply(build, op.input(0), op.input(1))
 
 
 def multiply(

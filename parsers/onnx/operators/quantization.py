@@ -29,7 +29,7 @@ def quantize_linear(op: Operator, build: Builder) -> Tensor:
         return scaling.quantize(build, x, dtype)
     if widened_type(dtype) == FLOAT32:
         raise UnsupportedError(f"quantizing to {dtype} is not supported")
-    limits = ml_dtypes.iinfo(dtype)
+    limits = ml_dtypes.iinfo(dtype)  # type: ignore[no-untyped-call]
     return clamped(build, scaling.quantize(build, x, widened_type(dtype)), limits.min, limits.max)
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,7 +28,7 @@ TRANSFORMATIONS = (
 )
 TIE = 1e-6
 """How near a half a place may be to count as one, since float32 scales put exact halves to either side."""
-ROUNDINGS = {
+ROUNDINGS: dict[str, Callable[[Array], Array]] = {
     "round_prefer_floor": lambda places: np.ceil(places - 0.5 - TIE),
     "round_prefer_ceil": lambda places: np.floor(places + 0.5 + TIE),
     "floor": np.floor,

@@ -13,11 +13,16 @@ class FourierTransform(Layer):
 
     axis: int
     inverse: bool = False
+    one_sided: bool = False
+    """Whether the spectrum ends at its middle. For real signals the rest only mirrors it."""
 
     def infer(self, x: TensorInfo) -> TensorInfo:
         if not (x.is_float and 0 <= self.axis < x.rank - 1 and x.shape[-1] in (1, 2)):
             raise LayerError(f"axis {self.axis} of {x} is not a signal of floats with a last axis of 1 or 2")
-        return x.with_shape((*x.shape[:-1], 2))
+        shape = [*x.shape[:-1], 2]
+        if self.one_sided:
+            shape[self.axis] = min(shape[self.axis], shape[self.axis] // 2 + 1)
+        return x.with_shape(tuple(shape))
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from .driver import apply_rewrites
 from .quantization import sparing_exits
 
 _SIMPLIFY = (folding.fold_empty, control.take_known_branch, *idle.REWRITES, *clamps.REWRITES)
-_MERGE = (reshapes.merge_reshapes, transposes.merge_transposes)
+_MERGE = (reshapes.merge_reshapes, reshapes.keep_reduced_axes, transposes.merge_transposes)
 _ABSORB = (*affine.REWRITES, *products.REWRITES, *windows.REWRITES)
 _SINK = (
     reshapes.sink_reshape,

@@ -13,6 +13,7 @@ from ..layers import (
     Dequantize,
     Elementwise,
     ElementwiseBinary,
+    JoinComplex,
     Layer,
     Pad,
     Pooling,
@@ -22,6 +23,7 @@ from ..layers import (
     Reshape,
     Resize,
     Slice,
+    SplitComplex,
     Tile,
     Transpose,
     broadcast,
@@ -117,4 +119,12 @@ def _holds_all(wide: DType, narrow: DType) -> bool:
     return np.can_cast(narrow, wide) and not rounds
 
 
-REWRITES = (drop_idle_layer, drop_neutral_operand, drop_empty_parts, drop_broadcast, merge_casts)
+@rewrite(SplitComplex)
+def skip_complex(layer: SplitComplex, node: Node, build: Rewriter) -> Replacement:
+    """SplitComplex(JoinComplex(x)) -> x, even with a Reshape between. Only CpuRef has complex tensors."""
+    reshape = producer(node.inputs[0], Reshape)
+    join = producer((reshape or node).inputs[0], JoinComplex)
+    return join and build.reshape(join.inputs[0], node.output.shape)
+
+
+REWRITES = (drop_idle_layer, drop_neutral_operand, drop_empty_parts, drop_broadcast, merge_casts, skip_complex)

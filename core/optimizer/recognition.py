@@ -1,6 +1,7 @@
-"""Recognises the activations and the layer normalization that exporters spell out in arithmetic."""
+"""Recognises the activations, softmaxes and layer normalizations that exporters spell out in arithmetic."""
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from ..layers import (
     LayerNormalization,
     Reduce,
     ReduceOperation,
+    Softmax,
     UnaryOperation,
 )
 from ..tensor import FLOAT32, FLOAT64
@@ -43,12 +45,18 @@ def _activation_patterns() -> dict[ActivationFunction, Pattern]:
     }
 
 
-def _normalization_pattern() -> Pattern:
-    def mean(operand: Pattern) -> Pattern:
-        return made_by(
-            lambda node: node.layer == Reduce(ReduceOperation.MEAN, (node.output.info.rank - 1,), True), operand
-        )
+def _of_rows(operation: ReduceOperation, operand: Pattern) -> Pattern:
+    return made_by(lambda node: node.layer == Reduce(operation, (node.output.info.rank - 1,), True), operand)
 
+
+def _softmax_pattern() -> Pattern:
+    x = named("x")
+    powers = applied(ElementwiseUnary(UnaryOperation.EXP), x - _of_rows(ReduceOperation.MAX, x))
+    return powers / _of_rows(ReduceOperation.SUM, powers)
+
+
+def _normalization_pattern() -> Pattern:
+    mean = partial(_of_rows, ReduceOperation.MEAN)
     x, gamma, beta = named("x"), named("gamma"), named("beta")
     centred = x - mean(x)
     squares = centred * centred | binary(BinaryOperation.SQUARED_DIFFERENCE, x, mean(x), commutes=True)
@@ -60,6 +68,7 @@ def _normalization_pattern() -> Pattern:
 
 
 _ACTIVATIONS = _activation_patterns()
+_SOFTMAX = _softmax_pattern()
 _NORMALIZATION = _normalization_pattern()
 
 
@@ -84,6 +93,15 @@ def recognise_activation(layer: ElementwiseBinary, node: Node, build: Rewriter) 
 
 
 @rewrite(ElementwiseBinary)
+def recognise_softmax(layer: ElementwiseBinary, node: Node, build: Rewriter) -> Replacement:
+    """exp(x - max) / its sum along the last axis -> Softmax."""
+    found = _SOFTMAX.match(node.output)
+    if not found or found["x"].info != node.output.info:
+        return None
+    return build.add(Softmax(node.output.info.rank - 1), found["x"])
+
+
+@rewrite(ElementwiseBinary)
 def recognise_layer_normalization(layer: ElementwiseBinary, node: Node, build: Rewriter) -> Replacement:
     """(x - mean) / sqrt(variance + epsilon) along the last axis -> LayerNormalization."""
     info = node.output.info
@@ -99,4 +117,4 @@ def recognise_layer_normalization(layer: ElementwiseBinary, node: Node, build: R
     return build.add(LayerNormalization(epsilon), found["x"], *parameters)
 
 
-REWRITES = (square_to_product, recognise_activation, recognise_layer_normalization)
+REWRITES = (square_to_product, recognise_activation, recognise_softmax, recognise_layer_normalization)

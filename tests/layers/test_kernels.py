@@ -208,6 +208,7 @@ def test_fourier_transform(rng, parts, inverse):
     x = normal(rng, 2, 6, 3, parts)
     expected = run_onnx("DFT", x, None, np.array(1), inverse=inverse)
     assert_same(run_layer(L.FourierTransform(1, inverse), x), expected)
+    assert_same(run_layer(L.FourierTransform(1, inverse, one_sided=True), x), expected[:, :4])
 
 
 def test_complex_numbers_as_pairs():

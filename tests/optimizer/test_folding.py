@@ -198,6 +198,13 @@ def test_a_clamp_that_the_quantization_already_makes_is_dropped(zero_point, high
     assert bool(kinds_after(clamp(x, 0, high), values=[np.arange(-128, 128).astype("i1")])) != is_idle
 
 
+def test_complex_numbers_that_are_only_split_again_are_not_made():
+    joined = build.add(layers.JoinComplex(), variable([3, 1, 4, 2]))
+    assert kinds_after(build.add(layers.SplitComplex(), joined)) == ""
+    assert kinds_after(build.add(layers.SplitComplex(), build.reshape(joined, [3, 4]))) == "Reshape"
+    assert "SplitComplex" in kinds_after(build.add(layers.SplitComplex(), build.transpose(joined, [2, 1, 0])))
+
+
 def branches():
     x, y = variable([3]), variable([3])
     return layers.If(graph_of([x, y], add(x, activation("TANH", y))), graph_of([x, y], mul(mul(x, 1), y)))

@@ -1,4 +1,4 @@
-"""Activations and layer normalization, in the spellings of PyTorch, TensorFlow and their converters."""
+"""Activations, softmax and layer normalization, in the spellings of PyTorch, TensorFlow, JAX and their converters."""
 
 import math
 
@@ -93,6 +93,22 @@ def test_a_step_of_a_formula_that_is_wanted_too_is_still_computed():
 def test_a_square_is_a_product():
     x = variable([3])
     assert kinds_after(power(x, 2), power(2, x), power(x, constant([[2]]))) == "Mul Power Power"
+
+
+def as_jax(x, largest=ReduceOperation.MAX, axes=(-1, -1), shape=(3, 1)):
+    """JAX drops each reduced axis, and puts it back with a reshape."""
+    top = build.reshape(maximum(build.reduce(largest, x, axes[:1], keep_dims=False), -np.inf), shape)
+    powers = build.unary(UnaryOperation.EXP, sub(x, top))
+    return div(powers, build.reshape(build.reduce(ReduceOperation.SUM, powers, axes[1:], keep_dims=False), shape))
+
+
+def test_softmax_is_recognised():
+    assert kinds_after(as_jax(variable([3, 3]))) == "Softmax"
+
+
+@pytest.mark.parametrize("change", [{"largest": ReduceOperation.MIN}, {"axes": (1, 0)}, {"shape": (1, 3)}])
+def test_other_ratios_of_exponentials_stay(change):
+    assert "Softmax" not in kinds_after(as_jax(variable([3, 3]), **change))
 
 
 def mean(x, axes=(-1,)):

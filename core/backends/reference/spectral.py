@@ -10,16 +10,23 @@ from .interpreter import on_real_values
 @on_real_values(FourierTransform)
 def fourier_transform(layer: FourierTransform, x: Array) -> Array:
     signal = np.ascontiguousarray(x, FLOAT64)
-    signal = signal.view(np.complex128) if x.shape[-1] == 2 else signal
+    is_real = x.shape[-1] == 1
+    if is_real and layer.one_sided and not layer.inverse:
+        return _pairs(np.fft.rfft(signal[..., 0], axis=layer.axis))
     transform = np.fft.ifft if layer.inverse else np.fft.fft
-    return split_complex(SplitComplex(), transform(signal[..., 0], axis=layer.axis))
+    spectrum = _pairs(transform((signal if is_real else signal.view(np.complex128))[..., 0], axis=layer.axis))
+    return spectrum.take(range(x.shape[layer.axis] // 2 + 1), layer.axis) if layer.one_sided else spectrum
 
 
 @on_real_values(SplitComplex)
 def split_complex(layer: SplitComplex, x: Array) -> Array:
-    return np.stack([x.real, x.imag], -1)
+    return _pairs(x)
 
 
 @on_real_values(JoinComplex)
 def join_complex(layer: JoinComplex, x: Array) -> Array:
     return np.ascontiguousarray(x).view(COMPLEX64)[..., 0]
+
+
+def _pairs(x: Array) -> Array:
+    return np.ascontiguousarray(x[..., None]).view(x.real.dtype)

@@ -24,8 +24,7 @@ def dft(op: Operator, build: Builder) -> Tensor:
         conjugate = build.binary(MUL, mirror, constant([1, -1][: x.shape[-1]], x.info.dtype))
         y = build.add(FourierTransform(axis, inverse=True), build.concat([half, conjugate], axis))
         return build.slice(y, {-1: slice(1)})
-    y = build.add(FourierTransform(axis, is_inverse), _fitted(build, x, axis, length))
-    return build.slice(y, {axis: slice(length // 2 + 1)}) if is_one_sided else y
+    return build.add(FourierTransform(axis, is_inverse, is_one_sided), _fitted(build, x, axis, length))
 
 
 @handles("STFT")
@@ -39,8 +38,7 @@ def stft(op: Operator, build: Builder) -> Tensor:
     check_generated(count := (samples - length) // step + 1, length)
     frames = build.add(Gather(1), x, constant(np.arange(count)[:, None] * step + np.arange(length)))
     frames = build.binary(MUL, frames, build.reshape(window, (length, 1))) if window else frames
-    y = build.add(FourierTransform(2), frames)
-    return build.slice(y, {2: slice(length // 2 + 1)}) if op.flag("onesided", True) else y
+    return build.add(FourierTransform(2, one_sided=op.flag("onesided", True)), frames)
 
 
 def _fitted(build: Builder, x: Tensor, axis: int, length: int) -> Tensor:

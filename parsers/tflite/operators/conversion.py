@@ -117,5 +117,5 @@ def real_fourier_transform(op: Operator, build: Builder) -> Tensor:
         raise LayerError(f"the lengths are {[rows, columns]}, but must be at least 1")
     x, rank = build.slice(x, {-2: slice(rows), -1: slice(columns)}), x.info.rank
     x = build.add(Pad((*[(0, 0)] * (rank - 2), (0, rows - x.shape[-2]), (0, columns - x.shape[-1]))), x)
-    x = build.slice(build.add(FourierTransform(rank - 1), build.stack([x], -1)), {rank - 1: slice(columns // 2 + 1)})
+    x = build.add(FourierTransform(rank - 1, one_sided=True), build.stack([x], -1))
     return build.add(JoinComplex(), build.add(FourierTransform(rank - 2), x) if rows > 1 else x)

@@ -16,7 +16,7 @@ SHARED_PAGES = ("diagnosis", "moving-from-arm-nn")
 
 
 def page(name):
-    return (ROOT / "docs" / f"{name}.md").read_text(encoding="utf-8")
+    return (ROOT / ("" if name == "README" else "docs") / f"{name}.md").read_text(encoding="utf-8")
 
 
 def examples(name, language):
@@ -37,11 +37,12 @@ def test_the_manual_has_every_option(name):
     assert options <= set(re.findall(r"`(-[\w-]+)", "".join(map(page, (name, *SHARED_PAGES)))))
 
 
-@pytest.mark.parametrize("name", [*COMMANDS, *SHARED_PAGES, "backends"])
+@pytest.mark.parametrize("name", [*COMMANDS, *SHARED_PAGES, "backends", "README"])
 def test_the_commands_on_a_page_run(name):
     for line in examples(name, "sh").splitlines():
         command, *arguments = shlex.split(line, comments=True)
-        COMMANDS[command](*arguments)
+        if command not in ("make", "pip"):  # .ci/run runs those.
+            COMMANDS[command](*arguments)
 
 
 def test_the_python_page_has_every_public_name():
@@ -52,6 +53,12 @@ def test_the_python_example_names_the_triangle():
     names = {}
     exec(examples("python", "python"), names)
     assert names["best"] == "triangle"
+
+
+def test_the_readme_s_python_example_runs():
+    names = {}
+    exec(examples("README", "python"), names)
+    assert names["outputs"]["probabilities"].sum() == pytest.approx(1)
 
 
 def test_every_link_leads_to_a_file_and_a_heading():

@@ -1,4 +1,4 @@
-"""What is shipped, and what the commands may import. .ci/package installs the real thing."""
+"""What is shipped, and what each part may import. .ci/package installs the real thing."""
 
 import ast
 import tomllib
@@ -15,6 +15,14 @@ SOURCES = [
     for path in marker.parent.rglob("*")
     if path.is_file() and "__pycache__" not in path.parts
 ]
+CORE = ("core", "core.layers", "core.optimizer", "core.backends", "core.runtime")
+MAY_IMPORT = {
+    **{part: CORE[:index] for index, part in enumerate(CORE)},
+    "schemas": (),
+    "parsers": (*CORE, "schemas"),
+    "serializer": (*CORE, "schemas"),
+    "cli": (None,),
+}
 
 
 def package_of(path):
@@ -44,6 +52,20 @@ def test_the_commands_use_only_the_public_interface():
     used = {pair for path in ROOT.glob("cli/**/*.py") for pair in imports_of(path)}
     outside = {(module, name) for module, name in used if module.startswith("armnn") and "armnn.cli" not in module}
     assert ("armnn", "load") in outside and outside <= {("armnn", name) for name in armnn.__all__}
+
+
+def test_imports_run_one_way():
+    def part_of(module):
+        return max((part for part in MAY_IMPORT if f"{module}.".startswith(f"armnn.{part}.")), key=len, default=None)
+
+    against = {
+        (path.relative_to(ROOT).as_posix(), module)
+        for path in SOURCES
+        if path.suffix == ".py" and (part := part_of(package_of(path)))
+        for module, _ in imports_of(path)
+        if module.startswith("armnn") and part_of(module) not in (part, *MAY_IMPORT[part])
+    }
+    assert against == {("core/optimizer/folding.py", "armnn.core.backends.reference")}, "only folding may use CpuRef"
 
 
 def test_only_one_module_imports_the_peers():

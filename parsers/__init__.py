@@ -8,7 +8,7 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 
-from ..core.errors import FormatError, within
+from ..core.errors import FormatError, LayerError, within
 from ..core.graph import Graph, counting_layers
 from .limits import check_limits
 from .request import InputShapes, Request, ShapeChooser
@@ -28,9 +28,7 @@ def load(
     request = Request(Path(path), input_shapes, outputs, subgraph)
     with within(str(path)), counting_layers():
         stamp, content = _stamp(request.path), _read(request.path)
-        # Only the parser that is needed is imported: onnx alone takes longer than a whole small run.
-        parse: Callable[[bytes, Request], Graph] = import_module(f".{_format_of(content)}", __name__).parse
-        graph = replace(parse(content, request), source=str(path))
+        graph = replace(_parse(content, request), source=str(path))
         if not graph.outputs:
             raise FormatError("the model has no output")
         check_limits(graph)
@@ -38,6 +36,17 @@ def load(
     again = Request(request.path.absolute(), shapes, None if outputs is None else list(graph.outputs), subgraph)
     object.__setattr__(graph, "reload", partial(_load_again, again, stamp))
     return graph
+
+
+def _parse(content: bytes, request: Request) -> Graph:
+    # Only the parser that is needed is imported: onnx alone takes longer than a whole small run.
+    parse: Callable[[bytes, Request], Graph] = import_module(f".{_format_of(content)}", __name__).parse
+    try:
+        return parse(content, request)
+    except LayerError as error:
+        if not request.resized:
+            raise
+        raise LayerError(f"{error}; check that the model takes the input shapes {request.resized}") from error
 
 
 def _load_again(request: Request, stamp: object) -> Graph:

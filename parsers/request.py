@@ -1,7 +1,7 @@
 """What the user asks of a parser, and the choices that are the same in every format."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Integral
 from pathlib import Path
 from typing import TypeAlias, TypeVar
@@ -25,6 +25,8 @@ class Request:
     outputs: Sequence[str] | None = None
     subgraph: str | int | None = None
     """A signature's name or a subgraph's number, in formats that hold several."""
+    resized: dict[str, list[int]] = field(default_factory=dict, init=False)
+    """The given shapes that are not the declared ones, once `shapes` has been asked."""
 
     def shapes(self, declared: Mapping[str, DeclaredShape]) -> dict[str, Shape]:
         """Each input's shape: as given, else as declared, with 1 for an unknown batch."""
@@ -34,6 +36,8 @@ class Request:
             if name not in declared:
                 raise InputError(f"a shape was given for {name!r}, but the inputs are {list(declared)}")
             _check_given(name, shape, declared[name])
+            if tuple(shape) != declared[name]:
+                self.resized[name] = list(map(int, shape))
             named.update(
                 (key, size) for key, size in zip(declared[name] or (), shape, strict=False) if isinstance(key, str)
             )

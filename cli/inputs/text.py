@@ -14,6 +14,9 @@ MAX_CHARACTERS = 2**27
 """Characters in a text input of armnn-run."""
 SEPARATORS = str.maketrans(dict.fromkeys(",:;[]\"'", " "))
 DECIMAL_COMMA = re.compile(r"\d,\d")
+EMPTY_CELL = re.compile(r'(?:^|[,;]) *(?:"" *)?[,;] *"?[^\s,;"]')
+# A spreadsheet's #N/A and #DIV/0! are cells, not comments.
+COMMENT = re.compile(r"#(?!N/A|[A-Z/0]{1,9}[!?]).*")
 
 
 def read_numbers(path: Path, text: str, skips_words: bool) -> Numbers:
@@ -23,16 +26,18 @@ def read_numbers(path: Path, text: str, skips_words: bool) -> Numbers:
     rows: list[list[str]] = []
     headings = 0
     for number, line in enumerate(_without_name(text).splitlines(), 1):
-        line = line.partition("#")[0]
+        line = COMMENT.sub("", line)
         tokens = line.translate(SEPARATORS).split()
         words = [token for token in tokens if not is_number(token)]
-        if words and not rows and not skips_words and 2 * len(words) >= len(tokens):
+        if words and not rows and not skips_words and 2 * len(words) >= len(tokens) and "#" not in line:
             headings += 1
             continue
         if ";" in line and DECIMAL_COMMA.search(line):
             raise Error(f"{path}: line {number} has both ; and , between numbers; write decimals with a point")
         if words and not skips_words:
             raise Error(f"{path}: {words[0][:40]!r} on line {number} is not a number")
+        if EMPTY_CELL.search(line) and not skips_words:
+            raise Error(f"{path}: line {number} has an empty cell; fill it in, or remove its column")
         if words:
             notice(f"{path}: skipped {counted(len(words), 'word')} on line {number}, such as {words[0][:40]!r}")
             tokens = list(filter(is_number, tokens))

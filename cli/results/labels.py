@@ -1,10 +1,12 @@
 """Files that name a model's classes, one a line."""
 
+import csv
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ... import Error
 from ..common.files import as_text, read_bytes
 
 MAX_BYTES = 2**26
@@ -20,7 +22,13 @@ class Labels:
 
     @classmethod
     def read(cls, path: Path) -> "Labels":
-        return cls([line.strip() for line in as_text(path, read_bytes(path, MAX_BYTES)).splitlines()])
+        lines = as_text(path, read_bytes(path, MAX_BYTES)).splitlines()
+        if path.suffix.lower() == ".csv":
+            try:
+                lines = [",".join(filter(None, cells)) for cells in csv.reader(lines)]
+            except csv.Error as error:
+                raise Error(f"{path}: cannot be read as CSV: {error}") from error
+        return cls([line.strip() for line in lines])
 
     @property
     def names(self) -> list[str]:

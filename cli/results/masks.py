@@ -24,7 +24,7 @@ class Mask:
     """The classes that cover most of the picture."""
 
     def paragraphs(self) -> Iterator[list[str]]:
-        yield score_lines(self.shares, ".1%", ["of the pixels"])
+        yield score_lines(self.shares, ".1%", ["(share of the pixels)"])
 
     def as_json(self) -> Any:
         return [share.as_json("share") for share in self.shares]

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from onnx import numpy_helper
+from onnx import helper, numpy_helper
 
-from support.commands import armnn_run, echo, encoded_echo, file_of, outputs_of
+from support.commands import armnn_run, echo, encoded_echo, file_of, onnx_file, outputs_of
 from support.graphs import quantized
 from support.tflite_models import applying, with_metadata
 
@@ -42,6 +42,9 @@ def test_text_as_people_save_it(text):
     [
         ("1 2 3 4 5", "holds 5 values, but input 'x' is [2, 3] and takes 6"),
         ("1,2,3\n4,N/A,6", "'N/A' on line 2"),
+        ("#DIV/0!,#N/A,3\n1,2,3\n4,5,6", "'#DIV/0!' on line 1"),
+        ("1,,2,3\n4,,5,6", "line 1 has an empty cell"),
+        (",0,1\n0,1.5,2.5\n1", "line 1 has an empty cell"),
         ("1,5;2,5;3,5", "write decimals with a point"),
         ("1 2 3 4 5 1e300", "1e+300 does not fit"),
         ("hello", "without numbers"),
@@ -57,6 +60,11 @@ def test_text_that_might_be_misread_is_refused(content, words):
 )
 def test_text_decides_open_sizes(declared, shape):
     assert outputs_of(echo(declared), file_of("1 2 3\n4 5 6"))["y"].shape == shape
+
+
+def test_a_shape_that_the_layers_cannot_take_is_named():
+    model = onnx_file([helper.make_node("Add", ["x", "c"], ["y"])], {"x": ["n"]}, constants={"c": np.ones(3, "f")})
+    assert armnn_run.refusal(model, file_of("1 2")).endswith("check that the model takes the input shapes {'x': [2]}")
 
 
 def test_text_cannot_decide_every_shape():

@@ -16,6 +16,7 @@ from support.commands import (
     array_file,
     echo,
     encoded_echo,
+    file_of,
     onnx_file,
     outputs_of,
     perceptron,
@@ -58,6 +59,12 @@ def test_the_top_class_comes_first():
 def test_labels_as_people_save_them(content):
     (top,) = armnn_run.json(*labelled(content))["outputs"][0]["top"]
     assert [(score["class"], score["label"]) for score in top] == [(1, "dog"), (2, "eel"), (0, "cat")]
+
+
+def test_labels_from_a_spreadsheet():
+    labels = file_of('"id","label",\n"0","cat",\n,,\n"1","dog, hound",\n"2","eel",\n', "labels.csv")
+    (top,) = armnn_run.json(*labelled(b"")[:-1], labels)["outputs"][0]["top"]
+    assert [score["label"] for score in top] == ["dog, hound", "eel", "cat"]
 
 
 @pytest.mark.parametrize("classes", [1000, 1001])

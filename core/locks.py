@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import os
 import threading
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
-_locks: WeakKeyDictionary[threading.RLock, None] = WeakKeyDictionary()
+Lock = TypeVar("Lock", bound=AbstractContextManager[Any])
+
+_locks: WeakKeyDictionary[AbstractContextManager[Any], None] = WeakKeyDictionary()
 """Oldest first."""
 _guard = threading.RLock()
 _held: list[ExitStack] = []
@@ -15,7 +18,11 @@ _held: list[ExitStack] = []
 
 def fork_safe_lock() -> threading.RLock:
     """Whoever holds one may take an older one too, as a network takes its backend's, but never make a new one."""
-    lock = threading.RLock()
+    return made_fork_safe(threading.RLock())
+
+
+def made_fork_safe(lock: Lock) -> Lock:
+    """The same for a library's own reentrant lock."""
     with _guard:
         _locks[lock] = None
     return lock

@@ -26,7 +26,8 @@ def stored(real: Array, info: TensorInfo) -> Array:
     """Real numbers in the tensor's type: quantized if it is, and rounded and clamped if it holds integers."""
     if info.quantization:
         scales, zero_points = info.quantization.along(len(info.shape))
-        real = np.rint(real / scales) + zero_points
+        with np.errstate(over="ignore"):
+            real = np.rint(real / scales) + zero_points
     if is_integer(info):
         real = np.clip(np.rint(real), np.iinfo(info.dtype).min, np.iinfo(info.dtype).max)
     return np.asarray(real).astype(info.dtype)

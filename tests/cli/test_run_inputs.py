@@ -105,8 +105,9 @@ def test_other_types_and_values_that_do_not_fit_are_refused(array, taken):
     assert np.dtype(taken).name in armnn_run.refusal(echo([1], taken), array_file(array))
 
 
+@pytest.mark.filterwarnings("error")
 def test_floats_are_quantized_on_request_and_dequantized_on_request():
-    model, file = encoded_echo([4], quantized(np.uint8, 0.5, 10)), array_file(np.float32([-9, 0, 1.2, 500]))
+    model, file = encoded_echo([4], quantized(np.uint8, 0.5, 10)), array_file(np.float32([-9, 0, 1.2, 3e38]))
     assert "-q" in armnn_run.refusal(model, file)
     np.testing.assert_array_equal(outputs_of(model, file, "-q")["y"], np.uint8([0, 10, 12, 255]), strict=True)
     np.testing.assert_array_equal(outputs_of(model, file, "-q", "-l")["y"], np.float32([-5, 0, 1, 122.5]), strict=True)

@@ -8,7 +8,7 @@ import click
 
 from .. import Graph, LayerReport, Obstacle, Report, check, obstacles, optimize
 from .common import options
-from .common.causes import UNREAD, group_causes, obstacle_facts, print_cause
+from .common.causes import UNREAD, group_causes, obstacle_facts, obstacles_json, print_cause
 from .common.command import Status, command
 from .common.files import refuse_to_replace
 from .common.options import Loading, Placing
@@ -51,8 +51,7 @@ def main(
 
         write_page(page, model, report, conclusion + obstacle_facts(lacking))
     if as_json:
-        release = {"release": target, "supported": not lacking, "obstacles": list(map(asdict, lacking))}
-        print_json({"model": str(model), **_as_json(report), "target": target and release})
+        print_json({"model": str(model), **_as_json(report), "target": obstacles_json(target, lacking)})
     else:
         from .placement.table import print_support
 

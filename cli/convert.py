@@ -8,7 +8,7 @@ import click
 
 from .. import RELEASES, Graph, Obstacle, load, obstacles, optimize, save
 from .common import options
-from .common.causes import obstacle_facts
+from .common.causes import obstacle_facts, obstacles_json
 from .common.command import command
 from .common.files import refuse_to_replace, replacing, write_text
 from .common.options import Loading
@@ -52,13 +52,9 @@ class Conversion:
         print_facts(facts + obstacle_facts(self.lacking))
 
     def print_json(self) -> None:
-        upstream = {
-            "release": self.release,
-            "supported": not self.lacking,
-            "obstacles": list(map(asdict, self.lacking)),
-        }
+        upstream = obstacles_json(self.release, self.lacking)
         files = {"source": asdict(self.source), "output": asdict(self.output)}
-        print_json({**files, "proof": self.proof and asdict(self.proof), "upstream": self.release and upstream})
+        print_json({**files, "proof": self.proof and asdict(self.proof), "upstream": upstream})
 
 
 @command("armnn-convert", {"loading": Loading, "upstream": Converter})

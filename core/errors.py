@@ -1,6 +1,7 @@
 """Every way in which the product says no."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 
@@ -33,3 +34,14 @@ def within(place: str) -> Iterator[None]:
         if place:
             error.args = (f"{place}: {error}",)
         raise
+
+
+def listed_causes(refusals: Iterable[tuple[str, str]]) -> str:
+    """For one message about many layers. From pairs of a cause and a layer's name, each cause once."""
+    places = defaultdict(list)
+    for cause, name in refusals:
+        places[cause].append(name)
+    return "; ".join(
+        f"{cause} (at {first!r}" + f" and {len(others)} more" * bool(others) + ")"
+        for cause, (first, *others) in places.items()
+    )

@@ -6,8 +6,8 @@ FORMAT_VERSION = 1
 STATE = "State"
 """The kind of the StandIn whose output is a tensor that lasts from run to run."""
 
-SCALAR, ORDINARY, UNKNOWN_RANK = 2, 1, 0
-"""The values of TensorInfo.dimensionality."""
+SCALAR, UNKNOWN_RANK = 2, 0
+"""Values of TensorInfo.dimensionality, whose default is 1."""
 
 STORAGE = {
     "Float16": "float16",

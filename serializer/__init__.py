@@ -1,11 +1,10 @@
 """Writes a graph as a .armnn file: `lowering` turns it into Arm NN's layers, and `tables` lays those out."""
 
 import os
-from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..core.errors import Error, UnsupportedError, within
+from ..core.errors import Error, UnsupportedError, listed_causes, within
 from ..core.graph import Graph
 from .releases import RELEASES, Obstacle, find_release
 
@@ -62,13 +61,7 @@ def obstacles(graph: Graph, target: str | None = None) -> list[Obstacle]:
 
 
 def _listed(found: Iterable[Obstacle]) -> str:
-    places = defaultdict(list)
-    for obstacle in found:
-        places[f"{obstacle.type}: {obstacle.reason}"].append(obstacle.name)
-    return "; ".join(
-        f"{cause} (at {first!r}" + f" and {len(others)} more" * bool(others) + ")"
-        for cause, (first, *others) in places.items()
-    )
+    return listed_causes((f"{obstacle.type}: {obstacle.reason}", obstacle.name) for obstacle in found)
 
 
 def _write_atomically(path: Path, content: bytes | bytearray) -> None:

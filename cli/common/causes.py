@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from typing import Protocol
+from dataclasses import asdict, dataclass, field
+from typing import Any, Protocol
 
 import click
 
@@ -64,6 +64,12 @@ def obstacle_facts(obstacles: Iterable[Obstacle]) -> list[tuple[str, str]]:
     """Lines to go on under a heading."""
     causes = group_causes((obstacle, obstacle.reason) for obstacle in obstacles).values()
     return [("", line) for cause in causes for line in cause.in_words()]
+
+
+def obstacles_json(release: str | None, obstacles: Sequence[Obstacle]) -> dict[str, Any] | None:
+    if release is None:
+        return None
+    return {"release": release, "supported": not obstacles, "obstacles": list(map(asdict, obstacles))}
 
 
 def print_cause(heading: str, cause: Cause, in_full: bool) -> None:

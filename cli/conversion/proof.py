@@ -2,18 +2,13 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from ... import Error, Graph, TensorInfo, compile
+from ... import Error, Graph, TensorInfo, compile, difference
 from ..common.command import AnswerIsNo
-from ..common.values import Array, random_values, real
+from ..common.differences import difference_in_words
+from ..common.values import Array, is_integer, random_values
 
 RUNS = 2
 """More than one, so that recurrent state is compared too."""
-TOLERANCE = 1e-4
-"""For float32, as a share of an output's largest value: lowering a layer may reorder its sums."""
-NARROW_TOLERANCE = 2e-2
-"""The same for 16-bit floats."""
 
 
 @dataclass(frozen=True)
@@ -54,18 +49,8 @@ def _outputs(graph: Graph, feeds: list[dict[str, Array]]) -> list[dict[str, Arra
 
 
 def _difference(name: str, expected: Array, actual: Array, info: TensorInfo) -> float:
-    if info.dtype.kind in "iub":
-        if wrong := np.count_nonzero(expected != actual):
-            raise AnswerIsNo(
-                f"output {name!r} changed in {wrong:,} of {expected.size:,} values, so nothing was written"
-            )
-        return 0
-    expected, actual = real(expected, info), real(actual, info)
-    finite = np.isfinite(expected)
-    with np.errstate(all="ignore"):
-        error = float(np.abs(actual[finite] - expected[finite]).max(initial=0))
-        share = error and error / np.abs(expected[finite]).max()
-    tolerance = NARROW_TOLERANCE if info.dtype.itemsize == 2 else TOLERANCE
-    if not np.array_equal(expected[~finite], actual[~finite], equal_nan=True) or not share <= tolerance:
-        raise AnswerIsNo(f"output {name!r} changed by more than {tolerance:g} of its size, so nothing was written")
-    return float(share)
+    """Only floats may differ at all: lowering a layer may reorder its sums."""
+    found = difference(actual, expected, info, 0 if is_integer(info) else None)
+    if not found.passed:
+        raise AnswerIsNo(f"output {name!r} is {difference_in_words(found)}, so nothing was written")
+    return found.error

@@ -10,8 +10,9 @@ import click
 
 from ... import Comparison, Difference, Error, LayerComparison, compare, compile, difference, save
 from ..common.causes import operators_of
+from ..common.differences import amount, difference_in_words
 from ..common.tables import Cell, print_table
-from ..common.text import counted, finite, print_facts, quoted, shortened
+from ..common.text import finite, print_facts, quoted, shortened
 from ..common.values import Arrays
 from ..results.saving import write_arrays
 from ..running.model import Model
@@ -38,7 +39,7 @@ class Verdict:
     def failure(self) -> str | None:
         if layer := self.first_bad:
             what = f"{layer.name!r} ({operators_of([layer])} on {layer.backend})"
-            return f"the first layer that differs from {self.against} is {what}: {_in_words(layer.own)}"
+            return f"the first layer that differs from {self.against} is {what}: {difference_in_words(layer.own)}"
         wrong = [name for name, found in self.outputs.items() if not found.passed]
         return f"{self.against} has other values for {quoted(wrong)}" if wrong and not self.layers else None
 
@@ -51,13 +52,14 @@ class Verdict:
 
     def facts(self) -> list[tuple[str, str]]:
         facts = [("Against", self.against)]
-        facts += [("Output", f"{name}: {_in_words(found, not self.layers)}") for name, found in self.outputs.items()]
+        for name, found in self.outputs.items():
+            facts.append(("Output", f"{name}: {difference_in_words(found, not self.layers)}"))
         facts.append(("Verdict", self.failure or f"every {'layer' if self.layers else 'output'} is within tolerance"))
         return [*facts, ("Reproduce", self.reproducer)] if self.reproducer else facts
 
     def _rows(self) -> Iterator[list[Cell]]:
         for number, layer in enumerate(self.layers, 1):
-            errors = _amount(layer.own), _amount(layer.accumulated)
+            errors = amount(layer.own), amount(layer.accumulated)
             cells = (str(number), layer.backend, operators_of([layer]), *errors, shortened(layer.name))
             yield [(cell, "" if layer.own.passed else "bold red") for cell in cells]
 
@@ -113,17 +115,6 @@ def _save_reproducer(found: Comparison, model: Model, comparing: Comparing) -> s
     flags |= {"--cpu": placing.cpu, "--device": placing.device, "--tolerance": comparing.tolerance}
     words = (word for flag, value in flags.items() if value is not None for word in (flag, value))
     return shlex.join(map(str, ["armnn-run", *files, *words]))
-
-
-def _amount(found: Difference) -> str:
-    if found.unit == "relative":
-        return f"{found.error:.1e}" if found.error else "0"
-    return counted(int(found.error), found.unit.removesuffix("s"))
-
-
-def _in_words(found: Difference, with_tolerance: bool = True) -> str:
-    words = f"off by {_amount(found)}" + " of its largest value" * (found.unit == "relative")
-    return words + f", where {found.tolerance:.3g} is allowed" * with_tolerance if found.error else "the same"
 
 
 def _as_json(found: Difference) -> dict[str, Any]:

@@ -43,10 +43,8 @@ class Number:
         return None
 
     def values_for(self, wanted: Wanted) -> tuple[Array, list[str]]:
-        values, steps = (
-            np.full(wanted.info.shape, self.value),
-            ["in every element"] * (math.prod(wanted.info.shape) > 1),
-        )
+        values = np.full(wanted.info.shape, self.value)
+        steps = ["in every element"] * (values.size > 1)
         if wanted.info.quantization:
             return wanted.quantized(values, self.origin), [*steps, "quantized"]
         return _exactly(values, self.origin, wanted), steps

@@ -63,10 +63,7 @@ class Sample:
             elif zeros:
                 array, steps = np.zeros(info.shape, info.dtype), ["zeros"]
             else:
-                array, steps = (
-                    random_values(info, (reading.seed, index)),
-                    ["random values", f"seed {reading.seed}"],
-                )
+                array, steps = random_values(info, (reading.seed, index)), ["random values", f"seed {reading.seed}"]
             feeds[name] = Feed(array, source, steps)
         return feeds
 

@@ -1,11 +1,10 @@
 """What runs where, and why not elsewhere, as plain data."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ..backends.protocol import Backend
-from ..errors import UnsupportedError
+from ..errors import UnsupportedError, listed_causes
 from ..graph import Node
 from ..tensor import TensorInfo
 from .partitions import Partition
@@ -87,15 +86,7 @@ def refuse_unplaced(report: Report) -> None:
     """Names every cause for which a layer has no backend, in one message."""
     if all(backend.why_unavailable for backend in report.backends) and not report.supported:
         raise UnsupportedError("; ".join(f"{b.name} is not available: {b.why_unavailable}" for b in report.backends))
-    causes: defaultdict[str, list[str]] = defaultdict(list)
-    for layer in report.layers:
-        if layer.backend is None:
-            causes[_cause(layer)].append(layer.name)
-    if causes:
-        places = {
-            cause: f"{names[0]!r}" + f" and {len(names) - 1} more" * (len(names) > 1) for cause, names in causes.items()
-        }
-        listed = "; ".join(f"{cause} (at {place})" for cause, place in places.items())
+    if listed := listed_causes((_cause(layer), layer.name) for layer in report.layers if layer.backend is None):
         raise UnsupportedError(f"cannot run {listed}. armnn-check shows what each backend takes")
 
 

@@ -1,7 +1,8 @@
-"""The dot products of AArch64. Each takes its inputs by lane, so one load serves several steps."""
+"""The dot products of AArch64. One load of a pixel's inputs serves several steps."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 from ....tensor import BFLOAT16, FLOAT16, INT8
 from .dots import Dot, FourBytes
@@ -19,17 +20,27 @@ class Sdot(FourBytes):
 
 
 @dataclass(frozen=True)
-class Smmla(Sdot):
-    """i8mm's product of two pixels by two channels, eight deep."""
+class Bfdot(Dot):
+    """Two products of bfloat16 values. LLVM 22 misses the form that picks a lane, so it copies the lane first."""
 
-    depth, pixels, spare_registers = 8, 2, 1
-
-    def instructions(self, rows: int) -> float:
-        return rows + 0.5
+    inputs = weights = BFLOAT16
+    depth, spare_registers = 2, 6
 
     def add(self, sums: Value, inputs: Value, weights: Value) -> Value:
-        halves = zip(sums.split(4), weights.split(16), strict=True)
-        return joined([half.call("llvm.aarch64.neon.smmla.v4i32.v16i8", inputs, pair) for half, pair in halves])
+        return sums.call("llvm.aarch64.neon.bfdot.v4f32.v8bf16", weights.as_bfloats(), inputs.as_bfloats())
+
+
+@dataclass(frozen=True)
+class _TwoByTwo(Dot):
+    """A product of two pixels by two channels, each of which fills half a register."""
+
+    pixels, spare_registers = 2, 1
+    intrinsic: ClassVar[str]
+
+    def add(self, sums: Value, inputs: Value, weights: Value) -> Value:
+        pixels, *pairs = (x.as_bfloats() if sums.is_float else x for x in (inputs, *weights.split(inputs.lanes)))
+        halves = zip(sums.split(4), pairs, strict=True)
+        return joined([half.call(f"llvm.aarch64.neon.{self.intrinsic}", pixels, pair) for half, pair in halves])
 
     def spread(self, words: Sequence[Value], step: int, lanes: int) -> Value:
         first, second = words
@@ -40,14 +51,13 @@ class Smmla(Sdot):
 
 
 @dataclass(frozen=True)
-class Bfdot(Dot):
-    """Two products of bfloat16 values."""
+class Smmla(_TwoByTwo, Sdot):
+    depth, intrinsic = 8, "smmla.v4i32.v16i8"
 
-    inputs = weights = BFLOAT16
-    depth = 2
 
-    def add(self, sums: Value, inputs: Value, weights: Value) -> Value:
-        return sums.call("llvm.aarch64.neon.bfdot.v4f32.v8bf16", weights.as_bfloats(), inputs.as_bfloats())
+@dataclass(frozen=True)
+class Bfmmla(_TwoByTwo, Bfdot):
+    depth, intrinsic = 4, "bfmmla"
 
 
 @dataclass(frozen=True)
@@ -55,3 +65,4 @@ class Halves(Dot):
     """Float16 arithmetic: twice the lanes, with sums that round to 11 bits at every step."""
 
     inputs = weights = sums = FLOAT16
+    spare_registers = 2

@@ -1,20 +1,38 @@
 """Table lookup in vectors."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ....tensor import INT32, UINT8, UINT16, Array
 from .emitter import Emitter
+from .target import Target
 from .values import Value, gathered, joined
 
 
 def look_up(code: Emitter, table: Array, indices: Value) -> Value:
     """table[indices], for unsigned indices that cannot reach beyond the table."""
-    if indices.dtype == UINT8 and table.itemsize == 1 and table.dtype.kind != "b" and code.target.has("avx2"):
-        method = _by_words if code.target.has("avx512bw") else _by_sixteens
+    method = _method_for_bytes(code.target)
+    if method and indices.dtype == UINT8 and table.itemsize == 1 and table.dtype.kind != "b":
         parts = [method(code, table.view(UINT8), part) for part in indices.split(code.target.vector_bytes)]
         return joined(parts).resized(indices.lanes).view(table.dtype)
     entries, wide = code.table(table), indices.astype(INT32)
     return gathered([(entries + wide.lane(lane)).load() for lane in range(indices.lanes)])
+
+
+def _method_for_bytes(target: Target) -> Callable[[Emitter, Array, Value], Value] | None:
+    if target.architecture == "aarch64":
+        return _by_quarters
+    return _by_words if target.has("avx512bw") else _by_sixteens if target.has("avx2") else None
+
+
+def _by_quarters(code: Emitter, table: Array, indices: Value) -> Value:
+    """Arm's tbx picks among 64 bytes, and leaves a lane as it is for an index beyond them."""
+    result = indices
+    for start in range(0, 256, 64):
+        quarter = [(code.table(table) + first).load(16) for first in range(start, start + 64, 16)]
+        result = result.call("llvm.aarch64.neon.tbx4.v16i8", *quarter, indices ^ start)
+    return result
 
 
 def _by_words(code: Emitter, table: Array, indices: Value) -> Value:

@@ -56,10 +56,14 @@ class Request:
         known, wanted = {**inner, **own}, [self.outputs] if isinstance(self.outputs, str) else self.outputs
         for name in wanted or [""]:
             if name not in known:
-                from difflib import get_close_matches
-
-                raise InputError(f"no tensor is named {name!r}; try {get_close_matches(name, known) or list(own)}")
+                raise InputError(f"no tensor is named {name!r}; try {_like(name, list(known)) or list(own)}")
         return {name: known[name] for name in wanted}
+
+
+def _like(name: str, names: list[str]) -> list[str]:
+    from difflib import get_close_matches
+
+    return get_close_matches(name, names) or [other for other in names if name.lower() in other.lower()][:3]
 
 
 def _check_given(name: str, shape: Sequence[int], declared: DeclaredShape) -> None:

@@ -16,6 +16,7 @@ from .text import is_number, read_numbers
 Given: TypeAlias = tuple[str | None, Source]
 """A source, and the name of the input that it is for if that is said."""
 
+MODEL_SUFFIXES = (".tflite", ".onnx", ".armnn")
 RAW_SUFFIXES = (".raw", ".bin")
 TEXT_SUFFIXES = (".txt", ".csv", ".tsv")
 KINDS = "an input is a picture, a .npy, .npz, .pb or .wav file, numbers in UTF-8, or raw bytes named .raw or .bin"
@@ -54,6 +55,8 @@ def read_file(path: Path, name: str | None = None, skips_words: bool = False) ->
 
 
 def _single(path: Path, content: bytes, skips_words: bool) -> Source:
+    if path.suffix.lower() in MODEL_SUFFIXES:
+        raise Error(f"{path}: this is a model, not an input; give one model, before its inputs")
     if path.suffix.lower() in RAW_SUFFIXES:
         return Raw(str(path), content)
     if content.startswith(b"RIFF") and content[8:12] == b"WAVE":

@@ -40,7 +40,7 @@ class Sample:
                 raise Error(f"{source.origin} is given for {str(name)!r}, but the inputs are {quoted(names)}")
         left = [name for name in names if name not in self._sources]
         if len(unnamed) > len(left):
-            origins = quoted(source.origin for _, source in given)
+            origins = f"{len(given):,} ({quoted(source.origin for _, source in given)})"
             raise Error(f"the model has {counted(len(names), 'input')} ({quoted(names)}), but was given {origins}")
         self._sources.update(zip(left, unnamed, strict=False))
 

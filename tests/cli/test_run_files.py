@@ -9,7 +9,7 @@ import onnx
 import pytest
 from onnx import helper, numpy_helper
 
-from support.commands import armnn_run, echo, encoded_echo, file_of, onnx_file, outputs_of
+from support.commands import armnn_run, echo, encoded_echo, file_of, onnx_file, outputs_of, perceptron
 from support.graphs import quantized
 from support.tflite_models import applying, with_metadata
 
@@ -65,6 +65,14 @@ def test_text_decides_open_sizes(declared, shape):
 def test_a_shape_that_the_layers_cannot_take_is_named():
     model = onnx_file([helper.make_node("Add", ["x", "c"], ["y"])], {"x": ["n"]}, constants={"c": np.ones(3, "f")})
     assert armnn_run.refusal(model, file_of("1 2")).endswith("check that the model takes the input shapes {'x': [2]}")
+
+
+def test_a_model_in_the_place_of_an_input_is_named():
+    assert "this is a model, not an input" in armnn_run.refusal(file_of("1 2"), echo([2]))
+
+
+def test_a_part_of_a_tensor_s_name_is_completed():
+    assert armnn_run.refusal(perceptron([2, 2, 2]), "--outputs", "HID").endswith("try ['hidden1']")
 
 
 def test_text_cannot_decide_every_shape():

@@ -108,7 +108,7 @@ def test_bad_pictures_and_options_are_refused():
     assert "--mean" in armnn_run.refusal(model, picture(), "--mean", "nan", status=2)
     Path("cut.png").write_bytes(Path("picture.png").read_bytes()[:80])
     assert "cut.png: cannot be read as a picture" in armnn_run.refusal(model, "cut.png")
-    assert "model.onnx: this kind of file is not known" in armnn_run.refusal(model, model)
+    assert "x.dat: this kind of file is not known" in armnn_run.refusal(model, file_of(b"\0\1", "x.dat"))
 
 
 def test_real_classifiers_name_the_cheeseburger_with_no_more_than_labels(models):

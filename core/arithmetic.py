@@ -47,12 +47,14 @@ def round_steps(steps: Array, info: TensorInfo) -> Array:
     return np.asarray(np.fmin(np.fmax(moved, limits.min), limits.max), info.dtype)
 
 
+@np.errstate(all="ignore")
 def sum_multipliers(x: TensorInfo, weights: TensorInfo, output: TensorInfo) -> Array:
     """What turns an exact sum of products into steps of the output: one factor, or one for each channel."""
     scales = np.array(weights.quantization.scales if weights.quantization else [1], FLOAT32)
     return np.asarray(np.float32(x.scale) * scales / np.float32(output.scale))
 
 
+@np.errstate(all="ignore")
 def mean_multipliers(x: TensorInfo, output: TensorInfo, counts: Array | int) -> Array:
     """What turns exact sums of `counts` elements into their means, in steps of the output."""
     return np.asarray(np.float32(x.scale) / np.float32(output.scale) / np.asarray(counts, FLOAT32))

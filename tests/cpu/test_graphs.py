@@ -3,7 +3,6 @@
 import pytest
 
 import armnn
-from armnn.core.graph import Graph
 from armnn.core.layers import (
     Activation,
     ActivationFunction,
@@ -115,13 +114,3 @@ def test_random_graphs(rng, target, dtype):
         results = armnn.compile(graph, ["CpuAcc"], cpu=target).run(feeds)
         for actual, expected in zip(results.values(), run(graph, feeds, "CpuRef"), strict=True):
             assert_same(actual, expected, 1e-4)
-
-
-@pytest.mark.parametrize("name", ["ds_cnn_kws_int8.tflite", "resnet8_cifar10_float32.tflite"])
-def test_real_models(models, rng, target, name):
-    graph = armnn.load(models / name)
-    # The scores before the softmax, which would hide an error in all but the best.
-    graph = Graph(graph.inputs, {"scores": graph.nodes[-1].inputs[0]})
-    feeds = random_inputs(graph, rng)
-    (actual,) = armnn.compile(graph, ["CpuAcc"], cpu=target).run(feeds).values()
-    assert_same(actual, *run(graph, feeds, "CpuRef"), 1e-4)

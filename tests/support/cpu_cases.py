@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 import armnn
+from armnn.core.backends.cpu.codegen.target import TARGETS, runnable_targets
 from armnn.core.backends.reference import evaluate
 from armnn.core.graph import Graph, Node, Origin, Tensor
-from armnn.core.layers import BatchMatMul
+from armnn.core.layers import BatchMatMul, Weighted
 from armnn.core.tensor import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, INT32, Encoding
 from support.graphs import assert_same, quantized, random_array, variable
 from support.guard_pages import guard_pages
@@ -110,23 +111,31 @@ class Cases:
             network = armnn.compile(self.graph, ["CpuAcc"], cpu=target, threads=2)
             for guards.at_end in (True, False):
                 feeds = {name: guards.copy(value) for name, value in self.feeds.items()}
-                self.verify(network.run(feeds), tolerance, compare)
+                self.verify(network.run(feeds), tolerance, compare, target)
                 assert all(feeds[name].tobytes() == value.tobytes() for name, value in self.feeds.items())
         return network
 
-    def verify(self, results, tolerance=None, compare=None):
+    def verify(self, results, tolerance=None, compare=None, target=None):
         """Reports every output that differs, not only the first."""
         assert self.outputs
         failures = []
         for tensor, name in self.outputs.items():
             try:
-                (compare or assert_same)(results[name], self.values[tensor], tolerance or _tolerance(tensor))
+                (compare or assert_same)(results[name], self.values[tensor], tolerance or _tolerance(tensor, target))
             except AssertionError as error:
                 failures.append(f"{name}{error}")
         assert not failures, "\n\n".join(failures)
 
 
-def _tolerance(tensor):
+def target_named(name):
+    """None means the best that this machine runs."""
+    return next(target for target in (*runnable_targets(), *TARGETS) if name in (None, target.name))
+
+
+def _tolerance(tensor, target):
+    is_sum = isinstance(tensor.producer.layer, Weighted)
+    if is_sum and tensor.info.dtype == FLOAT16 and target_named(target).computes_halves:
+        return 2**-7  # It rounds at every step.
     return TOLERANCES.get(tensor.info.dtype, 0)
 
 

@@ -8,18 +8,21 @@ import numpy as np
 from ..errors import LayerError
 from ..graph import Node, Origin, Tensor
 from ..layer import Layer
-from ..tensor import Encoding
+from ..tensor import Encoding, Shape
 from .checks import positive_axis
 from .elementwise import (
     BinaryOperation,
     Cast,
+    Comparison,
+    ComparisonOperation,
     Dequantize,
     ElementwiseBinary,
     ElementwiseUnary,
     Quantize,
+    Select,
     UnaryOperation,
 )
-from .movement import Concat, Reshape, Slice, Transpose
+from .movement import BroadcastTo, Concat, Reshape, Slice, Transpose
 from .reduction import Reduce, ReduceOperation
 
 
@@ -41,9 +44,17 @@ class Builder:
 
     def binary(self, operation: BinaryOperation, x: Tensor | float, y: Tensor | float) -> Tensor:
         """One operand may be a number, which takes the type of the other; that one is not quantized."""
-        dtype = next(operand.info.dtype for operand in (x, y) if isinstance(operand, Tensor))
-        operands = (v if isinstance(v, Tensor) else Tensor.constant(np.array(v).astype(dtype)) for v in (x, y))
-        return self.add(ElementwiseBinary(operation), *operands)
+        return self.add(ElementwiseBinary(operation), *_tensors(x, y))
+
+    def compare(self, operation: ComparisonOperation, x: Tensor, y: Tensor | float) -> Tensor:
+        return self.add(Comparison(operation), *_tensors(x, y))
+
+    def select(self, condition: Tensor, x: Tensor, y: Tensor | float) -> Tensor:
+        return self.add(Select(), condition, *_tensors(x, y))
+
+    def clamp(self, x: Tensor, low: Tensor | float, high: Tensor | float) -> Tensor:
+        """Unlike the activation, this takes plain integers, and bounds that are computed."""
+        return self.binary(BinaryOperation.MINIMUM, self.binary(BinaryOperation.MAXIMUM, x, low), high)
 
     def reduce(self, operation: ReduceOperation, x: Tensor, axes: Iterable[int], keep_dims: bool = True) -> Tensor:
         axes = sorted({positive_axis(axis, x.info.rank) for axis in axes})
@@ -63,6 +74,9 @@ class Builder:
         if sizes.count(-1) == 1 and (known := -np.prod(sizes, dtype=object)) > 0 and x.info.size % known == 0:
             sizes[sizes.index(-1)] = x.info.size // known
         return x if tuple(sizes) == x.shape else self.add(Reshape(tuple(sizes)), x)
+
+    def broadcast_to(self, x: Tensor, shape: Shape) -> Tensor:
+        return x if x.shape == shape else self.add(BroadcastTo(shape), x)
 
     def transpose(self, x: Tensor, permutation: Iterable[int]) -> Tensor:
         order = tuple(positive_axis(axis, x.info.rank) for axis in permutation)
@@ -95,3 +109,8 @@ class Builder:
         places = [positive_axis(axis, x.info.rank + 1) for x in parts]
         wider = [self.reshape(x, (*x.shape[:at], 1, *x.shape[at:])) for x, at in zip(parts, places, strict=True)]
         return self.concat(wider, axis)
+
+
+def _tensors(*operands: Tensor | float) -> list[Tensor]:
+    dtype = next(operand.info.dtype for operand in operands if isinstance(operand, Tensor))
+    return [x if isinstance(x, Tensor) else Tensor.constant(np.array(x).astype(dtype)) for x in operands]

@@ -95,9 +95,6 @@ class Pad(Layer):
         check_fits(self.value, x.dtype)
         return x.with_shape(tuple(size + sum(pair) for size, pair in zip(x.shape, self.widths, strict=True)))
 
-    def fills_with(self, value: float) -> bool:
-        return self.mode is PaddingMode.CONSTANT and self.value == value
-
 
 @dataclass(frozen=True)
 class BroadcastTo(Layer):

@@ -13,7 +13,6 @@ from .builder import Builder
 from .checks import check_same_encoding
 from .composite import Composite
 from .indexing import GatherElements, GatherNd
-from .movement import BroadcastTo
 
 
 class ScatterFunction(Enum):
@@ -51,7 +50,7 @@ class ScatterElements(Composite):
     def expand(self, build: Builder, x: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
         dtype = INT32 if indices.info.dtype == INT32 else INT64
         grids = (Tensor.constant(grid) for grid in np.indices(indices.shape, dtype, sparse=True))
-        coordinates = [build.add(BroadcastTo(indices.shape), grid) for grid in grids]
+        coordinates = [build.broadcast_to(grid, indices.shape) for grid in grids]
         coordinates[self.axis] = build.convert(indices, Encoding(dtype))
         rows = build.concat([build.reshape(column, (indices.info.size, 1)) for column in coordinates], 1)
         return build.add(ScatterNd(self.function), x, rows, build.reshape(updates, (indices.info.size,)))

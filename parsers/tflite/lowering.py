@@ -8,17 +8,7 @@ from tflite import ActivationFunctionType as Fused
 from ...core.errors import LayerError, UnsupportedError
 from ...core.graph import Tensor
 from ...core.layer import Layer
-from ...core.layers import (
-    Activation,
-    ActivationFunction,
-    BinaryOperation,
-    BroadcastTo,
-    Builder,
-    Cast,
-    Comparison,
-    ComparisonOperation,
-    Pad,
-)
+from ...core.layers import Activation, ActivationFunction, BinaryOperation, Builder, Cast, ComparisonOperation, Pad
 from ...core.tensor import FLOAT32, INT32, Encoding, Shape
 from .schema import names_of
 
@@ -64,10 +54,6 @@ def real(build: Builder, x: Tensor) -> Tensor:
     return build.convert(x, Encoding(FLOAT32)) if x.info.quantization else x
 
 
-def stretched(build: Builder, x: Tensor, shape: Shape) -> Tensor:
-    return x if x.shape == shape else build.add(BroadcastTo(shape), x)
-
-
 def spread(build: Builder, x: Tensor, steps: Shape, fill: float) -> Tensor:
     """The elements so many steps apart along each axis, with a stored value between them."""
     if len(steps) != x.info.rank or min(steps, default=1) < 1:
@@ -86,7 +72,9 @@ def spread(build: Builder, x: Tensor, steps: Shape, fill: float) -> Tensor:
 def zeros(build: Builder, shape: Shape, encoding: Encoding) -> Tensor:
     """Real zero throughout, which takes no memory until it is needed."""
     zero_point = encoding.quantization.zero_points[0] if encoding.quantization else 0
-    return stretched(build, Tensor.constant(np.array(zero_point).astype(encoding.dtype), encoding.quantization), shape)
+    return build.broadcast_to(
+        Tensor.constant(np.array(zero_point).astype(encoding.dtype), encoding.quantization), shape
+    )
 
 
 def check_generated(size: float) -> None:
@@ -109,13 +97,9 @@ def as_index(build: Builder, x: Tensor) -> Tensor:
     if not x.info.is_plain_integer:
         raise LayerError(f"indices must be plain integers, not {x.info.encoding}")
     if x.info.dtype.itemsize > INT32.itemsize:  # A far index must stay out of range, not wrap.
-        x = clamped(build, x, np.iinfo(INT32).min * (x.info.dtype.kind == "i"), np.iinfo(INT32).max)
+        x = build.clamp(x, np.iinfo(INT32).min * (x.info.dtype.kind == "i"), np.iinfo(INT32).max)
     return build.convert(x, Encoding(INT32))
 
 
-def clamped(build: Builder, x: Tensor, low: int, high: int) -> Tensor:
-    return build.binary(BinaryOperation.MINIMUM, build.binary(BinaryOperation.MAXIMUM, x, low), high)
-
-
 def equal(build: Builder, x: Tensor, y: Tensor) -> Tensor:
-    return build.add(Comparison(ComparisonOperation.EQUAL), x, y)
+    return build.compare(ComparisonOperation.EQUAL, x, y)

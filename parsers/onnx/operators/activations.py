@@ -8,7 +8,7 @@ from ....core.errors import UnsupportedError
 from ....core.graph import Tensor
 from ....core.layers import Activation, ActivationFunction, Builder, ComparisonOperation, UnaryOperation
 from ..operator import Operator, handles
-from .common import ADD, DIV, MAXIMUM, MINIMUM, MUL, clamped, compare, where
+from .common import ADD, DIV, MAXIMUM, MINIMUM, MUL
 
 Function: TypeAlias = Callable[[Builder, Tensor], Tensor]
 
@@ -29,7 +29,7 @@ def _relu(build: Builder, x: Tensor) -> Tensor:
 
 
 def _clip(build: Builder, x: Tensor, low: float, high: float) -> Tensor:
-    return build.add(Activation.clamp(low, high), x) if low <= high else clamped(build, x, low, high)
+    return build.add(Activation.clamp(low, high), x) if low <= high else build.clamp(x, low, high)
 
 
 def _hard_sigmoid(build: Builder, x: Tensor, alpha: float, beta: float) -> Tensor:
@@ -45,7 +45,7 @@ def _softsign(build: Builder, x: Tensor) -> Tensor:
 
 
 def _thresholded_relu(build: Builder, x: Tensor, alpha: float) -> Tensor:
-    return where(build, compare(build, ComparisonOperation.GREATER, x, alpha), x, 0)
+    return build.select(build.compare(ComparisonOperation.GREATER, x, alpha), x, 0)
 
 
 def _scaled_tanh(build: Builder, x: Tensor, alpha: float, beta: float) -> Tensor:

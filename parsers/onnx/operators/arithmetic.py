@@ -16,7 +16,7 @@ from ....core.layers import (
 from ....core.optimizer.folding import value_of
 from ....core.tensor import FLOAT64, INT64
 from ..operator import Exotic, Operator, handles
-from .common import ADD, DIV, SUB, cast, compare, constant, where
+from .common import ADD, DIV, SUB, cast, constant
 
 UNARY = {
     **{operation.value: operation for operation in UnaryOperation if operation.value not in ("Rsqrt", "LogicalNot")},
@@ -49,9 +49,9 @@ def expm1(op: Operator, build: Builder) -> Tensor:
     x = op.input()
     power, half = build.unary(UnaryOperation.EXP, x), build.binary(DIV, x, 2)
     ratio = build.binary(DIV, build.unary(UnaryOperation.SINH, half), build.unary(UnaryOperation.COSH, half))
-    near = compare(build, ComparisonOperation.LESS, build.unary(UnaryOperation.ABS, x), 1)
+    near = build.compare(ComparisonOperation.LESS, build.unary(UnaryOperation.ABS, x), 1)
     small = build.binary(BinaryOperation.MUL, ratio, build.binary(ADD, power, 1))
-    return where(build, near, small, build.binary(SUB, power, 1))
+    return build.select(near, small, build.binary(SUB, power, 1))
 
 
 @handles("Log1p")
@@ -59,8 +59,8 @@ def log1p(op: Operator, build: Builder) -> Tensor:
     """Near zero, 2 * atanh(x / (x + 2)) keeps the digits that log(1 + x) loses."""
     x = op.input()
     half = build.unary(UnaryOperation.ATANH, build.binary(DIV, x, build.binary(ADD, x, 2)))
-    near = compare(build, ComparisonOperation.LESS, build.unary(UnaryOperation.ABS, x), 0.5)
-    return where(build, near, build.binary(ADD, half, half), build.unary(UnaryOperation.LOG, build.binary(ADD, x, 1)))
+    near = build.compare(ComparisonOperation.LESS, build.unary(UnaryOperation.ABS, x), 0.5)
+    return build.select(near, build.binary(ADD, half, half), build.unary(UnaryOperation.LOG, build.binary(ADD, x, 1)))
 
 
 @handles(*BINARY)
@@ -102,7 +102,7 @@ def bitwise_not(op: Operator, build: Builder) -> Tensor:
 
 @handles(*COMPARISONS)
 def comparison(op: Operator, build: Builder) -> Tensor:
-    return compare(build, COMPARISONS[op.kind], *op.inputs(2))
+    return build.compare(COMPARISONS[op.kind], *op.inputs(2))
 
 
 @handles("And", "Or")
@@ -112,7 +112,7 @@ def logical(op: Operator, build: Builder) -> Tensor:
 
 @handles("IsNaN")
 def is_nan(op: Operator, build: Builder) -> Tensor:
-    return compare(build, ComparisonOperation.NOT_EQUAL, op.input(), op.input())
+    return build.compare(ComparisonOperation.NOT_EQUAL, op.input(), op.input())
 
 
 @handles("IsInf")
@@ -120,12 +120,12 @@ def is_inf(op: Operator, build: Builder) -> Tensor:
     x, negative, positive = op.input(), op.flag("detect_negative", True), op.flag("detect_positive", True)
     if negative and positive:
         x = build.unary(UnaryOperation.ABS, x)
-    return compare(build, ComparisonOperation.EQUAL, x, math.inf if positive else -math.inf if negative else math.nan)
+    return build.compare(ComparisonOperation.EQUAL, x, math.inf if positive else -math.inf if negative else math.nan)
 
 
 @handles("Where")
 def select(op: Operator, build: Builder) -> Tensor:
-    return where(build, *op.inputs(3))
+    return build.select(*op.inputs(3))
 
 
 @handles("Cast", "CastLike")

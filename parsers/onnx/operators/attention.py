@@ -9,18 +9,7 @@ from ....core.graph import Tensor
 from ....core.layers import Builder, ComparisonOperation, Gather, Softmax
 from ....core.tensor import FLOAT32, INT64
 from ..operator import MICROSOFT, Operator, handles
-from .common import (
-    ADD,
-    MUL,
-    SUB,
-    along,
-    cast,
-    compare,
-    constant,
-    coordinates,
-    unstacked,
-    where,
-)
+from .common import ADD, MUL, SUB, along, cast, constant, coordinates, unstacked
 from .encodings import Scaling
 from .integer import Product
 from .matrices import multiply, transposed
@@ -134,12 +123,12 @@ def _attend(
     scores = build.binary(ADD, scores, bias) if bias else scores
     if mask:
         scores = build.binary(
-            ADD, scores, where(build, _kept(build, mask, batch, total), constant(0, FLOAT32), penalty)
+            ADD, scores, build.select(_kept(build, mask, batch, total), constant(0, FLOAT32), penalty)
         )
     if op.flag("unidirectional"):
         ahead = build.binary(SUB, coordinates(scores.shape, 3), coordinates(scores.shape, 2))
-        is_past = compare(build, ComparisonOperation.LESS_OR_EQUAL, ahead, total - length)
-        scores = where(build, is_past, scores, LOWEST)
+        is_past = build.compare(ComparisonOperation.LESS_OR_EQUAL, ahead, total - length)
+        scores = build.select(is_past, scores, LOWEST)
     y = multiply(build, build.add(Softmax(3), scores), value)
     return cast(build, joined_heads(build, y), heads[0].info.dtype)
 
@@ -147,16 +136,16 @@ def _attend(
 def _kept(build: Builder, mask: Tensor, batch: int, total: int) -> Tensor:
     """Which scores count. A mask holds flags, or each sequence's end, or all the ends and then all the starts."""
     if mask.info.rank in (2, 3):
-        return compare(build, ComparisonOperation.GREATER, build.reshape(mask, (batch, 1, -1, mask.shape[-1])), 0)
+        return build.compare(ComparisonOperation.GREATER, build.reshape(mask, (batch, 1, -1, mask.shape[-1])), 0)
     if mask.shape not in ((batch,), (2 * batch,)):
         raise UnsupportedError(f"a mask of {list(mask.shape)} is not supported")
     keys = coordinates((total,), 0)
     end, *start = (
         along(build, row, 0, 4) for row in unstacked(build, build.reshape(cast(build, mask, INT64), (-1, batch)), 0)
     )
-    is_kept = compare(build, ComparisonOperation.LESS, keys, end)
+    is_kept = build.compare(ComparisonOperation.LESS, keys, end)
     return (
-        where(build, compare(build, ComparisonOperation.GREATER_OR_EQUAL, keys, start[0]), is_kept, 0)
+        build.select(build.compare(ComparisonOperation.GREATER_OR_EQUAL, keys, start[0]), is_kept, 0)
         if start
         else is_kept
     )

@@ -8,16 +8,7 @@ from numpy.typing import ArrayLike
 
 from ....core.errors import LayerError
 from ....core.graph import Tensor
-from ....core.layers import (
-    BinaryOperation,
-    BroadcastTo,
-    Builder,
-    Comparison,
-    ComparisonOperation,
-    Pad,
-    PaddingMode,
-    Select,
-)
+from ....core.layers import BinaryOperation, Builder, Pad, PaddingMode
 from ....core.layers.checks import positive_axis
 from ....core.tensor import INT64, DType, Encoding, Shape
 from ..operator import MAX_LIST_LENGTH
@@ -32,27 +23,11 @@ def constant(value: ArrayLike, dtype: DType = INT64) -> Tensor:
 
 
 def filled(build: Builder, shape: Iterable[int], value: ArrayLike, dtype: DType) -> Tensor:
-    return broadcast_to(build, constant(value, dtype), tuple(shape))
-
-
-def broadcast_to(build: Builder, x: Tensor, shape: Shape) -> Tensor:
-    return x if x.shape == shape else build.add(BroadcastTo(shape), x)
+    return build.broadcast_to(constant(value, dtype), tuple(shape))
 
 
 def cast(build: Builder, x: Tensor, dtype: DType) -> Tensor:
     return build.convert(x, Encoding(dtype))
-
-
-def compare(build: Builder, operation: ComparisonOperation, x: Tensor, y: Tensor | float) -> Tensor:
-    return build.add(Comparison(operation), x, y if isinstance(y, Tensor) else constant(y, x.info.dtype))
-
-
-def where(build: Builder, condition: Tensor, x: Tensor, y: Tensor | float) -> Tensor:
-    return build.add(Select(), condition, x, y if isinstance(y, Tensor) else constant(y, x.info.dtype))
-
-
-def clamped(build: Builder, x: Tensor, low: Tensor | float, high: Tensor | float) -> Tensor:
-    return build.binary(MINIMUM, build.binary(MAXIMUM, x, low), high)
 
 
 def affine(build: Builder, x: Tensor, factor: float, offset: float) -> Tensor:

@@ -12,7 +12,7 @@ from ....core.tensor import BOOL, INT64
 from ..closures import Closure
 from ..operator import DEPENDS_ON_DATA, Operator, Value, handles, tensors_of
 from ..translation import Scope
-from .common import ADD, SUB, cast, compare, constant, move_axis, unstacked, where
+from .common import ADD, SUB, cast, constant, move_axis, unstacked
 
 MAX_UNROLLED_OPERATORS = 10_000
 TRUE = constant(True, BOOL)
@@ -35,7 +35,7 @@ def branch(op: Operator, build: Builder) -> Sequence[Value]:
     graphs = {name: closure.graph([], values) for name, values in results.items()}
     if faults:
         (name,) = graphs
-        is_wrong = compare(build, ComparisonOperation.NOT_EQUAL, condition, names.index(name))
+        is_wrong = build.compare(ComparisonOperation.NOT_EQUAL, condition, names.index(name))
         return _guarded(build, is_wrong, graphs[name].applied_to(closure.captured), name)
     otherwise, then = graphs.values()
     if [x.info for x in then.results] != [x.info for x in otherwise.results]:
@@ -100,7 +100,7 @@ class Repetition:
         if shapes_change or (turn.collected and (self._trips is None or not is_steady)):
             raise UnsupportedError(DEPENDS_ON_DATA)
         results = [build.binary(ADD, number, 1), limit, build.reshape(turn.goes_on, ()), *turn.carried, *turn.collected]
-        test = where(build, compare(build, ComparisonOperation.LESS, number, limit), flag, 0) if self.limit else flag
+        test = build.select(build.compare(ComparisonOperation.LESS, number, limit), flag, 0) if self.limit else flag
         condition: Graph = closure.graph(arguments, [test]).detached()
         trips = self._trips if turn.collected and (not goes_on.is_static or value_of(goes_on).all()) else 0
         layer = While(condition, closure.graph(arguments, results), len(turn.collected), trips or 0)

@@ -20,7 +20,7 @@ from ....core.layers.window import Padding
 from ....core.tensor import Encoding, Quantization, Shape
 from ..operator import Operator, handles
 from ..tensors import check_generated
-from .common import broadcast_to, constant, filled, move_axis, padded
+from .common import constant, filled, move_axis, padded
 from .encodings import with_meaning
 from .windows import AUTO_PADDINGS, Window, from_layer_layout, to_layer_layout
 
@@ -82,7 +82,7 @@ def columns_to_image(op: Operator, build: Builder) -> Tensor:
     targets = constant(np.ravel_multi_index(places, full).ravel())
     values = build.reshape(x, (x.shape[0], x.info.shape_of_rank(3)[1] // math.prod(window.size), targets.info.size))
     zeros = filled(build, (*values.shape[:2], math.prod(full)), 0, x.info.dtype)
-    y = build.add(ScatterElements(ScatterFunction.ADD, 2), zeros, broadcast_to(build, targets, values.shape), values)
+    y = build.add(ScatterElements(ScatterFunction.ADD, 2), zeros, build.broadcast_to(targets, values.shape), values)
     return padded(
         build, build.reshape(y, (*y.shape[:2], *full)), [(0, 0), (0, 0), *((-a, -b) for a, b in window.padding)]
     )

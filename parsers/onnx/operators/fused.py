@@ -6,7 +6,7 @@ from ....core.layers import Activation, ActivationFunction, Builder, ComparisonO
 from ....core.tensor import FLOAT32, INT32
 from ..operator import MICROSOFT, Operator, handles
 from .activations import gated, named_activation
-from .common import ADD, MUL, cast, channels_first, channels_last, compare, coordinates, filled, move_axis, summed
+from .common import ADD, MUL, cast, channels_first, channels_last, coordinates, filled, move_axis, summed
 from .convolution import convolve
 from .encodings import Scaling
 from .matrices import general_product, multiply, scaled, transposed
@@ -116,6 +116,6 @@ def embed_layer_normalization(op: Operator, build: Builder) -> list[Tensor]:
     x = build.binary(ADD, x, real(4, op.input(1))) if op.has(input=1) else x
     lengths = filled(build, words.shape[:1], 0, INT32)
     if mask:
-        is_kept = cast(build, compare(build, ComparisonOperation.EQUAL, mask, 1), INT32)
+        is_kept = cast(build, build.compare(ComparisonOperation.EQUAL, mask, 1), INT32)
         lengths = build.reduce(ReduceOperation.SUM, is_kept, [1], keep_dims=False)
     return [layer_normalized(build, x, real(5), real(6), op.real("epsilon", 1e-12)), lengths, x]

@@ -6,7 +6,7 @@ from ....core.layers import Activation, ActivationFunction, Builder, ComparisonO
 from ....core.tensor import FLOAT32, INT64
 from ..operator import MICROSOFT, Operator, handles
 from .attention import LOWEST, by_heads, joined_heads, rotated, scaled_scores
-from .common import ADD, DIV, MINIMUM, MUL, SUB, along, cast, compare, coordinates, filled, padded, where
+from .common import ADD, DIV, MINIMUM, MUL, SUB, along, cast, coordinates, filled, padded
 from .matrices import multiply
 
 
@@ -39,7 +39,7 @@ def _appended(build: Builder, past: Tensor | None, new: Tensor, starts: Tensor, 
     rows = padded(build, build.concat([past, new], 2) if past else new, [(0, 0), (0, 0), (0, 1), (0, 0)])
     places = coordinates((max(held, total),), 0)
     later = build.binary(MINIMUM, build.binary(ADD, build.binary(SUB, places, starts), held), held + added)
-    sources = where(build, compare(build, ComparisonOperation.LESS, places, starts), places, later)
+    sources = build.select(build.compare(ComparisonOperation.LESS, places, starts), places, later)
     return build.add(Gather(2, batch_dims=1), rows, sources)
 
 
@@ -57,10 +57,10 @@ def _attend_in_groups(
     keys, ends = coordinates((total,), 0), along(build, ends, 0, 4)
     if op.flag("causal", True):
         ends = build.binary(ADD, build.reshape(positions, (batch, 1, length, 1)), 1)
-    is_seen = compare(build, ComparisonOperation.LESS, keys, ends)
+    is_seen = build.compare(ComparisonOperation.LESS, keys, ends)
     if (window := op.integer("local_window_size", -1)) >= 0:
-        is_near = compare(build, ComparisonOperation.GREATER_OR_EQUAL, keys, build.binary(SUB, ends, window))
-        is_seen = where(build, is_near, is_seen, 0)
-    shares = build.add(Softmax(3), where(build, is_seen, scores, LOWEST))
+        is_near = build.compare(ComparisonOperation.GREATER_OR_EQUAL, keys, build.binary(SUB, ends, window))
+        is_seen = build.select(is_near, is_seen, 0)
+    shares = build.add(Softmax(3), build.select(is_seen, scores, LOWEST))
     y = multiply(build, build.reshape(shares, (batch, groups, -1, total)), value)
     return cast(build, joined_heads(build, build.reshape(y, query.shape)), heads[0].info.dtype)

@@ -23,7 +23,7 @@ from ....core.optimizer.folding import value_of
 from ....core.tensor import FLOAT64, INT64, Array
 from ..operator import DEPENDS_ON_DATA, MICROSOFT, Operator, handles
 from ..tensors import check_generated
-from .common import ADD, DIV, MUL, SUB, along, broadcast_to, cast, compare, constant, coordinates, filled, where
+from .common import ADD, DIV, MUL, SUB, along, cast, constant, coordinates, filled
 
 REDUCTIONS = {
     "none": ScatterFunction.UPDATE,
@@ -82,7 +82,7 @@ def tensor_scatter(op: Operator, build: Builder) -> Tensor:
     if op.choice("mode", ("linear", "circular"), "linear") == "circular":
         places = build.binary(BinaryOperation.FLOOR_MOD, places, cache.shape[axis])
     return build.add(
-        ScatterElements(ScatterFunction.UPDATE, axis), cache, broadcast_to(build, places, update.shape), update
+        ScatterElements(ScatterFunction.UPDATE, axis), cache, build.broadcast_to(places, update.shape), update
     )
 
 
@@ -105,13 +105,13 @@ def one_hot(op: Operator, build: Builder) -> Tensor:
     axis = positive_axis(op.integer("axis", -1), indices.info.rank + 1)
     if depth < 1:
         raise LayerError(f"the depth is {depth}, but must be at least 1")
-    is_negative = cast(build, compare(build, ComparisonOperation.LESS, indices, 0), INT64)
+    is_negative = cast(build, build.compare(ComparisonOperation.LESS, indices, 0), INT64)
     indices = build.binary(ADD, indices, build.binary(MUL, is_negative, depth))
     before, after = indices.shape[:axis], indices.shape[axis:]
     classes = coordinates((*before, depth, *after), axis)
-    is_hot = compare(build, ComparisonOperation.EQUAL, build.reshape(indices, (*before, 1, *after)), classes)
+    is_hot = build.compare(ComparisonOperation.EQUAL, build.reshape(indices, (*before, 1, *after)), classes)
     off, on = (build.reshape(value, ()) for value in build.split(op.input(2), 0, [1, 1]))
-    return where(build, is_hot, on, off)
+    return build.select(is_hot, on, off)
 
 
 @handles("TopK")
@@ -127,8 +127,8 @@ def reverse_sequence(op: Operator, build: Builder) -> Tensor:
     lengths = along(build, cast(build, op.input(1), INT64), op.integer("batch_axis", 1), x.info.rank)
     steps = coordinates(x.shape, time)
     mirrored = build.binary(SUB, build.binary(SUB, lengths, 1), steps)
-    sources = where(build, compare(build, ComparisonOperation.LESS, steps, lengths), mirrored, steps)
-    return build.add(GatherElements(time), x, broadcast_to(build, sources, x.shape))
+    sources = build.select(build.compare(ComparisonOperation.LESS, steps, lengths), mirrored, steps)
+    return build.add(GatherElements(time), x, build.broadcast_to(sources, x.shape))
 
 
 @handles("Compress")

@@ -17,7 +17,7 @@ from ....core.layers import (
 from ....core.layers.normalization import widened
 from ....core.tensor import FLOAT64, INT64, Encoding, Quantization
 from ..operator import Operator, handles
-from .common import ADD, DIV, MUL, SUB, broadcast_to, cast, compare, coordinates, filled, move_axis, where
+from .common import ADD, DIV, MUL, SUB, cast, coordinates, filled, move_axis
 from .encodings import with_meaning
 
 MAX_DETERMINANT_SIZE = 256
@@ -68,7 +68,7 @@ def general_product(op: Operator, build: Builder) -> Tensor:
         return multiply(build, a, b, c)
     y = scaled(build, multiply(build, a, b), alpha)
     if c and beta:
-        broadcast_to(build, c, y.shape)  # Only a check: c must not widen the result.
+        build.broadcast_to(c, y.shape)  # Only a check: c must not widen the result.
         c = scaled(build, c, beta)
         y = build.binary(ADD, *(cast(build, t, FLOAT64) if y.info.dtype != c.info.dtype else t for t in (y, c)))
     return cast(build, y, a.info.dtype)
@@ -89,11 +89,11 @@ def determinant(op: Operator, build: Builder) -> Tensor:
         best = build.add(ArgMinMax(True, 1), build.unary(UnaryOperation.ABS, build.slice(x, {2: slice(1)})))
         rows = coordinates((left,), 0)
         rows = build.binary(
-            ADD, rows, cast(build, compare(build, ComparisonOperation.GREATER_OR_EQUAL, rows, best), INT64)
+            ADD, rows, cast(build, build.compare(ComparisonOperation.GREATER_OR_EQUAL, rows, best), INT64)
         )
         pivot, row = build.split(build.add(Gather(1, batch_dims=1), x, best), 2, [1, left])
         column, x = build.split(build.add(Gather(1, batch_dims=1), x, rows), 2, [1, left])
-        divisor = where(build, compare(build, ComparisonOperation.NOT_EQUAL, pivot, 0), pivot, 1)
+        divisor = build.select(build.compare(ComparisonOperation.NOT_EQUAL, pivot, 0), pivot, 1)
         x = build.binary(SUB, x, build.binary(MUL, build.binary(DIV, column, divisor), row))
         sign = cast(build, build.binary(BinaryOperation.POWER, -1, build.reshape(best, y.shape)), x.info.dtype)
         y = build.binary(MUL, y, build.binary(MUL, pivot, sign))

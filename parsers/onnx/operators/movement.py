@@ -9,7 +9,7 @@ from ....core.layers.checks import broadcast, positive_axis
 from ....core.optimizer.folding import value_of
 from ....core.tensor import BOOL
 from ..operator import MICROSOFT, Operator, handles
-from .common import SUB, broadcast_to, compare, coordinates, filled, padded, positive_axes, where
+from .common import SUB, coordinates, filled, padded, positive_axes
 
 PADDING_MODES = {name: PaddingMode[name.upper()] for name in ("constant", "reflect", "edge", "wrap", "symmetric")}
 
@@ -61,13 +61,13 @@ def pad(op: Operator, build: Builder) -> Tensor:
     if value.is_static:
         return padded(build, x, widths, value_of(value).item())
     inside = padded(build, filled(build, x.shape, True, BOOL), widths)
-    return where(build, inside, padded(build, x, widths), build.reshape(value, ()))
+    return build.select(inside, padded(build, x, widths), build.reshape(value, ()))
 
 
 @handles("Expand")
 def expand(op: Operator, build: Builder) -> Tensor:
     x = op.input()
-    return broadcast_to(build, x, broadcast(x.shape, op.integers("shape", input=1)))
+    return build.broadcast_to(x, broadcast(x.shape, op.integers("shape", input=1)))
 
 
 @handles("Tile")
@@ -106,4 +106,4 @@ def trilu(op: Operator, build: Builder) -> Tensor:
     x, k = op.input(), op.optional(1)
     diagonals = build.binary(SUB, coordinates(x.shape, -1), coordinates(x.shape, -2))
     side = ComparisonOperation.GREATER_OR_EQUAL if op.flag("upper", True) else ComparisonOperation.LESS_OR_EQUAL
-    return where(build, compare(build, side, diagonals, build.reshape(k, ()) if k else 0), x, 0)
+    return build.select(build.compare(side, diagonals, build.reshape(k, ()) if k else 0), x, 0)

@@ -18,20 +18,7 @@ from ....core.layers.checks import positive_axis
 from ....core.layers.normalization import standardized, widened
 from ....core.tensor import FLOAT32
 from ..operator import Operator, handles
-from .common import (
-    ADD,
-    DIV,
-    MUL,
-    SUB,
-    along,
-    broadcast_to,
-    cast,
-    channels_first,
-    channels_last,
-    compare,
-    filled,
-    where,
-)
+from .common import ADD, DIV, MUL, SUB, along, cast, channels_first, channels_last, filled
 
 
 @handles("BatchNormalization")
@@ -66,7 +53,7 @@ def layer_normalized(
         y = layer_normalized(build, x, filled(build, (), 1, x.info.dtype), None, epsilon, axis)
         return build.binary(ADD, build.binary(MUL, y, gamma), beta)
     width = math.prod(inner)
-    parameters = (broadcast_to(build, build.reshape(t, t.shape[-len(inner) :]), inner) for t in (gamma, beta))
+    parameters = (build.broadcast_to(build.reshape(t, t.shape[-len(inner) :]), inner) for t in (gamma, beta))
     rows = build.reshape(x, (*x.shape[:axis], width))
     y = build.add(LayerNormalization(epsilon), rows, *(build.reshape(tensor, (width,)) for tensor in parameters))
     return build.reshape(y, x.shape)
@@ -145,7 +132,7 @@ def lp_normalization(op: Operator, build: Builder) -> Tensor:
     powers = build.unary(UnaryOperation.ABS, x) if p == 1 else build.binary(MUL, x, x)
     norm = build.reduce(ReduceOperation.SUM, powers, axes)
     norm = norm if p == 1 else build.unary(UnaryOperation.SQRT, norm)
-    divisor = where(build, compare(build, ComparisonOperation.NOT_EQUAL, norm, 0), norm, 1)
+    divisor = build.select(build.compare(ComparisonOperation.NOT_EQUAL, norm, 0), norm, 1)
     return cast(build, build.binary(DIV, x, divisor), op.input().info.dtype)
 
 

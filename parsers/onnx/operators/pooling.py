@@ -20,13 +20,7 @@ from ....core.layers import (
 from ....core.tensor import Array, Shape
 from ..operator import Operator, handles
 from ..tensors import check_generated
-from .common import (
-    ADD,
-    MUL,
-    constant,
-    coordinates,
-    padded,
-)
+from .common import ADD, MUL, constant, coordinates, padded
 from .windows import Window, from_layer_layout, to_layer_layout
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from ....core.graph import Tensor
 from ....core.layers import Activation, ActivationFunction, Builder, ReduceOperation
 from ..operator import MICROSOFT, Operator, handles
-from .common import ADD, MUL, channels_first, channels_last, where
+from .common import ADD, MUL, channels_first, channels_last
 from .encodings import Scaling
 from .pooling import average
 from .reduction import softmax_of
@@ -47,7 +47,7 @@ def concat(op: Operator, build: Builder) -> Tensor:
 @handles("QLinearWhere", domain=MICROSOFT)
 def select(op: Operator, build: Builder) -> Tensor:
     x, y = (Scaling.at(op, 7).quantize(build, _real(op, build, index), op.input(1).info.dtype) for index in (1, 4))
-    return where(build, op.input(0), x, y)
+    return build.select(op.input(0), x, y)
 
 
 def _real(op: Operator, build: Builder, index: int) -> Tensor:

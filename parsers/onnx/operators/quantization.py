@@ -8,7 +8,7 @@ from ....core.layers import Builder, ComparisonOperation, ReduceOperation
 from ....core.tensor import FLOAT32, INTEGERS, UINT8, DType
 from ..operator import MICROSOFT, Exotic, Operator, handles
 from ..tensors import element_type
-from .common import DIV, MAXIMUM, MINIMUM, SUB, cast, clamped, compare, where
+from .common import DIV, MAXIMUM, MINIMUM, SUB, cast
 from .encodings import Scaling, stored_input, widened_type
 
 
@@ -30,7 +30,7 @@ def quantize_linear(op: Operator, build: Builder) -> Tensor:
     if widened_type(dtype) == FLOAT32:
         raise UnsupportedError(f"quantizing to {dtype} is not supported")
     limits = ml_dtypes.iinfo(dtype)  # type: ignore[no-untyped-call]
-    return clamped(build, scaling.quantize(build, x, widened_type(dtype)), limits.min, limits.max)
+    return build.clamp(scaling.quantize(build, x, widened_type(dtype)), limits.min, limits.max)
 
 
 @handles("DynamicQuantizeLinear")
@@ -44,7 +44,7 @@ def quantize_dynamically(build: Builder, x: Tensor) -> tuple[Tensor, Tensor, Ten
     low = build.binary(MINIMUM, build.reduce(ReduceOperation.MIN, x, axes, keep_dims=False), 0)
     high = build.binary(MAXIMUM, build.reduce(ReduceOperation.MAX, x, axes, keep_dims=False), 0)
     span = build.binary(SUB, high, low)
-    scale = where(build, compare(build, ComparisonOperation.NOT_EQUAL, span, 0), build.binary(DIV, span, 255), 1)
+    scale = build.select(build.compare(ComparisonOperation.NOT_EQUAL, span, 0), build.binary(DIV, span, 255), 1)
     zero_point = Scaling(scale, None).quantize(build, build.binary(SUB, 0, low), UINT8)
     return Scaling(scale, zero_point).quantize(build, x, UINT8), scale, zero_point
 

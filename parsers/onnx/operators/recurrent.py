@@ -1,6 +1,5 @@
 """RNN, GRU and LSTM, unrolled. The products with the inputs are made for all steps at once."""
 
-import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -12,7 +11,7 @@ from ....core.layers import MAX_STEPS, Builder, ComparisonOperation, FullyConnec
 from ....core.optimizer.folding import value_of
 from ..operator import MICROSOFT, Operator, handles
 from .activations import Function, named_activation
-from .common import ADD, MUL, SUB, along, clamped, compare, filled, unstacked, where
+from .common import ADD, MUL, SUB, along, filled, unstacked
 from .encodings import Scaling
 from .integer import dynamic_product
 
@@ -63,7 +62,7 @@ class Direction:
 
     def activate(self, function: int, x: Tensor) -> Tensor:
         if self.op.has("clip"):
-            x = clamped(self.build, x, -self.op.real("clip"), self.op.real("clip"))
+            x = self.build.clamp(x, -self.op.real("clip"), self.op.real("clip"))
         return self.functions[function](self.build, x)
 
 
@@ -163,11 +162,11 @@ def _unroll(op: Operator, build: Builder, step: Step, sums: Tensor, states: Stat
     for time in range(len(steps))[:: -1 if is_backwards else 1]:
         new = step(steps[time], states)
         if ends:
-            is_live = compare(build, ComparisonOperation.GREATER, ends, time)
-            outputs[time] = where(build, is_live, new[0], 0)
-            states = list(itertools.starmap(partial(where, build, is_live), zip(new, states, strict=True)))
+            is_live = build.compare(ComparisonOperation.GREATER, ends, time)
+            outputs[time] = build.select(is_live, new[0], 0)
+            states = [build.select(is_live, *pair) for pair in zip(new, states, strict=True)]
         else:
             outputs[time], states = new[0], new
     if ends:  # ONNX Runtime gives an empty sequence zeros for its last states too.
-        states = [where(build, compare(build, ComparisonOperation.GREATER, ends, 0), state, 0) for state in states]
+        states = [build.select(build.compare(ComparisonOperation.GREATER, ends, 0), state, 0) for state in states]
     return [build.stack([outputs[time] for time in range(len(steps))], 0), *states]

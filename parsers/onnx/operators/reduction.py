@@ -17,7 +17,7 @@ from ....core.layers.checks import positive_axis
 from ....core.layers.normalization import widened
 from ....core.tensor import FLOAT64
 from ..operator import Operator, handles
-from .common import ADD, MUL, SUB, cast, compare, coordinates, padded, where
+from .common import ADD, MUL, SUB, cast, coordinates, padded
 from .shapes import flattened
 
 
@@ -91,7 +91,7 @@ def hardmax(op: Operator, build: Builder) -> Tensor:
     x = op.input()
     rows, axis = _rows(op, build, x, op.opset)
     winners = build.reshape(build.add(ArgMinMax(True, axis), rows), (*rows.shape[:axis], 1, *rows.shape[axis + 1 :]))
-    hot = compare(build, ComparisonOperation.EQUAL, winners, coordinates(rows.shape, axis))
+    hot = build.compare(ComparisonOperation.EQUAL, winners, coordinates(rows.shape, axis))
     return build.reshape(cast(build, hot, x.info.dtype), x.shape)
 
 
@@ -113,7 +113,7 @@ def _as_float(build: Builder, x: Tensor) -> Tensor:
 def _log_sum_exp(build: Builder, x: Tensor, axes: list[int]) -> Tensor:
     """The largest value is taken out first, so that nothing overflows."""
     largest = build.reduce(ReduceOperation.MAX, x, axes)
-    is_finite = compare(build, ComparisonOperation.LESS, build.unary(UnaryOperation.ABS, largest), math.inf)
-    shift = where(build, is_finite, largest, 0)
+    is_finite = build.compare(ComparisonOperation.LESS, build.unary(UnaryOperation.ABS, largest), math.inf)
+    shift = build.select(is_finite, largest, 0)
     total = build.reduce(ReduceOperation.SUM, build.unary(UnaryOperation.EXP, build.binary(SUB, x, shift)), axes)
     return build.binary(ADD, build.unary(UnaryOperation.LOG, total), shift)

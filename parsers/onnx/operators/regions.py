@@ -3,28 +3,10 @@
 import math
 
 from ....core.graph import Tensor
-from ....core.layers import (
-    Builder,
-    ComparisonOperation,
-    Gather,
-    ReduceOperation,
-    UnaryOperation,
-)
+from ....core.layers import Builder, ComparisonOperation, Gather, ReduceOperation, UnaryOperation
 from ....core.tensor import INT64
 from ..operator import Operator, handles
-from .common import (
-    ADD,
-    DIV,
-    MAXIMUM,
-    MUL,
-    SUB,
-    cast,
-    compare,
-    coordinates,
-    move_axis,
-    unstacked,
-    where,
-)
+from .common import ADD, DIV, MAXIMUM, MUL, SUB, cast, coordinates, move_axis, unstacked
 
 
 @handles("MaxRoiPool")
@@ -37,9 +19,9 @@ def max_roi_pool(op: Operator, build: Builder) -> Tensor:
     for bins, start, end in zip(op.integers("pooled_shape"), (top, left), (bottom, right), strict=True):
         lines = move_axis(build, y, 2, 3)
         lines = build.reshape(lines, (*lines.shape[:3], 1, lines.shape[3]))
-        y = where(build, _bin_mask(build, start, end, bins, lines.shape[4]), lines, -math.inf)
+        y = build.select(_bin_mask(build, start, end, bins, lines.shape[4]), lines, -math.inf)
         y = build.reduce(ReduceOperation.MAX, y, [4], keep_dims=False)
-    return where(build, compare(build, ComparisonOperation.NOT_EQUAL, y, -math.inf), y, 0)
+    return build.select(build.compare(ComparisonOperation.NOT_EQUAL, y, -math.inf), y, 0)
 
 
 def _nearest(build: Builder, corner: Tensor, scale: float) -> Tensor:
@@ -56,5 +38,5 @@ def _bin_mask(build: Builder, start: Tensor, end: Tensor, bins: int, size: int) 
     low = build.unary(UnaryOperation.FLOOR, build.binary(MUL, numbers, width))
     high = build.binary(MUL, build.binary(ADD, numbers, 1), width)
     places = build.binary(SUB, coordinates((size,), 0, start.info.dtype), start)
-    is_begun = compare(build, ComparisonOperation.GREATER_OR_EQUAL, places, low)
-    return where(build, is_begun, compare(build, ComparisonOperation.LESS, places, high), 0)
+    is_begun = build.compare(ComparisonOperation.GREATER_OR_EQUAL, places, low)
+    return build.select(is_begun, build.compare(ComparisonOperation.LESS, places, high), 0)

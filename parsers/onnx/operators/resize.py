@@ -13,7 +13,7 @@ from ....core.layers import Builder, Gather, Resize, ResizeMethod, UnaryOperatio
 from ....core.tensor import BOOL, FLOAT32, FLOAT64, Array
 from ..operator import Operator, handles
 from ..tensors import check_generated
-from .common import MUL, along, cast, channels_first, channels_last, constant, move_axis, positive_axes, summed, where
+from .common import MUL, along, cast, channels_first, channels_last, constant, move_axis, positive_axes, summed
 from .matrices import multiply
 from .sampling import cubic_weights
 
@@ -167,7 +167,7 @@ def _as_tables(build: Builder, x: Tensor, tables: dict[int, Samples], outside: f
         )
     for axis, samples in tables.items():
         if not samples.inside.all():
-            x = where(build, along(build, constant(samples.inside, BOOL), axis, x.info.rank), x, outside)
+            x = build.select(along(build, constant(samples.inside, BOOL), axis, x.info.rank), x, outside)
     return x
 
 

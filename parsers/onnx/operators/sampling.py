@@ -15,22 +15,7 @@ from ....core.layers.normalization import widened
 from ....core.tensor import INT32
 from ..operator import MICROSOFT, Operator, handles
 from ..tensors import check_generated
-from .common import (
-    ADD,
-    MAXIMUM,
-    MUL,
-    SUB,
-    affine,
-    cast,
-    channels_first,
-    channels_last,
-    clamped,
-    compare,
-    constant,
-    summed,
-    unstacked,
-    where,
-)
+from .common import ADD, MAXIMUM, MUL, SUB, affine, cast, channels_first, channels_last, constant, summed, unstacked
 from .convolution import kernel_shape
 from .matrices import multiply
 from .windows import Window
@@ -87,9 +72,9 @@ def roi_align(op: Operator, build: Builder) -> Tensor:
         place = build.binary(
             ADD, start, build.binary(MUL, fractions, extent if shift else build.binary(MAXIMUM, extent, 1))
         )
-        is_near = compare(build, ComparisonOperation.EQUAL, place, clamped(build, place, -1, size))
-        around = _taps(build, clamped(build, place, 0, size - 1), "linear")
-        taps.append([(index, where(build, is_near, weight, 0)) for index, weight in around])
+        is_near = build.compare(ComparisonOperation.EQUAL, place, build.clamp(place, -1, size))
+        around = _taps(build, build.clamp(place, 0, size - 1), "linear")
+        taps.append([(index, build.select(is_near, weight, 0)) for index, weight in around])
     last = channels_last(build, x)
     terms = _weighted_samples(build, build.reshape(last, (1, *last.shape)), taps)
     # In max mode the standard takes the largest of the four weighted neighbours, rather than their sum.
@@ -155,8 +140,8 @@ def _reflected(build: Builder, index: Tensor, size: int, corners: bool) -> Tenso
 
 
 def _zero_outside(build: Builder, taps: list[Tap], size: int) -> list[Tap]:
-    inside = [compare(build, ComparisonOperation.EQUAL, index, clamped(build, index, 0, size - 1)) for index, _ in taps]
-    return [(index, where(build, is_in, weight, 0)) for is_in, (index, weight) in zip(inside, taps, strict=True)]
+    inside = [build.compare(ComparisonOperation.EQUAL, index, build.clamp(index, 0, size - 1)) for index, _ in taps]
+    return [(index, build.select(is_in, weight, 0)) for is_in, (index, weight) in zip(inside, taps, strict=True)]
 
 
 def _weighted_samples(build: Builder, x: Tensor, taps: list[list[Tap]]) -> Iterator[Tensor]:
@@ -176,4 +161,4 @@ def _weighted_samples(build: Builder, x: Tensor, taps: list[list[Tap]]) -> Itera
 
 
 def _offset(build: Builder, index: Tensor, sizes: Sequence[int]) -> Tensor:
-    return build.binary(MUL, cast(build, clamped(build, index, 0, sizes[0] - 1), INT32), math.prod(sizes[1:]))
+    return build.binary(MUL, cast(build, build.clamp(index, 0, sizes[0] - 1), INT32), math.prod(sizes[1:]))

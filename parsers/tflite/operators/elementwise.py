@@ -20,7 +20,6 @@ from ....core.layers import (
     LogicalBinary,
     LogicalOperation,
     ReduceOperation,
-    Select,
     SplitComplex,
     UnaryOperation,
 )
@@ -160,8 +159,8 @@ def select(op: Operator, build: Builder) -> Tensor:
     condition, x, y = op.input(0), op.input(1), op.input(2)
     if op.kind == "SELECT" and condition.info.rank == 1 < x.info.rank:  # The older form picks whole rows.
         condition = build.reshape(condition, (*condition.shape, *[1] * (x.info.rank - 1)))
-    return build.add(
-        Select(), condition, *(relabelled(build, v, Encoding(v.info.dtype, op.encoding.quantization)) for v in (x, y))
+    return build.select(
+        condition, *(relabelled(build, v, Encoding(v.info.dtype, op.encoding.quantization)) for v in (x, y))
     )
 
 
@@ -172,5 +171,5 @@ def bucketize(op: Operator, build: Builder) -> Tensor:
     if not (boundaries[:-1] <= boundaries[1:]).all():
         raise LayerError("the boundaries are not in order")
     values = build.stack([x if x.info.is_real else build.convert(x, Encoding(FLOAT32))], -1)
-    reached = build.add(Comparison(ComparisonOperation.GREATER_OR_EQUAL), values, Tensor.constant(boundaries))
+    reached = build.compare(ComparisonOperation.GREATER_OR_EQUAL, values, Tensor.constant(boundaries))
     return build.reduce(ReduceOperation.SUM, build.convert(reached, Encoding(INT32)), [-1], keep_dims=False)

@@ -8,7 +8,6 @@ from ....core.graph import Tensor
 from ....core.layers import (
     BinaryOperation,
     Builder,
-    Comparison,
     ComparisonOperation,
     Gather,
     GatherElements,
@@ -16,11 +15,10 @@ from ....core.layers import (
     Pad,
     ScatterFunction,
     ScatterNd,
-    Select,
     positive_axis,
 )
 from ....core.tensor import FLOAT32, INT8, INT32, INTEGERS, UINT8, Encoding
-from ..lowering import as_index, clamped, counting, equal, plain, relabelled, stretched, zeros
+from ..lowering import as_index, counting, equal, plain, relabelled, zeros
 from ..operator import Operator, handles
 
 SEGMENTS = {
@@ -67,7 +65,7 @@ def one_hot(op: Operator, build: Builder) -> Tensor:
     indices = as_index(build, op.input(0))
     axis = positive_axis(op.options(tflite.OneHotOptions).axis, indices.info.rank + 1)
     is_hot = equal(build, build.stack([indices], axis), counting(op.integer(1, "depth"), indices.info.rank - axis))
-    return build.add(Select(), is_hot, *(plain(build, build.reshape(op.input(position), ())) for position in (2, 3)))
+    return build.select(is_hot, *(plain(build, build.reshape(op.input(position), ())) for position in (2, 3)))
 
 
 @handles("REVERSE_SEQUENCE")
@@ -79,8 +77,8 @@ def reverse_sequence(op: Operator, build: Builder) -> Tensor:
     lengths = build.reshape(as_index(build, op.input(1)), (x.shape[batch], *[1] * (x.info.rank - 1 - batch)))
     steps = counting(x.shape[time], x.info.rank - 1 - time)
     mirrored = build.binary(BinaryOperation.SUB, build.binary(BinaryOperation.SUB, lengths, 1), steps)
-    sources = build.add(Select(), build.add(Comparison(ComparisonOperation.LESS), steps, lengths), mirrored, steps)
-    return build.add(GatherElements(time), x, stretched(build, sources, x.shape))
+    sources = build.select(build.compare(ComparisonOperation.LESS, steps, lengths), mirrored, steps)
+    return build.add(GatherElements(time), x, build.broadcast_to(sources, x.shape))
 
 
 @handles("MATRIX_DIAG")
@@ -102,7 +100,7 @@ def with_diagonal(build: Builder, x: Tensor, diagonal: Tensor) -> Tensor:
     rows, columns = x.shape[-2:]
     widths = (*[(0, 0)] * (x.info.rank - 2), (0, columns - diagonal.shape[-1]))
     values = build.stack([build.add(Pad(widths), plain(build, diagonal))], -2)
-    return build.add(Select(), equal(build, counting(rows, 1), counting(columns)), values, plain(build, x))
+    return build.select(equal(build, counting(rows, 1), counting(columns)), values, plain(build, x))
 
 
 @handles("SCATTER_ND")
@@ -116,8 +114,8 @@ def scatter_nd(op: Operator, build: Builder) -> Tensor:
 def sparse_to_dense(op: Operator, build: Builder) -> Tensor:
     indices, shape = op.input(0), tuple(op.integers(1, "shape"))
     indices = indices if indices.info.rank == 2 else build.reshape(indices, (indices.info.size, 1))
-    blank = stretched(build, build.reshape(plain(build, op.input(3)), ()), shape)
-    return build.add(ScatterNd(), blank, indices, stretched(build, plain(build, op.input(2)), indices.shape[:1]))
+    blank = build.broadcast_to(build.reshape(plain(build, op.input(3)), ()), shape)
+    return build.add(ScatterNd(), blank, indices, build.broadcast_to(plain(build, op.input(2)), indices.shape[:1]))
 
 
 @handles("SEGMENT_SUM")
@@ -138,6 +136,6 @@ def _segments(build: Builder, function: ScatterFunction, x: Tensor, segments: Te
     limits = np.iinfo(INT32) if x.info.dtype == INT32 else np.finfo(FLOAT32)
     identity = {ScatterFunction.MUL: 1, ScatterFunction.MAX: limits.min, ScatterFunction.MIN: limits.max}
     start = Tensor.constant(np.array(identity.get(function, 0), x.info.dtype))
-    blank = stretched(build, start, (1 + count, *x.shape[segments.info.rank :]))
-    rows = build.binary(BinaryOperation.ADD, clamped(build, as_index(build, segments), -1, count), 1)
+    blank = build.broadcast_to(start, (1 + count, *x.shape[segments.info.rank :]))
+    rows = build.binary(BinaryOperation.ADD, build.clamp(as_index(build, segments), -1, count), 1)
     return build.slice(build.add(ScatterNd(function), blank, build.stack([rows], -1), x), {0: slice(1, None)})

@@ -15,14 +15,13 @@ from ....core.layers import (
     PaddingMode,
     Resize,
     ResizeMethod,
-    Select,
     SpaceToBatchNd,
     SpaceToDepth,
     Tile,
 )
 from ....core.layers.window import Padding
 from ....core.tensor import Encoding, Quantization
-from ..lowering import activated, plain, relabelled, spread, stretched
+from ..lowering import activated, plain, relabelled, spread
 from ..operator import Operator, handles
 from ..schema import listed
 
@@ -74,8 +73,8 @@ def _filled(op: Operator, build: Builder, position: int, widen: Callable[[Tensor
         raise LayerError(f"{x.info.dtype} cannot be padded with {value.info.dtype}")
     if value.is_static and x.info.dtype.kind != "c":
         return widen(x, op.parameter(position, "padding value").item())
-    is_inside = widen(stretched(build, Tensor.constant(np.array(True)), x.shape), 0)
-    return build.add(Select(), is_inside, widen(plain(build, x), 0), plain(build, value))
+    is_inside = widen(build.broadcast_to(Tensor.constant(np.array(True)), x.shape), 0)
+    return build.select(is_inside, widen(plain(build, x), 0), plain(build, value))
 
 
 @handles("PAD", "PADV2")

@@ -9,7 +9,7 @@ from ....core.errors import LayerError
 from ....core.graph import Tensor
 from ....core.layers import Builder, broadcast, positive_axis
 from ....core.tensor import BOOL, COMPLEX64, INT32
-from ..lowering import check_generated, stretched, zeros
+from ..lowering import check_generated, zeros
 from ..operator import Operator, handles
 from ..schema import listed
 
@@ -56,12 +56,12 @@ def broadcast_shapes(op: Operator, build: Builder) -> Tensor:
 
 @handles("BROADCAST_TO")
 def broadcast_to(op: Operator, build: Builder) -> Tensor:
-    return stretched(build, op.input(0), tuple(op.integers(1, "shape")))
+    return build.broadcast_to(op.input(0), tuple(op.integers(1, "shape")))
 
 
 @handles("FILL")
 def fill(op: Operator, build: Builder) -> Tensor:
-    return stretched(build, build.reshape(op.input(1), ()), tuple(op.integers(0, "shape")))
+    return build.broadcast_to(build.reshape(op.input(1), ()), tuple(op.integers(0, "shape")))
 
 
 @handles("ZEROS_LIKE")

@@ -7,8 +7,8 @@ import tflite
 
 from ....core.errors import FormatError, LayerError
 from ....core.graph import Tensor
-from ....core.layers import BinaryOperation, Builder, Gather, LogicalBinary, LogicalOperation, Select, positive_axis
-from ..lowering import as_index, clamped, counting, equal, plain, scalar
+from ....core.layers import BinaryOperation, Builder, Gather, LogicalBinary, LogicalOperation, positive_axis
+from ..lowering import as_index, counting, equal, plain, scalar
 from ..operator import Operator, handles
 
 
@@ -66,7 +66,7 @@ def _moving_slice(op: Operator, build: Builder, x: Tensor, sizes: list[int]) -> 
     for axis, (start, size) in enumerate(zip(_elements(build, op.input(1), len(sizes)), sizes, strict=True)):
         extent = x.shape[axis]
         # A negative start would count from the end, so it is sent out of range instead.
-        start = build.add(Select(), equal(build, start, clamped(build, start, 0, extent)), start, scalar(extent))
+        start = build.select(equal(build, start, build.clamp(start, 0, extent)), start, scalar(extent))
         x = build.add(
             Gather(axis), x, build.binary(BinaryOperation.ADD, counting(extent if size == -1 else size), start)
         )
@@ -141,8 +141,8 @@ def update_slice(op: Operator, build: Builder) -> Tensor:
     for axis, start in enumerate(_elements(build, op.input(2), x.info.rank)):
         if (size := sizes[axis]) < (extent := x.shape[axis]):
             places = counting(extent, trailing=x.info.rank - 1 - axis)
-            offsets = build.binary(BinaryOperation.SUB, places, clamped(build, start, 0, extent - size))
-            nearest = clamped(build, offsets, 0, size - 1)
+            offsets = build.binary(BinaryOperation.SUB, places, build.clamp(start, 0, extent - size))
+            nearest = build.clamp(offsets, 0, size - 1)
             update = update if size == 1 else build.add(Gather(axis), update, build.reshape(nearest, [extent]))
             is_inside = build.add(LogicalBinary(LogicalOperation.AND), is_inside, equal(build, offsets, nearest))
-    return build.add(Select(), is_inside, update, x)
+    return build.select(is_inside, update, x)

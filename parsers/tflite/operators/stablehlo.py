@@ -18,11 +18,10 @@ from ....core.layers import (
     Pad,
     ScatterFunction,
     ScatterNd,
-    Select,
 )
 from ....core.layers.checks import check_axes
 from ....core.tensor import BOOL, Shape
-from ..lowering import as_index, clamped, counting, equal, plain, scalar, stretched
+from ..lowering import as_index, counting, equal, plain, scalar
 from ..operator import Operator, handles
 from ..schema import listed
 
@@ -61,7 +60,7 @@ def gather(op: Operator, build: Builder) -> Tensor:
         raise LayerError(f"windows of {list(sizes)} do not fit the shape {list(x.shape)}")
     starts = _starts(build, x, op.input(1), options.index_vector_dim, listed(options.start_index_map))
     starts = [
-        clamped(build, *limits) for limits in zip(starts, [0] * len(sizes), np.subtract(x.shape, sizes), strict=True)
+        build.clamp(*limits) for limits in zip(starts, [0] * len(sizes), np.subtract(x.shape, sizes), strict=True)
     ]
     window = {axis: size for axis, size in enumerate(sizes) if axis not in collapsed}
     places = _flat(build, _coordinates(build, starts, window), x.shape)
@@ -86,8 +85,8 @@ def scatter(op: Operator, build: Builder) -> Tensor:
     coordinates = _coordinates(build, starts, window)
     places = _flat(build, coordinates, x.shape)
     for coordinate, extent in zip(coordinates, x.shape, strict=True):
-        is_inside = equal(build, coordinate, clamped(build, coordinate, 0, extent - 1))
-        places = build.add(Select(), is_inside, places, scalar(x.info.size))
+        is_inside = equal(build, coordinate, build.clamp(coordinate, 0, extent - 1))
+        places = build.select(is_inside, places, scalar(x.info.size))
     padded = build.add(Pad(((0, 1),)), build.reshape(x, [x.info.size]))
     operands = padded, build.stack([places], -1), build.transpose(plain(build, updates), order)
     return build.reshape(build.slice(build.add(ScatterNd(COMBINATIONS[kinds]), *operands), {0: slice(-1)}), x.shape)
@@ -100,7 +99,7 @@ def _starts(build: Builder, x: Tensor, indices: Tensor, vector_axis: int, axes: 
     indices = build.transpose(indices, _windows_last(indices, (vector_axis,)))
     given, batch = dict(zip(axes, build.split(indices, -1, [1] * len(axes)), strict=True)), indices.shape[:-1]
     return [
-        build.reshape(given[axis], batch) if axis in given else stretched(build, scalar(0), batch)
+        build.reshape(given[axis], batch) if axis in given else build.broadcast_to(scalar(0), batch)
         for axis in range(x.info.rank)
     ]
 

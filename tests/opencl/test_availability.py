@@ -61,3 +61,12 @@ def test_without_a_driver_the_report_says_what_to_install(graph, tmp_path):
     (layer,) = json.loads(result.stdout)["layers"]
     assert (result.returncode, layer["backend"]) == (0, "CpuRef")
     assert "apt install pocl-opencl-icd" in layer["reasons"]["GpuAcc"][0]
+
+
+def test_without_a_cache_folder_the_report_says_what_to_set(graph, tmp_path, monkeypatch):
+    pytest.importorskip("pyopencl")
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file" / "cache"))
+    report = armnn.check(graph, ["GpuAcc", "CpuRef"])
+    assert report.layers[0].backend == "CpuRef"
+    assert report.backends[0].why_unavailable.endswith("(Not a directory); set XDG_CACHE_HOME to a writable folder")

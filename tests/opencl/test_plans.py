@@ -47,7 +47,9 @@ def test_what_it_refuses_goes_to_the_next_backend(layer, inputs, reason):
 
 def test_whatever_the_rules_accept_can_be_planned(rng):
     rules, kinds = backend_on(GPU).rules, set()
-    for graph in (graph for case in CASES for graph in graphs_of(case, rng, ["float16", "int8", "int32", "bool"]).values()):
+    for graph in (
+        graph for case in CASES for graph in graphs_of(case, rng, ["float16", "int8", "int32", "bool"]).values()
+    ):
         if not any(rules.reasons(node) for node in graph.nodes):
             assert all(launch.items > 0 for launch in launches(graph))
             kinds.update(type(node.layer) for node in graph.nodes)

@@ -3,6 +3,7 @@
 import itertools
 import multiprocessing
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -10,12 +11,14 @@ import pytest
 import armnn
 from armnn.core import layers
 from armnn.core.graph import Graph, State
-from armnn.core.layers import Activation, BinaryOperation
+from armnn.core.layers import Activation, BinaryOperation, ElementwiseBinary
+from armnn.core.tensor import FLOAT32, FLOAT64, Encoding
 from support.graphs import assert_same, build, constant, graph_of, quantized, random_inputs, run, variable
 from support.opencl_cases import backend_on
 from support.random_graphs import random_graph
 
 BACKENDS = ("GpuAcc", "TosaRef", "CpuAcc", "CpuRef")
+COPY, LAUNCH, WAIT = ("enqueue_copy", False), ("enqueue_nd_range_kernel", None), ("wait_for_events", None)
 
 
 @pytest.fixture
@@ -58,25 +61,32 @@ def test_the_profile_shows_copies_and_kernels(device, small):
     assert product.seconds > 0
 
 
-def test_a_run_copies_only_at_the_border_and_waits_once(device, small, monkeypatch):
+@pytest.fixture
+def calls(device, monkeypatch):
+    """The driver's copies, launches and waits from here on, and whether each was told to block."""
     import pyopencl
 
-    network, calls = small.check(device), []
+    seen = []
 
-    def watch(name):
-        function = getattr(pyopencl, name)
+    def watched(name, function, *arguments, **options):
+        seen.append((name, options.get("is_blocking")))
+        return function(*arguments, **options)
 
-        def watched(*arguments, **options):
-            calls.append((name, options.get("is_blocking")))
-            return function(*arguments, **options)
+    for name, _ in (COPY, LAUNCH, WAIT):
+        monkeypatch.setattr(pyopencl, name, partial(watched, name, getattr(pyopencl, name)))
+    return seen
 
-        monkeypatch.setattr(pyopencl, name, watched)
 
-    copy, kernel, wait = ("enqueue_copy", False), ("enqueue_nd_range_kernel", None), ("wait_for_events", None)
-    for name, _ in (copy, kernel, wait):
-        watch(name)
+def test_compiling_launches_each_kernel_so_that_the_driver_finishes_building(small, calls):
+    armnn.compile(small.graph, ["GpuAcc"])
+    assert calls == [LAUNCH, LAUNCH, WAIT]
+
+
+def test_a_run_copies_only_at_the_border_and_waits_once(device, small, calls):
+    network = small.check(device)
+    calls.clear()
     network.run(small.feeds)
-    assert calls == [copy, kernel, kernel, copy, wait]
+    assert calls == [COPY, LAUNCH, LAUNCH, COPY, WAIT]
 
 
 def test_a_program_is_built_once(device, small, monkeypatch):
@@ -88,7 +98,7 @@ def test_a_program_is_built_once(device, small, monkeypatch):
 def test_each_node_of_the_plan_runs_alone(device, small):
     comparison = armnn.compare(small.graph, small.feeds, ["GpuAcc"])
     assert [layer.backend for layer in comparison.layers] == ["GpuAcc", "GpuAcc"]
-    assert all(layer.passed for layer in comparison.layers)
+    assert comparison.first_bad is None
 
 
 @pytest.mark.parametrize("mode", ["fp16_turbo_mode", "bf16_turbo_mode"])
@@ -113,15 +123,18 @@ def test_state_views_and_empty_tensors_cross_the_border(device):
 
 @pytest.mark.parametrize("order", list(itertools.permutations(BACKENDS)), ids="-".join)
 def test_any_order_of_the_backends(device, order):
-    """GpuAcc has no TopK and no float64, so there is always something to fall back on."""
+    """GpuAcc and TosaRef have no TopK and no float64, TosaRef no FloorDiv of floats, GpuAcc no Power of bytes."""
     x = variable((2, 4))
     best = build.add(layers.TopK(2, 1), build.binary(BinaryOperation.ADD, x, constant([5, 7, 6, 8])))
-    wide = build.binary(BinaryOperation.MUL, build.convert(best, variable((), np.float64).info.encoding), 3)
-    graph = graph_of(x, build.binary(BinaryOperation.SUB, build.convert(wide, x.info.encoding), best))
-    network = armnn.compile(graph, order)
-    assert network.run({"0": np.float32([[1, 2, 3, 4], [9, 0, 0, 0]])})["0"].tolist() == [[24, 18], [28, 16]]
-    if order[0] == "GpuAcc":
-        assert [network.report.partitions[end].backend for end in (0, -1)] == ["GpuAcc", "GpuAcc"]
+    wide = build.binary(BinaryOperation.MUL, build.convert(best, Encoding(FLOAT64)), 3)
+    halved = build.binary(BinaryOperation.FLOOR_DIV, build.convert(wide, Encoding(FLOAT32)), 2)
+    stored, two = (build.convert(each, quantized("u1", 1, 10)) for each in (halved, constant([2])))
+    squared = build.add(ElementwiseBinary(BinaryOperation.POWER), stored, two, into=quantized("u1", 4))
+    network = armnn.compile(graph_of(x, build.convert(squared, Encoding(FLOAT32))), order)
+    assert network.run({"0": np.float32([[1, 2, 3, 4], [9, 0, 0, 0]])})["0"].tolist() == [[324, 168], [440, 144]]
+    first = next(backend.name for backend in network.report.backends if not backend.why_unavailable)
+    assert network.report.layers[0].backend == first
+    assert len(network.report.partitions) > 2 or first.startswith("Cpu")
 
 
 def test_working_memory_beyond_the_largest_buffer_is_refused(device):
@@ -131,7 +144,7 @@ def test_working_memory_beyond_the_largest_buffer_is_refused(device):
         armnn.compile(graph_of(x, build.add(layers.Softmax(0), x)), [backend])
 
 
-def test_a_failed_build_is_one_line(device, small, monkeypatch, capfd):
+def test_a_failed_build_is_one_line(device, small, monkeypatch):
     monkeypatch.setattr("armnn.core.backends.opencl.program.PRELUDE", "#error out of registers\n")
     with pytest.raises(armnn.Error, match=r"driver reports clBuildProgram failed.*out of registers") as refusal:
         armnn.compile(small.graph, ["GpuAcc"])

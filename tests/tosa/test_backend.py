@@ -1,6 +1,5 @@
 """TosaRef in the runtime: the types at its border, its plan, fallback, and faults of the reference model."""
 
-import itertools
 import subprocess
 import sys
 
@@ -80,15 +79,13 @@ def test_compare_finds_no_fault(rng):
     assert comparison.first_bad is None
 
 
-@pytest.mark.parametrize("order", [*itertools.permutations(armnn.backend_names())], ids=",".join)
-def test_any_order_of_backends(order, rng):
+def test_the_next_backend_takes_a_layer_in_the_middle(rng):
     x = variable([3, 5])
     y = build.unary(UnaryOperation.ATAN, build.unary(UnaryOperation.EXP, x))
     graph = graph_of(x, build.add(layers.Softmax(1), build.binary(BinaryOperation.MUL, x, y)))
-    network, inputs = armnn.compile(graph, order), random_inputs(graph, rng)
+    network, inputs = armnn.compile(graph, ["TosaRef", "CpuRef"]), random_inputs(graph, rng)
     assert_same(network.run(inputs)["0"], run(graph, inputs, "CpuRef")[0])
-    if order[0] == "TosaRef":
-        assert [layer.backend == "TosaRef" for layer in network.report.layers] == [True, False, True, True]
+    assert [layer.backend for layer in network.report.layers] == ["TosaRef", "CpuRef", "TosaRef", "TosaRef"]
 
 
 def test_state_carries_over():

@@ -3,8 +3,10 @@
 import contextlib
 import functools
 import os
+import tempfile
 from collections.abc import Iterator
 
+import platformdirs
 import pyopencl as cl
 
 from ...errors import UnsupportedError
@@ -35,6 +37,7 @@ def _first_caller() -> int:
 
 
 def devices() -> list[Device]:
+    _require_cache_folder()
     found: list[Device] = []
     # To have no platform is an error in OpenCL, and one broken platform should not hide the others.
     with calling_driver(), contextlib.suppress(cl.LogicError):
@@ -46,6 +49,18 @@ def devices() -> list[Device]:
             "no OpenCL 1.2 device was found; install your GPU's driver, or for the CPU: apt install pocl-opencl-icd"
         )
     return found
+
+
+def _require_cache_folder() -> None:
+    """Without one PoCL hides its device, and pyopencl fails at the first kernel."""
+    folder = platformdirs.user_cache_path()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise UnsupportedError(
+            f"OpenCL cannot keep its programs in {folder} ({error.strerror}); set XDG_CACHE_HOME to a writable folder"
+        ) from None
 
 
 def _is_usable(device: cl.Device) -> bool:
@@ -77,4 +92,6 @@ def context(device: Device) -> cl.Context:
 def build(device: Device, source: str) -> cl.Program:
     """Between processes, pyopencl keeps the binary on disk, unless the driver is known to do that itself."""
     options = ["-cl-std=CL1.2", "-w", *["-cl-fp32-correctly-rounded-divide-sqrt"] * device.divides_exactly]
-    return cl.Program(context(device), source).build(options)
+    program = cl.Program(context(device), source)
+    program.build(options)
+    return program

@@ -68,8 +68,11 @@ class Program(Executable):
         with calling_driver():
             self._queue = cl.CommandQueue(context(device), properties=cl.command_queue_properties.PROFILING_ENABLE)
             memory = _allocate(device, arguments, launches, results)
-            calls = iter(_prepare(device, launches, memory))
-        self._stages = [(stage.timing, [next(calls) for _ in stage.launches]) for stage in plan.stages]
+            calls = _prepare(device, launches, memory)
+            # Drivers put off allocating and much of building until a kernel first runs, which can take seconds.
+            _wait([call.enqueue(self._queue) for call in calls])
+        in_turn = iter(calls)
+        self._stages = [(stage.timing, [next(in_turn) for _ in stage.launches]) for stage in plan.stages]
         self._arguments, self._results = (
             [_Port(memory[view.buffer], view.offset * view.dtype.itemsize, view.shape, view.dtype) for view in views]
             for views in (arguments, results)
@@ -99,13 +102,18 @@ class Program(Executable):
                 *([call.enqueue(queue) for call in calls] for _, calls in self._stages),
                 [port.read(queue, array) for port, array in zip(self._results, results, strict=True) if array.size],
             ]
-            if pending := [event for row in events for event in row]:
-                cl.wait_for_events(pending)  # Unlike finishing the queue, this reports a command that failed.
+            _wait([event for row in events for event in row])
         records = results.pop()
         for check in self._checks:
             with within(check.layer):
                 check.judge(records[check.records])
         return results, events
+
+
+def _wait(events: list[cl.Event]) -> None:
+    """Unlike finishing the queue, this reports a command that failed."""
+    if events:
+        cl.wait_for_events(events)
 
 
 def _allocate(

@@ -52,10 +52,10 @@ class TiledProduct:
 
     def launch(self) -> View:
         code, channels = self.code, self.site.result.shape[-1]
-        order = slice(None, None, -1 if self.in_panels else 1)
+        order = -1 if self.in_panels else 1
         tiles = tile_count(self.left.rows, self.height), tile_count(self.columns, self.width)
-        with self.site.launch(code, (math.prod(self.batch), *tiles[order])) as (matrix, *tile):
-            row_tile, column_tile = tile[order]
+        with self.site.launch(code, (math.prod(self.batch), *tiles[::order])) as (matrix, *tile):
+            row_tile, column_tile = tile[::order]
             row = code.tile_start(row_tile, self.height, self.left.rows)
             column = code.tile_start(column_tile, self.width, self.columns)
             # A convolution's groups lie side by side in the output, and the matrices of a batch one after another.

@@ -82,6 +82,8 @@ def _format_of(content: bytes) -> str:
         raise FormatError("the file is empty")
     if content[4:8] == b"TFL3":
         return "tflite"
+    if content[4:8] == b"TOSA":
+        raise FormatError("this is a TOSA file, which is written but not read; give the model that it came from")
     # Upstream never writes .armnn's identifier. Its root table, as any flatbuffer's, is found from an aligned offset.
     root = int.from_bytes(content[:4], "little")
     if content[4:8] == b"ARMN" or (4 <= root <= 256 and root % 4 == 0):

@@ -89,6 +89,10 @@ class Backend(ABC):
         """
         return partition
 
+    def units(self, partition: Graph) -> Graph:
+        """The plan as a comparison sees it: each node is compiled and judged alone, and then all of them together."""
+        return self.rewrite(partition)
+
     @abstractmethod
     def compile(self, partition: Graph) -> Executable:
-        """Makes a rewritten partition runnable, or any one node of it."""
+        """Makes a rewritten partition runnable, or its `units`, or any one of those."""

@@ -108,7 +108,7 @@ class _Comparer:
     reproducer: Reproducer | None = None
 
     def partition(self, backend: Backend, partition: Graph, arguments: list[_Pair]) -> list[_Pair]:
-        fused = backend.rewrite(partition.detached())
+        fused = backend.units(partition.detached())
         values = dict(zip(fused.arguments, arguments, strict=True))
         readers = Counter([*fused.results, *(x for node in fused.nodes for x in node.inputs)])
         for node in fused.nodes:

@@ -3,6 +3,7 @@ from contextlib import nullcontext
 
 import pytest
 
+from armnn.core.backends.cpu import backend
 from armnn.core.backends.cpu.codegen.target import runnable_targets
 from support.cpu_cases import Cases
 from support.emulated_x86 import EMULATED, emulating_x86
@@ -26,6 +27,12 @@ def target(request):
 def any_target(request):
     """Emulated ones too: for tests of what differs most between targets."""
     yield from running(request.param)
+
+
+@pytest.fixture(autouse=True)
+def many_cores(monkeypatch):
+    """CpuAcc starts no more threads than there are cores, which would leave a small machine nothing to test."""
+    monkeypatch.setattr(backend, "usable_cores", lambda: 8)
 
 
 @pytest.fixture

@@ -40,12 +40,6 @@ def model():
     return cases
 
 
-@pytest.fixture(autouse=True)
-def many_cores(monkeypatch):
-    """CpuAcc starts no more threads than there are cores, which would leave a small machine nothing to test."""
-    monkeypatch.setattr(backend, "usable_cores", lambda: 8)
-
-
 def compiled(model, threads):
     return armnn.compile(model.graph, ["CpuAcc"], threads)
 

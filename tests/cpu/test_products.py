@@ -219,7 +219,8 @@ def test_float_convolutions_large_enough_for_winograd(cases, target):
         ((1, 14, 13, 256), 128, PADDINGS[3]),
     ]:
         cases.weighted(Convolution2d(padding=padding), cases.input(shape), (filters, 3, 3, shape[-1]), "float32")
-    cases.check(target, tolerance=5e-5)
+    (partition,) = cases.check(target, tolerance=5e-5).profile(cases.feeds)
+    assert any("Winograd" in timing.kernel for timing in partition.timings)
 
 
 @pytest.mark.parametrize("scheme", ["float32", "int8", "sums"])

@@ -1,0 +1,87 @@
+"""Layers that go row by row through rings, and Winograd's tiles. A small cache brings both about on small images."""
+
+import math
+
+import pytest
+
+import armnn
+from armnn.core.backends.cpu.codegen.target import Target
+from armnn.core.backends.cpu.execution import pipelines, schedule
+from armnn.core.backends.cpu.kernels.winograd import FOR_WEIGHTS
+from armnn.core.backends.cpu.lowering import products
+from armnn.core.layers import (
+    Activation,
+    BinaryOperation,
+    Convolution2d,
+    DepthwiseConvolution2d,
+    ElementwiseBinary,
+    Pooling2d,
+    PoolingAlgorithm,
+)
+from support.cpu_cases import SCHEMES
+
+TOLERANCE = 5e-5
+WINDOWS = {
+    "plain": ((3, 3), {"padding": ((1, 1), (1, 1))}),
+    "strided": ((3, 3), {"stride": (2, 2), "padding": ((0, 1), (0, 1))}),
+    "dilated": ((3, 2), {"dilation": (3, 1), "padding": ((3, 2), (0, 0))}),
+    "skipping rows": ((2, 1), {"stride": (3, 1)}),
+    "rows of only padding": ((2, 3), {"padding": ((3, 4), (1, 1))}),
+    "taller than the image": ((5, 1), {"dilation": (6, 1), "padding": ((12, 12), (0, 0))}),
+}
+
+
+@pytest.fixture(autouse=True)
+def small_work_counts(monkeypatch):
+    monkeypatch.setattr(Target, "cache_bytes", 2**17)
+    monkeypatch.setattr(schedule, "WORTH_A_THREAD", 1)
+    monkeypatch.setattr(pipelines, "MAX_REPEATED_WORK", math.inf)
+
+
+def check(cases, target=None):
+    """The same bytes on 1, 2 and 3 threads. Returns the names of the kernels in each phase."""
+    cases.check(target, TOLERANCE)
+    networks = [armnn.compile(cases.graph, ["CpuAcc"], threads, cpu=target) for threads in (1, 2, 3)]
+    alone, *shared = (network.run(cases.feeds) for network in networks)
+    cases.verify(alone, TOLERANCE)
+    assert all(results[name].tobytes() == alone[name].tobytes() for results in shared for name in alone)
+    (partition,) = networks[-1].profile(cases.feeds)
+    return [timing.kernel.split(" + ") for timing in partition.timings]
+
+
+def pointwise(cases, x, filters, scheme):
+    return cases.weighted(Convolution2d(), x, (filters, 1, 1, x.shape[-1]), scheme)
+
+
+def depthwise(cases, x, form, scheme):
+    window, geometry = WINDOWS[form]
+    return cases.weighted(DepthwiseConvolution2d(**geometry), x, (1, *window, x.shape[-1]), scheme)
+
+
+@pytest.mark.parametrize("form", WINDOWS)
+@pytest.mark.parametrize(("scheme", "channels"), [("float32", 20), ("int8", 72)])
+def test_expand_filter_and_project(cases, scheme, channels, form):
+    """With two images, a thread's share of rows begins in one and ends in the next."""
+    x = pointwise(cases, cases.input((2, 23, 27, 8), SCHEMES[scheme].x), channels, scheme)
+    pointwise(cases, depthwise(cases, x, form, scheme), 9, scheme)
+    assert max(map(len, check(cases))) >= 3
+
+
+@pytest.mark.parametrize(("scheme", "channels"), [("float32", 19), ("uint8", 70)])
+def test_windows_of_windows_with_a_residual(cases, any_target, scheme, channels):
+    start = cases.input((3, 11, 14, 8), SCHEMES[scheme].x)
+    x = depthwise(cases, pointwise(cases, start, channels, scheme), "plain", scheme)
+    x = cases.add(Pooling2d(PoolingAlgorithm.MAX, (3, 3), padding=((2, 0), (1, 1))), x, into=x.info.encoding)
+    cases.add(ElementwiseBinary(BinaryOperation.ADD), pointwise(cases, x, 8, scheme), start)
+    assert max(map(len, check(cases, any_target))) >= 4
+
+
+@pytest.mark.parametrize("size", FOR_WEIGHTS)
+@pytest.mark.parametrize("by_rows", [False, True])
+def test_winograd_with_partial_tiles_and_a_residual(cases, target, monkeypatch, size, by_rows):
+    monkeypatch.setattr(products, "winograd_size", lambda *_: size)
+    shape, padding = ((2, 13, 27, 11), ((1, 1), (0, 3))) if by_rows else ((3, 5, 7, 3), ((0, 2), (1, 1)))
+    y = cases.weighted(Convolution2d(padding=padding), cases.input(shape), (21, 3, 3, shape[-1]), "float32")
+    cases.add(Activation.clamp(0), cases.add(ElementwiseBinary(BinaryOperation.ADD), y, cases.input(y.shape)))
+    (last,) = (phase for phase in check(cases, target) if "WinogradOutput" in phase[-1])
+    assert len(last) == (3 if by_rows else 1)

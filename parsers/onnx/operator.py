@@ -14,7 +14,7 @@ from ...core.errors import FormatError, UnsupportedError
 from ...core.graph import Tensor
 from ...core.layers import Builder
 from ...core.optimizer.folding import value_of
-from ...core.tensor import INTEGERS, STORAGE_TYPES, Array, DType, Shape
+from ...core.tensor import COMPLEX64, INTEGERS, STORAGE_TYPES, Array, DType, Shape
 from .tensors import read_array, storage_type
 
 if TYPE_CHECKING:
@@ -208,6 +208,8 @@ class Operator:
     def _list(self, name: str, index: int) -> Array:
         if (tensor := self.input(index)).info.size > MAX_LIST_LENGTH:
             raise FormatError(f"its {name} has {tensor.info.size} values, above the limit of {MAX_LIST_LENGTH}")
+        if tensor.info.dtype == COMPLEX64:
+            raise FormatError(f"its {name} must be real numbers, not complex ones")
         return known_value(tensor, name).ravel()
 
     @staticmethod

@@ -1,5 +1,6 @@
 """Finds the nodes that some outputs need. Not every exporter sorts its graphs, or drops what is unused."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 import onnx
@@ -10,9 +11,9 @@ from ...core.errors import FormatError
 def needed_nodes(nodes: Sequence[onnx.NodeProto], outputs: Iterable[str]) -> list[onnx.NodeProto]:
     """Producers first, and otherwise in the model's order."""
     producers = {name: index for index, node in enumerate(nodes) for name in node.output if name}
-    if len(producers) < sum(bool(name) for node in nodes for name in node.output):
-        twice = next(name for i, node in enumerate(nodes) for name in node.output if name and producers[name] != i)
-        raise FormatError(f"the tensor {twice!r} is computed twice")
+    for name, count in Counter(name for node in nodes for name in node.output if name).most_common(1):
+        if count > 1:
+            raise FormatError(f"the tensor {name!r} is computed twice")
 
     def behind(names: Iterable[str]) -> list[tuple[int, bool]]:
         return [(index, False) for index in sorted({producers[n] for n in names if n in producers}, reverse=True)]

@@ -1,22 +1,21 @@
 """The values of constant tensors: views of the file, unless they are packed, sparse or quantized by blocks."""
 
 import math
-from typing import Any
+from itertools import islice
 
 import numpy as np
-import tflite
 
 from ...core.errors import FormatError, UnsupportedError, within
 from ...core.graph import Tensor
 from ...core.tensor import BOOL, FLOAT32, FLOATS, INT64, UINT8, Array, Shape, TensorInfo
 from .lowering import check_generated
 from .model import StoredTensor
-from .schema import field_at, listed, names_of, opened, reading
+from .schema import listed, names_of, tflite
+from .tables import Table, reading
 from .tensors import PACKED, dtype_of, info_of, type_name
 
-_EXTERNAL_BUFFER_SLOT = 10
 _BLOCKWISE = 2
-"""The member of the union QuantizationDetails whose slots are scales, zero_points, block_size and block_shape."""
+"""The tag of BlockwiseQuantization in the union QuantizationDetails."""
 
 
 def constant_of(stored: StoredTensor, tensors: list[StoredTensor]) -> Tensor:
@@ -31,10 +30,10 @@ def constant_of(stored: StoredTensor, tensors: list[StoredTensor]) -> Tensor:
 
 def _values(stored: StoredTensor) -> Array:
     info, values = TensorInfo(stored.shape, dtype_of(stored)), _elements(stored)
-    if sparsity := stored.table.Sparsity():
+    if sparsity := stored.table.sparsity:
         return _densified(values, info, sparsity)
     if values.size < info.size:
-        if field_at(stored.table, _EXTERNAL_BUFFER_SLOT):
+        if stored.table.external_buffer:
             raise UnsupportedError("its values are in another file; convert the model with its weights inside it")
         raise FormatError(f"it is read before it is computed, or the file has {values.size} of its {info.size} values")
     return values[: info.size].reshape(info.shape)
@@ -54,15 +53,18 @@ def _elements(stored: StoredTensor) -> Array:
 
 
 def _dequantized_blocks(stored: StoredTensor, tensors: list[StoredTensor]) -> Array:
-    quantization = stored.table.Quantization()
-    details = opened(tflite.CustomQuantization, quantization.Details())
-    scales_index, zero_points_index, block, block_shape = (field_at(details, slot) for slot in range(4))
-    if quantization.DetailsType() != _BLOCKWISE or block_shape:
+    tag, details = stored.table.quantization.details_type, stored.table.quantization.details
+    details = details and details.member("BlockwiseQuantization")
+    if tag != _BLOCKWISE or not details or details.block_shape.size:
         kind = {1: "CustomQuantization", _BLOCKWISE: "a block_shape", 3: "MultiAxisQuantization"}
-        raise UnsupportedError(f"{kind.get(quantization.DetailsType(), 'its kind of quantization')} is not supported")
-    if zero_points_index >= 0 and (zero_points := tensors[zero_points_index].data) is not None and zero_points.any():
+        raise UnsupportedError(f"{kind.get(tag, 'its kind of quantization')} is not supported")
+    if (
+        details.zero_points >= 0
+        and (zero_points := tensors[details.zero_points].data) is not None
+        and zero_points.any()
+    ):
         raise UnsupportedError("blocks with zero points are not supported")
-    values, scales = _values(stored), _values(tensors[scales_index])
+    values, scales, block = _values(stored), _values(tensors[details.scales]), details.block_size
     if scales.dtype not in FLOATS or block < 1 or scales.size * block != values.size:
         raise FormatError(f"{scales.size} {scales.dtype} scales do not fit {values.size} values in blocks of {block}")
     with np.errstate(all="ignore"):
@@ -70,44 +72,43 @@ def _dequantized_blocks(stored: StoredTensor, tensors: list[StoredTensor]) -> Ar
     return np.asarray(blocks.reshape(values.shape))
 
 
-def _densified(values: Array, info: TensorInfo, sparsity: Any) -> Array:
+def _densified(values: Array, info: TensorInfo, sparsity: Table) -> Array:
     """The values are the leaves of a tree, with a level for each axis and then one for each axis of a block."""
     check_generated(info.size)
-    order, block_map = listed(sparsity.TraversalOrderAsNumpy()), listed(sparsity.BlockMapAsNumpy())
+    order, block_map = listed(sparsity.traversal_order), listed(sparsity.block_map)
     if len(block_map) > info.rank or sorted(order) != list(range(info.rank + len(block_map))):
         raise FormatError(f"its order of traversal does not fit the shape {list(info.shape)}")
-    levels = [sparsity.DimMetadata(level) for level in range(len(order))]
+    levels = list(islice(sparsity.dim_metadata, len(order)))
     indices = _leaves(levels, info.shape)
     coordinates = dict(zip(order[: info.rank], indices, strict=False))
     for place, level, index in list(zip(order, levels, indices, strict=True))[info.rank :]:
         axis = block_map[place - info.rank]
-        coordinates[axis] = coordinates[axis] * level.DenseSize() + index
+        coordinates[axis] = coordinates[axis] * level.dense_size + index
     places = np.ravel_multi_index([coordinates[axis] for axis in range(info.rank)], info.shape)
     dense = np.zeros(info.size, info.dtype)
     dense[places] = values[: places.size]
     return dense.reshape(info.shape)
 
 
-def _leaves(levels: list[Any], shape: Shape) -> list[Array]:
+def _leaves(levels: list[Table], shape: Shape) -> list[Array]:
     """For each level, the index there of every stored value."""
     indices: list[Array] = []
     for level in levels:
         parents = indices[-1].size if indices else 1
-        if level.Format() == tflite.DimensionType.DENSE:
-            if not 0 <= parents * level.DenseSize() <= math.prod(shape):
+        if level.format == tflite.DimensionType.DENSE:
+            if not 0 <= parents * level.dense_size <= math.prod(shape):
                 raise FormatError(f"its sparse levels hold more than the shape {list(shape)}")
-            counts, own = np.full(parents, level.DenseSize()), np.tile(np.arange(level.DenseSize()), parents)
+            counts, own = np.full(parents, level.dense_size), np.tile(np.arange(level.dense_size), parents)
         else:
-            segments = _vector(level.ArraySegmentsType(), level.ArraySegments())
-            counts, own = np.diff(segments), _vector(level.ArrayIndicesType(), level.ArrayIndices())
+            segments = _vector(level.array_segments_type, level.array_segments)
+            counts, own = np.diff(segments), _vector(level.array_indices_type, level.array_indices)
             if counts.size != parents or counts.min(initial=0) < 0 or counts.sum() != own.size:
                 raise FormatError("its sparse segments do not fit their indices")
         indices = [*(index.repeat(counts) for index in indices), own]
     return indices
 
 
-def _vector(member: int, table: Any) -> Array:
-    if member == tflite.SparseIndexVector.NONE:
+def _vector(tag: int, table: Table | None) -> Array:
+    if tag == tflite.SparseIndexVector.NONE or table is None:
         raise FormatError("a sparse level has no indices")
-    kind = getattr(tflite, names_of(tflite.SparseIndexVector)[member])
-    return np.array(listed(opened(kind, table).ValuesAsNumpy()), INT64)
+    return np.array(table.member(names_of(tflite.SparseIndexVector)[tag]).values, INT64)

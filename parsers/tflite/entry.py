@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from ...core.errors import FormatError, InputError
 from ..request import DeclaredShape
 from .model import Model, Signature, StoredOperator, StoredTensor, Subgraph
-from .schema import listed, reading
+from .schema import listed
+from .tables import reading
 
 
 def chosen(model: Model, wanted: str | int | None) -> Signature:
@@ -37,7 +38,7 @@ def named(subgraph: Subgraph, indices: Iterable[int]) -> dict[str, int]:
 def declared_shape(stored: StoredTensor) -> DeclaredShape:
     """Converters store 1 for a size that is open. Any other stored size is a real choice, and is the default."""
     with reading():
-        signature = listed(stored.table.ShapeSignatureAsNumpy())
+        signature = listed(stored.table.shape_signature)
     if len(signature) != len(stored.shape):
         signature = stored.shape
     return tuple(None if mark < 0 and size <= 1 else size for size, mark in zip(stored.shape, signature, strict=True))

@@ -3,14 +3,15 @@
 import math
 
 import numpy as np
-from tflite import ActivationFunctionType as Fused
 
 from ...core.errors import LayerError, UnsupportedError
 from ...core.graph import Tensor
 from ...core.layer import Layer
 from ...core.layers import Activation, ActivationFunction, BinaryOperation, Builder, Cast, ComparisonOperation, Pad
 from ...core.tensor import FLOAT32, INT32, Encoding, Shape
-from .schema import names_of
+from .schema import names_of, tflite
+
+Fused = tflite.ActivationFunctionType
 
 MAX_GENERATED_SIZE = 2**27
 """The most values in a constant that is not in the file but made while loading."""

@@ -6,15 +6,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-import tflite
-
 from ...core.errors import FormatError, LayerError, UnsupportedError
 from ...core.graph import Tensor
 from ...core.layers import Builder
 from ...core.optimizer.folding import value_of
 from ...core.tensor import INTEGERS, Array, Encoding, Shape
 from .model import ABSENT, StoredOperator, StoredTensor
-from .schema import fields_of, listed, names_of, opened, reading
+from .schema import listed, names_of, options_in, tflite
+from .tables import reading
 from .tensors import encoding_of
 
 if TYPE_CHECKING:
@@ -86,7 +85,7 @@ class Operator:
     def intermediates(self) -> list[StoredTensor]:
         """Tensors without values, which carry the scales of an integer LSTM's inner results."""
         with reading():
-            return [self.scope.subgraph.tensors[index] for index in listed(self.stored.table.IntermediatesAsNumpy())]
+            return [self.scope.subgraph.tensors[index] for index in listed(self.stored.table.intermediates)]
 
     def stored_input(self, position: int) -> StoredTensor:
         return self.scope.subgraph.tensors[self.index(position)]
@@ -126,14 +125,14 @@ class Operator:
         """The operator's options, by the schema's field names."""
         table, name = self.stored.table, kind.__name__
         with reading():
-            if names_of(tflite.BuiltinOptions).get(table.BuiltinOptionsType()) == name:
-                return fields_of(opened(kind, table.BuiltinOptions()))
-            if names_of(tflite.BuiltinOptions2).get(table.BuiltinOptions2Type()) == name:
-                return fields_of(opened(kind, table.BuiltinOptions2()))
-        return fields_of(opened(kind, None))
+            if names_of(tflite.BuiltinOptions).get(table.builtin_options_type) == name:
+                return options_in(table.builtin_options, kind)
+            if names_of(tflite.BuiltinOptions2).get(table.builtin_options_2_type) == name:
+                return options_in(table.builtin_options_2, kind)
+        return options_in(None, kind)
 
     def custom_options(self) -> bytes:
         table = self.stored.table
         with reading():
-            after = self.scope.model.stored_after(table.LargeCustomOptionsOffset(), table.LargeCustomOptionsSize())
-            return bytes(table.CustomOptionsAsNumpy() if after is None else after)
+            after = self.scope.model.stored_after(table.large_custom_options_offset, table.large_custom_options_size)
+            return bytes(table.custom_options if after is None else after)

@@ -1,29 +1,35 @@
-"""Safe use of the classes generated from TfLite's schema, which verify nothing."""
+"""The enumerations and the operators' options, from the classes that the `tflite` package generates."""
 
 import functools
 import re
 import struct
-from collections.abc import Iterator
-from contextlib import contextmanager
+from importlib.machinery import PathFinder
+from importlib.util import find_spec, module_from_spec
 from types import FunctionType, SimpleNamespace
 from typing import Any
 
 import numpy as np
-from flatbuffers.number_types import Int32Flags
 
-from ...core.errors import FormatError
+from .tables import Table
 
 # A vtable of four bytes, then the table that points back to it: every field reads as its default.
 _EMPTY_TABLE = (struct.pack("<HHi", 4, 4, 4), 4)
 
 
-@contextmanager
-def reading() -> Iterator[None]:
-    """Turns whatever a wild offset makes the flatbuffers library raise into a refusal."""
-    try:
-        yield
-    except (struct.error, ArithmeticError, LookupError, TypeError, ValueError) as error:
-        raise FormatError("the file is damaged or cut short; copy or convert it again") from error
+class _Package:
+    """Loads each class from its own module when it is first used. To import the package loads all 180, in 0.1 s."""
+
+    def __getattr__(self, name: str) -> Any:
+        package = find_spec("tflite")
+        spec = package and PathFinder.find_spec(f"tflite.{name}", package.submodule_search_locations)
+        if not (spec and spec.loader):
+            raise AttributeError(f"the tflite package is not installed, or has no {name}")
+        spec.loader.exec_module(module := module_from_spec(spec))
+        setattr(self, name, getattr(module, name))
+        return getattr(module, name)
+
+
+tflite = _Package()
 
 
 @functools.cache
@@ -32,25 +38,14 @@ def names_of(enumeration: type) -> dict[int, str]:
 
 
 def listed(vector: Any) -> tuple[Any, ...]:
-    """The numbers from a generated `AsNumpy` accessor, which gives 0 for a vector that is absent."""
+    """The numbers of a vector. The generated classes give 0 for one that is absent."""
     return tuple(vector.tolist()) if isinstance(vector, np.ndarray) else ()
 
 
-def opened(kind: type, table: Any) -> Any:
-    """A member of a union as the generated class `kind`. With no table it has all its defaults."""
+def options_in(table: Table | None, kind: type) -> Any:
+    """All the fields of a table of options, by the schema's own names. With no table they have their defaults."""
     instance = kind()
-    instance.Init(*((table.Bytes, table.Pos) if table else _EMPTY_TABLE))
-    return instance
-
-
-def field_at(instance: Any, slot: int) -> int:
-    """A 32-bit field that the `tflite` package lacks, by its place in its table; 0 if it is absent."""
-    return int(instance._tab.GetSlot(4 + 2 * slot, 0, Int32Flags))
-
-
-def fields_of(instance: Any) -> Any:
-    """All the fields of a table of options, by the schema's own names."""
-    kind: type = type(instance)
+    instance.Init(*((table.source, table.position) if table else _EMPTY_TABLE))
     return SimpleNamespace(**{name: read(instance) for name, read in _accessors(kind).items()})
 
 

@@ -1,11 +1,9 @@
 """The types and quantizations of stored tensors."""
 
-import tflite
-
 from ...core.errors import UnsupportedError
 from ...core.tensor import INT8, INT32, INTEGERS, STORAGE_TYPES, UINT8, DType, Encoding, Quantization, Shape, TensorInfo
 from .model import StoredTensor
-from .schema import names_of
+from .schema import names_of, tflite
 
 # The last four came after the schema of the `tflite` package.
 TYPE_NAMES = names_of(tflite.TensorType) | dict(enumerate(("INT2", "UINT4", "FLOAT8_E4M3FN", "FLOAT8_E5M2"), 19))

@@ -204,6 +204,8 @@ def test_refusals_name_the_cause(example, message, rng, tmp_path):
         ("y = Add(x, a)  a = Neg(y)", "cycle"),
         ("y = Neg(nowhere)", "'nowhere' is neither an input, a weight nor computed"),
         ("y = Neg(x)  y = Abs(x)", "'y' is computed twice"),
+        ("y, y = Split<num_outputs = 2>(x)", "'y' is computed twice"),
+        ("p = Constant<value = complex64[2] {1, 0, 1, 0}>()  y = Pad(x, p)", "pads must be real numbers"),
     ],
 )
 def test_malformed_graphs(body, message, tmp_path):

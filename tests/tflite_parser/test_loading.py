@@ -1,5 +1,7 @@
 """Which part of a file is loaded, for which shapes, and what is said of the rest."""
 
+import sys
+
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
@@ -18,6 +20,11 @@ from support.tflite_models import (
 )
 
 CODES = schema.BuiltinOperator
+
+
+def test_the_schema_package_is_not_imported_whole(load):
+    load(applying("GELU", options=schema.GeluOptionsT()))
+    assert "tflite" not in sys.modules
 
 
 @pytest.mark.parametrize(

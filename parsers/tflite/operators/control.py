@@ -2,8 +2,6 @@
 
 from collections.abc import Hashable, Sequence
 
-import tflite
-
 from ....core.errors import FormatError, LayerError, UnsupportedError
 from ....core.graph import Graph, Tensor
 from ....core.layers import Builder, If, StandIn, While
@@ -12,6 +10,7 @@ from ....core.tensor import BOOL
 from ..lowering import plain
 from ..memory import Memory, Resource
 from ..operator import Operator, handles
+from ..schema import tflite
 from ..scope import MAX_CALLED_OPERATORS
 
 MAX_UNROLLED_TURNS = 1024

@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-import tflite
 
 from ....core.errors import LayerError, UnsupportedError
 from ....core.graph import Tensor
@@ -24,6 +23,7 @@ from ....core.layers import (
 from ....core.tensor import COMPLEX64, FLOAT32, INT32, INTEGERS, UINT64, Encoding, Quantization
 from ..lowering import plain, relabelled
 from ..operator import Operator, handles
+from ..schema import tflite
 
 
 @handles("QUANTIZE")

@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
-import tflite
 from flatbuffers import flexbuffers
 
 from ....core.errors import FormatError, UnsupportedError
 from ....core.graph import Tensor
 from ....core.layers import Builder, DetectionPostProcess, Pooling3d, PoolingAlgorithm
 from ..operator import Operator, handles
-from ..schema import reading
+from ..schema import tflite
+from ..tables import reading
 from .windows import padding_of
 
 POOLS = {"AveragePool3D": PoolingAlgorithm.AVERAGE, "MaxPool3D": PoolingAlgorithm.MAX}

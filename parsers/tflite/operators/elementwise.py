@@ -3,7 +3,6 @@
 import functools
 
 import numpy as np
-import tflite
 
 from ....core.errors import LayerError
 from ....core.graph import Tensor
@@ -24,11 +23,9 @@ from ....core.layers import (
     UnaryOperation,
 )
 from ....core.tensor import COMPLEX64, FLOAT32, INT32, Encoding
-from ..lowering import CLAMPS, activated, fused, plain, real, relabelled
+from ..lowering import CLAMPS, Fused, activated, fused, plain, real, relabelled
 from ..operator import Operator, handles
-from ..schema import listed
-
-Fused = tflite.ActivationFunctionType
+from ..schema import listed, tflite
 
 ARITHMETIC = {
     "ADD": (BinaryOperation.ADD, tflite.AddOptions),

@@ -1,7 +1,6 @@
 """Operators that read or write where their indices say."""
 
 import numpy as np
-import tflite
 
 from ....core.errors import LayerError
 from ....core.graph import Tensor
@@ -20,6 +19,7 @@ from ....core.layers import (
 from ....core.tensor import FLOAT32, INT8, INT32, INTEGERS, UINT8, Encoding
 from ..lowering import as_index, counting, equal, plain, relabelled, zeros
 from ..operator import Operator, handles
+from ..schema import tflite
 
 SEGMENTS = {
     "UNSORTED_SEGMENT_SUM": ScatterFunction.ADD,

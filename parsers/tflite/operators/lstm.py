@@ -3,15 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-import tflite
-
 from ....core.errors import FormatError, LayerError, UnsupportedError
 from ....core.graph import Tensor
 from ....core.layers import Builder, FullyConnected, Lstm, LstmActivation, LstmParameter, QLstm
 from ....core.layers.lstm_parameters import CELL_GATE, FORGET_GATE, GATES, INPUT_GATE, OUTPUT_GATE
 from ..lowering import zeros
 from ..operator import Operator, handles
-from ..schema import names_of
+from ..schema import names_of, tflite
 from ..tensors import encoding_of
 from .indexing import with_diagonal
 from .recurrent import batch_of, both_ways, with_auxiliary

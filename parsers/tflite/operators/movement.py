@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 import numpy as np
-import tflite
 
 from ....core.errors import FormatError, LayerError
 from ....core.graph import Tensor
@@ -23,7 +22,7 @@ from ....core.layers.window import Padding
 from ....core.tensor import Encoding, Quantization
 from ..lowering import activated, plain, relabelled, spread
 from ..operator import Operator, handles
-from ..schema import listed
+from ..schema import listed, tflite
 
 MIRRORS = {tflite.MirrorPadMode.REFLECT: PaddingMode.REFLECT, tflite.MirrorPadMode.SYMMETRIC: PaddingMode.SYMMETRIC}
 

@@ -3,14 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-import tflite
-
 from ....core.errors import LayerError
 from ....core.graph import Tensor
 from ....core.layers import MAX_STEPS, BinaryOperation, Builder, FullyConnected, ReduceOperation
 from ....core.tensor import FLOAT32, Encoding
 from ..lowering import activated, real
 from ..operator import Operator, handles
+from ..schema import tflite
 from .weighted import weights_for
 
 

@@ -1,7 +1,5 @@
 """Operators that look along whole axes."""
 
-import tflite
-
 from ....core.graph import Tensor
 from ....core.layers import (
     ArgMinMax,
@@ -18,6 +16,7 @@ from ....core.layers import (
 )
 from ..lowering import fused
 from ..operator import Operator, handles
+from ..schema import tflite
 from ..tensors import encoding_of
 
 REDUCTIONS = {

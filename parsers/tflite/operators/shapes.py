@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-import tflite
 
 from ....core.errors import LayerError
 from ....core.graph import Tensor
@@ -11,7 +10,7 @@ from ....core.layers import Builder, broadcast, positive_axis
 from ....core.tensor import BOOL, COMPLEX64, INT32
 from ..lowering import check_generated, zeros
 from ..operator import Operator, handles
-from ..schema import listed
+from ..schema import listed, tflite
 
 
 @handles("RESHAPE")

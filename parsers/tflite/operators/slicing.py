@@ -3,13 +3,13 @@
 from typing import Any
 
 import numpy as np
-import tflite
 
 from ....core.errors import FormatError, LayerError
 from ....core.graph import Tensor
 from ....core.layers import BinaryOperation, Builder, Gather, LogicalBinary, LogicalOperation, positive_axis
 from ..lowering import as_index, counting, equal, plain, scalar
 from ..operator import Operator, handles
+from ..schema import tflite
 
 
 @handles("SPLIT")

@@ -5,7 +5,6 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-import tflite
 
 from ....core.errors import LayerError, UnsupportedError
 from ....core.graph import Tensor
@@ -23,7 +22,7 @@ from ....core.layers.checks import check_axes
 from ....core.tensor import BOOL, Shape
 from ..lowering import as_index, counting, equal, plain, scalar
 from ..operator import Operator, handles
-from ..schema import listed
+from ..schema import listed, tflite
 
 ARITHMETIC = {
     "STABLEHLO_ADD": (BinaryOperation.ADD, LogicalOperation.OR),

@@ -3,14 +3,13 @@
 import struct
 from typing import Any
 
-import tflite
-
 from ....core.errors import FormatError, LayerError
 from ....core.graph import Tensor
 from ....core.layers import Builder, Convolution3d, TransposeConvolution2d
 from ....core.layers.window import Padding
 from ..lowering import spread
 from ..operator import Operator, handles
+from ..schema import tflite
 from .weighted import operands, summed
 from .windows import geometry
 

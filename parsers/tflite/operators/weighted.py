@@ -1,7 +1,6 @@
 """The weights and biases of operators that sum products, and the matrix multiplications."""
 
 import numpy as np
-import tflite
 
 from ....core.errors import LayerError, UnsupportedError
 from ....core.graph import Tensor
@@ -10,9 +9,8 @@ from ....core.optimizer.folding import value_of
 from ....core.tensor import FLOAT32, FLOAT64, INT8, INT32, INTEGERS, UINT8, Array, Encoding, TensorInfo
 from ..lowering import activated, fused, real, relabelled
 from ..operator import Operator, handles
-from ..schema import field_at, opened, reading
-
-_QUANT_SPEC_SLOT = 5
+from ..schema import tflite
+from ..tables import reading
 
 
 def weights_for(build: Builder, x: TensorInfo, weights: Tensor) -> Tensor:
@@ -74,8 +72,8 @@ def fully_connected(op: Operator, build: Builder) -> Tensor:
     if options.weights_format != tflite.FullyConnectedOptionsWeightsFormat.DEFAULT:
         raise UnsupportedError("shuffled weights are not supported")
     with reading():
-        table = op.stored.table.BuiltinOptions()
-        if table and field_at(opened(tflite.FullyConnectedOptions, table), _QUANT_SPEC_SLOT):
+        table = op.stored.table.builtin_options
+        if table and table.member("FullyConnectedOptions").quant_spec.size:
             raise UnsupportedError("its quant_spec is not supported")
     if not options.keep_num_dims:
         x = build.reshape(x, [-1, weights.info.shape_of_rank(2, "weight tensor")[1]])

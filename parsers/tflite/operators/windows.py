@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import tflite
-
 from ....core.errors import FormatError
 from ....core.graph import Tensor
 from ....core.layers import Builder, Convolution2d, Convolution3d, DepthwiseConvolution2d, Pooling2d, PoolingAlgorithm
@@ -11,6 +9,7 @@ from ....core.layers.window import Padding, same_padding
 from ....core.tensor import Shape
 from ..lowering import activated, relabelled
 from ..operator import Operator, handles
+from ..schema import tflite
 from .weighted import operands, summed
 
 POOLS = {

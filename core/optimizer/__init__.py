@@ -6,7 +6,13 @@ from . import affine, clamps, control, folding, idle, products, quantization, re
 from .driver import apply_rewrites
 from .quantization import sparing_exits
 
-_SIMPLIFY = (folding.fold_empty, control.take_known_branch, *idle.REWRITES, *clamps.REWRITES)
+_SIMPLIFY = (
+    folding.fold_empty,
+    control.take_known_branch,
+    control.take_both_branches,
+    *idle.REWRITES,
+    *clamps.REWRITES,
+)
 _MERGE = (reshapes.merge_reshapes, reshapes.keep_reduced_axes, transposes.merge_transposes)
 _ABSORB = (*affine.REWRITES, *products.REWRITES, *windows.REWRITES)
 _SINK = (

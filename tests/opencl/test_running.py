@@ -151,13 +151,31 @@ def test_a_failed_build_is_one_line(device, small, monkeypatch):
     assert "\n" not in str(refusal.value)
 
 
-def test_a_failed_allocation_is_one_line(device):
-    x = variable((2**31 - 1,), np.int64)
-    if device.max_buffer_bytes >= x.info.nbytes:
-        pytest.skip("this device can hold any tensor")
-    backend = backend_on(replace(device, max_buffer_bytes=2**40))
+def test_a_failed_allocation_is_one_line(device, small, monkeypatch):
+    """Every driver refuses an empty buffer, but some would try to fill a vast one."""
+    import pyopencl
+
+    allocate = pyopencl.Buffer
+    monkeypatch.setattr(
+        pyopencl, "Buffer", lambda context, *_, **__: allocate(context, pyopencl.mem_flags.READ_WRITE, 0)
+    )
     with pytest.raises(armnn.Error, match=r"^the OpenCL driver reports .*INVALID_BUFFER_SIZE; try another device"):
-        armnn.compile(graph_of(x, build.unary(layers.UnaryOperation.NEG, x)), [backend])
+        armnn.compile(small.graph, ["GpuAcc"])
+
+
+def test_the_log_of_a_build_that_succeeds_is_not_shown(device, small, monkeypatch, recwarn):
+    import pyopencl
+
+    monkeypatch.setattr("armnn.core.backends.opencl.program.PRELUDE", "// Not built before.\n")
+    build_program = pyopencl.Program.build
+
+    def build_with_log(*arguments):
+        pyopencl.compiler_output("Device build done")
+        return build_program(*arguments)
+
+    monkeypatch.setattr(pyopencl.Program, "build", build_with_log)
+    armnn.compile(small.graph, ["GpuAcc"])
+    assert not [warning for warning in recwarn if warning.category is pyopencl.CompilerWarning]
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import os
 import tempfile
+import warnings
 from collections.abc import Iterator
 
 import platformdirs
@@ -93,5 +94,6 @@ def build(device: Device, source: str) -> cl.Program:
     """Between processes, pyopencl keeps the binary on disk, unless the driver is known to do that itself."""
     options = ["-cl-std=CL1.2", "-w", *["-cl-fp32-correctly-rounded-divide-sqrt"] * device.divides_exactly]
     program = cl.Program(context(device), source)
-    program.build(options)
+    with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):  # Some drivers always write a log.
+        program.build(options)
     return program

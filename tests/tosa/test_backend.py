@@ -72,10 +72,12 @@ def test_a_partition_becomes_one_layer_that_cpuref_can_evaluate(rng):
     assert timing.multiplies == sum(layer.multiplies for layer in report.layers) > 0
 
 
-def test_compare_finds_no_fault(rng):
-    graph = random_graph(1, only=["convolution", "pooling", "softmax"])
+@pytest.mark.parametrize("dtype", [np.float32, np.uint8])
+def test_a_comparison_judges_each_layer_alone(dtype, rng):
+    graph = random_graph(1, dtype, only=["convolution", "pooling", "softmax"])
     comparison = armnn.compare(graph, random_inputs(graph, rng), ["TosaRef"])
-    assert comparison.layers
+    kinds_placed = [layer.type for layer in armnn.check(graph, ["TosaRef"]).layers]
+    assert [layer.type for layer in comparison.layers] == kinds_placed
     assert comparison.first_bad is None
 
 

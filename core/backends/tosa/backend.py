@@ -50,8 +50,13 @@ class TosaRef(Backend):
         node = Node(PreCompiled(partition, lower(partition)), partition.arguments, origin=origin)
         return partition.with_ends(node.inputs, node.outputs)
 
+    def units(self, partition: Graph) -> Graph:
+        """Nothing fuses in a program, and along one the layers' roundings would add up to look like a fault."""
+        return partition
+
     def compile(self, partition: Graph) -> Executable:
-        (node,) = partition.nodes
+        is_rewritten = isinstance(partition.nodes[0].layer, PreCompiled)
+        (node,) = (partition if is_rewritten else self.rewrite(partition)).nodes
         return _Simulation(node, self.options.threads)
 
 

@@ -67,6 +67,8 @@ def _narrow_saturating(steps: Value, dtype: DType, zero_point: int) -> Value:
 
 def _pack_bytes(target: Target, steps: Value, dtype: DType, zero_point: int) -> Value:
     """Four registers at a time, through x86's saturating packs."""
+    if (dtype, zero_point) == (INT8, -128):  # This spares adding it, and a reader that wants uint8 undoes the flip.
+        return held_as(target, _pack_bytes(target, steps, UINT8, 0), INT8)
     lanes, packed = target.lanes, []
     pack = "llvm.x86.avx512.{}.512" if lanes == 16 else "llvm.x86.avx2.{}"
     registers = [_nearest_integers(part) for part in steps.split(lanes)]

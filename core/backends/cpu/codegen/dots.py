@@ -44,6 +44,11 @@ class Dot:
         """One step's inputs as `add` takes them, from a vector for each pixel that has a lane for each step."""
         return words[0].shuffle([step] * lanes).view(self.inputs)
 
+    def interleaved(self, rows: Sequence[Value]) -> Value:
+        """One step's inputs where each lane has its own, from up to `depth` vectors. Missing ones become anything."""
+        (row,) = rows
+        return row
+
     def rearranged(self, sums: Value) -> Value:
         """From the sums of one pixel after another to the order that `add` has them in, or back."""
         return sums
@@ -78,3 +83,11 @@ class FourBytes(Dot):
 
     inputs, weights, sums = UINT8, INT8, INT32
     depth = 4
+
+    def interleaved(self, rows: Sequence[Value]) -> Value:
+        first, second, third, fourth = [*rows, *[rows[-1]] * 3][:4]
+        return _zipped(_zipped(first, second).view(INT16), _zipped(third, fourth).view(INT16)).view(self.inputs)
+
+
+def _zipped(even: Value, odd: Value) -> Value:
+    return even.shuffle((lane + side * even.lanes for lane in range(even.lanes) for side in (0, 1)), odd)

@@ -176,6 +176,12 @@ class Emitter:
         if total % size:
             yield whole, total % size
 
+    def overlapping_chunks(self, total: int, size: int) -> Iterator[tuple[Value | int, int]]:
+        """Likewise but only once, for work that may be repeated: the last chunk steps back to be a whole one."""
+        with self.loop(total, step=size) as start:
+            overlaps = total > size and total % size
+            yield self.index(start).at_most(total - size) if overlaps else start, min(size, total)
+
     def chunk(self, index: Value | int, total: int, size: int) -> Iterator[int]:
         """Yields each count that the chunk of this index can have, inside the branch where it has it."""
         whole, rest = divmod(total, size)

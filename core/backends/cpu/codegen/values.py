@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 from llvmlite import ir
 
-from ....tensor import BOOL, FLOAT16, FLOAT32, FLOAT64, DType
+from ....tensor import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, DType
 
 Operand: TypeAlias = "Value | float"
 
@@ -86,6 +86,10 @@ class Value:
         if isinstance(other, Value):
             return other if other.lanes or not self.lanes else other.broadcast(self.lanes)
         return self._with(literal(other, self.dtype, self.lanes))
+
+    def listing(self, numbers: Iterable[int]) -> Value:
+        """A constant of this value's type and width, lane by lane."""
+        return self._with(ir.Constant(self.ir.type, [int(number) for number in numbers]))
 
     def _with(self, instruction: Any, dtype: DType | None = None, lanes: int | None = None) -> Value:
         return Value(self.builder, instruction, dtype or self.dtype, self.lanes if lanes is None else lanes)
@@ -240,6 +244,9 @@ class Value:
 
     def split(self, lanes: int) -> list[Value]:
         """Vectors of this many lanes; zeros complete the last."""
+        if lanes * self.dtype.itemsize == 4 and lanes > 1 and self.lanes % lanes == 0 and self.dtype != BOOL:
+            # Arm has no vectors so short, and LLVM would build them lane by lane.
+            return [word.view(self.dtype) for word in self.view(INT32).split(1)]
         starts = range(0, self.lanes, lanes)
         return [self.shuffle(min(start + index, self.lanes) for index in range(lanes)) for start in starts]
 

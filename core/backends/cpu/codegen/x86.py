@@ -9,7 +9,7 @@ import numpy as np
 
 from ....tensor import BFLOAT16, INT8, INT16, INT32, Array
 from .dots import Dot, FourBytes
-from .values import Value
+from .values import Value, joined
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,19 @@ class Vpdpbusd(FourBytes):
 
     def add(self, sums: Value, inputs: Value, weights: Value) -> Value:
         return sums.call(f"llvm.x86.avx512.vpdpbusd.{32 * sums.lanes}", inputs, weights)
+
+    def interleaved(self, rows: Sequence[Value]) -> Value:
+        if len(rows) == 1:
+            return rows[0].astype(INT32).view(self.inputs)
+        if rows[0].lanes < 16:
+            return super().interleaved(rows)
+        # Bytes move only within 128 bits, so first each of those gets its four bytes of every row. Given shuffles,
+        # LLVM would merge the two steps, and then find three times the instructions.
+        upper, lower = (joined(pair).view(INT32).resized(16) for pair in (rows[:2], rows[2:] or rows[:2]))
+        picks = upper.listing(row + block for block in range(4) for row in (0, 4, 16, 20))
+        blocks = upper.call("llvm.x86.avx512.vpermi2var.d.512", picks, lower).view(self.inputs)
+        picks = blocks.listing(4 * row + byte for _, byte, row in np.ndindex(4, 4, 4))
+        return blocks.call("llvm.x86.avx512.pshuf.b.512", picks)
 
 
 @dataclass(frozen=True)

@@ -85,7 +85,7 @@ def row_calls(run: Sequence[Launch], rows: range) -> list[Call]:
     """The calls that make these rows of the run's last output, with rings of their own."""
     stage = None
     for launch, reader in itertools.zip_longest(run, run[1:]):
-        stage = _Stage(launch, stage, reader and _Ring(reader))
+        stage = _Stage(launch, stage, _Ring(reader) if reader else None)
     assert stage
     return [call for row in rows for call in stage.calls(*divmod(row, stage.rows.count))]
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TypeAlias
 
 from ...protocol import Timing
@@ -17,7 +18,19 @@ Phase: TypeAlias = list[list[Call]]
 
 def schedule(plan: Plan, threads: int) -> list[tuple[Phase, Timing]]:
     """Each phase with a description of its work, yet to be timed."""
-    return [(_split(run, threads), _describe(run)) for run in pipelines(plan.launches, plan.target, threads)]
+    phases: list[tuple[Phase, Timing]] = []
+    for run in pipelines(plan.launches, plan.target, threads):
+        phase, work = _split(run, threads), _describe(run)
+        # Small jobs of one kind for one layer, such as the four sides of a border, need no phase each.
+        if phases and len(phase) == len(phases[-1][0]) == 1 and _is_alike(work, phases[-1][1]):
+            (calls,), before = phases.pop()
+            phase, work = [calls + phase[0]], replace(work, moved_bytes=before.moved_bytes + work.moved_bytes)
+        phases.append((phase, work))
+    return phases
+
+
+def _is_alike(one: Timing, other: Timing) -> bool:
+    return (one.kernel, one.layers) == (other.kernel, other.layers) and not one.multiplies + other.multiplies
 
 
 def _split(run: Sequence[Launch], threads: int) -> Phase:

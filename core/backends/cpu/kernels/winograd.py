@@ -74,7 +74,7 @@ class WinogradInput(_Transform):
     def emit(self, code: Emitter, cell: list[Index], *operands: Pointer) -> None:
         matrix, span = FOR_INPUTS[self.size], range(self.size + 2)
         with code.loop(self.axes[2].count) as tile:
-            for channel, count in code.chunks(self.channels, self.lanes):
+            for channel, count in code.overlapping_chunks(self.channels, self.lanes):
                 x, points = (pointer + channel for pointer in advanced(operands, self.axes, [*cell, tile]))
                 columns = ([advanced([x], self.pixels, [row, column])[0] for row in span] for column in span)
                 halfway = [_times(matrix, [pixel.load(self.lanes, count) for pixel in column]) for column in columns]
@@ -93,7 +93,7 @@ class WinogradOutput(_Transform):
         matrix, span, (height, width) = FOR_OUTPUTS[self.size], range(self.size + 2), counts(self.pixels)
         for left, columns in code.chunks(width, self.size):
             points, bias, *corner = advanced(operands, self.axes, [*cell, left // self.size])
-            for channel, count in code.chunks(self.channels, self.lanes):
+            for channel, count in code.overlapping_chunks(self.channels, self.lanes):
                 sums = ([self._point(points + channel, row, column) for row in span] for column in span)
                 halfway = [_times(matrix, [point.load(self.lanes, count) for point in column]) for column in sums]
                 start = (bias + channel).load(self.lanes, count)

@@ -2,8 +2,14 @@
 
 from collections.abc import Sequence
 
-from ....tensor import Shape
+import numpy as np
+
+from ....tensor import DType, Shape
+from ...views import View
 from ..kernels.kernel import Axis
+from ..kernels.transposition import Transposition
+
+SHORT_LOOP, LONG_LOOP = 32, 2048
 
 
 def axes_of(shape: Shape, *strides: Sequence[int]) -> list[Axis]:
@@ -19,3 +25,35 @@ def merged(axes: Sequence[Axis], operands: int) -> tuple[Axis, ...]:
             axis = Axis(result.pop().count * axis.count, axis.strides)
         result.append(axis)
     return tuple(result) or (Axis(1, (0,) * operands),)
+
+
+def lengthened(axes: tuple[Axis, ...], views: Sequence[View]) -> tuple[tuple[Axis, ...], Sequence[View]]:
+    """Repeats the constants that alone keep an inner loop short, such as the mean of each colour."""
+    if len(axes) < 2 or axes[-1].count >= SHORT_LOOP:
+        return axes, views
+    (*others, outer, inner), divisors = axes, range(1, LONG_LOOP // axes[-1].count)
+    times, repeated = max(number for number in divisors if outer.count % number == 0), []
+    for view, *above, across in zip(views, *(axis.strides for axis in axes), strict=True):
+        if above[-1] == across * inner.count:
+            repeated.append(view)
+        elif across == 1 and not any(above) and view.buffer.value is not None:
+            repeated.append(View.constant(np.tile(view.buffer.value.ravel()[view.offset :][: inner.count], times)))
+        else:
+            return axes, views
+    blocks = Axis(outer.count // times, tuple(stride * times for stride in outer.strides))
+    return (*others, blocks, Axis(inner.count * times, inner.strides)), repeated
+
+
+def transposition(source: View, destination: View, dtype: DType, lanes: int) -> Transposition | None:
+    """The kernel for a copy, if it is one that would otherwise gather its source element by element."""
+    *outer, across = merged(axes_of(source.shape, source.strides, destination.strides), 2)
+    down = next((axis for axis in outer if axis.strides[0] == 1), None)
+    if down is None or across.strides[0] in (0, 1) or across.strides[1] != 1:
+        return None
+    outer.remove(down)
+    # A short axis, such as that of colours, is taken whole.
+    height, width = (
+        axis.count if axis.count <= 4 else min(most, 1 << axis.count.bit_length() - 1)
+        for axis, most in ((down, max(lanes, 16 // dtype.itemsize)), (across, 8))
+    )
+    return Transposition((*outer, down, across), (height, width), dtype)

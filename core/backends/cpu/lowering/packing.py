@@ -29,6 +29,17 @@ def in_panels(vectors: Array, dot: Dot, width: int) -> Array:
     return packed.reshape(matrices, -1).view(dot.weights)
 
 
+def in_parts(windows: Array, dot: Dot) -> Array:
+    """[channels, rows, columns] -> [groups of rows, columns, parts, channels, depth]. The parts add up to the whole."""
+    channels, rows, columns = windows.shape
+    rest = np.pad(windows, ((0, 0), (0, -rows % dot.depth), (0, 0)))
+    rest = rest.reshape(channels, -1, dot.depth, columns).transpose(1, 3, 0, 2)
+    parts = [dot.fitting(rest)]
+    while parts[-1] is not rest and (rest := rest - parts[-1]).any():
+        parts.append(dot.fitting(rest))
+    return np.stack(parts, axis=2).astype(dot.weights)
+
+
 @dataclass(frozen=True)
 class Excess:
     """Weights that took more than one step. Entries bounds[v] to bounds[v + 1] belong to vector v."""

@@ -21,7 +21,7 @@ from ..codegen.target import Target
 from ..kernels.elementwise import Map
 from ..kernels.epilogue import Epilogue
 from ..kernels.kernel import Kernel, Routine
-from .loops import axes_of, merged
+from .loops import axes_of, lengthened, merged, transposition
 
 
 @dataclass(frozen=True)
@@ -149,6 +149,7 @@ class Plan:
         """Launches steps on a source of this type. The operands are an epilogue's."""
         views, shape = (source.broadcast(operands[0].shape), *operands), operands[0].shape
         axes = merged(axes_of(shape, *(view.strides for view in views)), len(views))
+        axes, views = lengthened(axes, views)
         # Operands that have to be gathered lane by lane gain nothing from more than one register.
         lanes = self.target.lanes * (4 if set(axes[-1].strides) <= {0, 1} else 1)
         kernel = Map(axes, lanes, dtype, Epilogue(steps, axes[-1].strides[1:]))
@@ -156,7 +157,12 @@ class Plan:
 
     def copy(self, source: View, destination: View, dtype: DType) -> View:
         """Copies values of this type, unless they are in place already."""
-        if destination.size and source != destination:
+        if not destination.size or source == destination:
+            return destination
+        source = source.broadcast(destination.shape)
+        if kernel := transposition(source, destination, dtype, self.target.lanes):
+            self.launch(kernel, [source, destination], destination.size // 2)
+        else:
             self.map(source, dtype, (), [destination])
         return destination
 

@@ -4,11 +4,8 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
-
-from ....graph import Tensor
 from ....layers import BatchMatMul, Convolution, Convolution2d, Convolution3d, FullyConnected, Padding
-from ....tensor import FLOAT64, INT8, UINT8, DType, Shape
+from ....tensor import FLOAT64, Shape
 from ...views import View
 from ..codegen.dots import Dot, Doubles
 from ..codegen.target import Target
@@ -18,7 +15,7 @@ from .gemm import FIRST_OUTPUT, Product, multiply_by_constants, multiply_by_view
 from .loops import axes_of, merged
 from .movement import Staging
 from .plan import Plan, Rows, Site, lane_strides, lowers
-from .sums import Sums, float_type
+from .sums import Sums, float_dot, held_zero_point
 from .tiling import cheapest_dot
 from .winograd import convolve_by_winograd, winograd_size
 
@@ -80,29 +77,18 @@ def convolution(layer: Convolution | FullyConnected, site: Site, plan: Plan) -> 
         _rows(geometry, source, finishing[0], sums, dot, plan.target),
     )
     product = Product(dot, source, axes, geometry.taps(source), channels, sums.rescale, site.steps, finishing, rows)
-    multiply_by_constants(plan, product, sums.weights, sums.bias_for(_held_zero_point(x, dot.inputs)), sums.multipliers)
+    bias = sums.bias_for(held_zero_point(x.info, dot.inputs))
+    multiply_by_constants(plan, product, sums.weights, bias, sums.multipliers)
 
 
 def _choose_dot(site: Site, sums: Sums, run: int, target: Target) -> Dot:
-    x, weights = (tensor.info for tensor in site.inputs[:2])
-    if x.is_float:
-        return _float_dot(site, run, target)
-    narrow = x.dtype.itemsize == weights.dtype.itemsize == 1
-    if not narrow or (sums.reach + np.abs(sums.bias.astype(FLOAT64))).max() >= 2**31:
+    if site.inputs[0].info.is_float:
+        return float_dot(site, target, run)
+    if not sums.suits_byte_dots:
         return Doubles()
     # Pixels in one line: only those are sure to share a tile.
     pixels = math.prod(site.result.shape[:-1]) if site.result.shape[-2:-1] > (1,) else 1
     return cheapest_dot(target, sums.weights.reshape(len(sums.weights), -1, run), pixels)
-
-
-def _float_dot(site: Site, run: int, target: Target) -> Dot:
-    x, weights = (tensor.info for tensor in site.inputs[:2])
-    for dot in target.narrow_float_dots:
-        # Unlike integers, floats cannot be read beyond a run: even a weight of zero would let a NaN through.
-        holds_result = dot.sums.itemsize >= site.result.dtype.itemsize
-        if x.dtype == weights.dtype == dot.inputs and holds_result and run % dot.depth == 0:
-            return dot
-    return Doubles() if float_type(*(tensor.info for tensor in site.inputs)) == FLOAT64 else Dot()
 
 
 def _rows(geometry: _Geometry, x: View, output: View, sums: Sums, dot: Dot, target: Target) -> Rows | None:
@@ -113,10 +99,6 @@ def _rows(geometry: _Geometry, x: View, output: View, sums: Sums, dot: Dot, targ
     if image_bytes < target.cache_bytes // 8 or weight_bytes > min(image_bytes, target.cache_bytes // 4):
         return None
     return Rows(output.shape[1], reads_input=geometry.window[1] == geometry.stride[1] == 1, output=FIRST_OUTPUT)
-
-
-def _held_zero_point(x: Tensor, held: DType) -> int:
-    return x.info.zero_point + {(INT8, UINT8): 128, (UINT8, INT8): -128}.get((x.info.dtype, held), 0)
 
 
 @lowers(BatchMatMul)

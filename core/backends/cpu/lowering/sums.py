@@ -7,7 +7,9 @@ import numpy as np
 from ....arithmetic import centred, decode, sum_multipliers
 from ....graph import Tensor
 from ....optimizer.folding import value_of
-from ....tensor import FLOAT32, FLOAT64, INT16, INT64, Array, TensorInfo
+from ....tensor import FLOAT32, FLOAT64, INT8, INT16, INT64, UINT8, Array, DType, TensorInfo
+from ..codegen.dots import Dot, Doubles
+from ..codegen.target import Target
 from ..kernels.epilogue import Rescale
 from .plan import Site
 
@@ -23,6 +25,7 @@ class Sums:
     rescale: Rescale
     reach: Array
     """For integers: how far each channel's sum of products can be from zero, for any stored input."""
+    is_of_bytes: bool = False
 
     @classmethod
     def of(cls, site: Site, channel_axis: int) -> "Sums":
@@ -34,7 +37,17 @@ class Sums:
         multipliers = np.broadcast_to(sum_multipliers(x, weights.info, site.result), channels)
         reach = np.abs(rows).sum(1, INT64) * (256**x.dtype.itemsize - 1)
         shrinks = bool(((reach + np.abs(bias.astype(FLOAT64))) * multipliers).max() < 2**30)
-        return cls(rows, bias, multipliers, Rescale(site.result.encoding, site.result.is_real, shrinks), reach)
+        rescale = Rescale(site.result.encoding, site.result.is_real, shrinks)
+        return cls(rows, bias, multipliers, rescale, reach, x.dtype.itemsize == weights.info.dtype.itemsize == 1)
+
+    @property
+    def largest(self) -> float:
+        """No integer sum goes beyond this, with its bias and whatever makes up for a zero point."""
+        return float((self.reach + np.abs(self.bias.astype(FLOAT64))).max())
+
+    @property
+    def suits_byte_dots(self) -> bool:
+        return self.is_of_bytes and self.largest < 2**31
 
     def bias_for(self, zero_point: int) -> Array:
         """The bias that makes up for inputs which still carry this zero point."""
@@ -49,6 +62,21 @@ def _real_or_centred(tensor: Tensor) -> Array:
         return centred(value, info)
     # Narrow, since every later pass over the weights is paid for at start-up.
     return np.subtract(value, info.quantization.along(info.rank)[1] if info.quantization else 0, dtype=INT16)
+
+
+def held_zero_point(x: TensorInfo, held: DType) -> int:
+    return x.zero_point + {(INT8, UINT8): 128, (UINT8, INT8): -128}.get((x.dtype, held), 0)
+
+
+def float_dot(site: Site, target: Target, run: int) -> Dot:
+    """For a layer whose sums take this many elements in a row."""
+    x, weights = (tensor.info for tensor in site.inputs[:2])
+    for dot in target.narrow_float_dots:
+        # Unlike integers, floats cannot be read beyond a run: even a weight of zero would let a NaN through.
+        holds_result = dot.sums.itemsize >= site.result.dtype.itemsize
+        if x.dtype == weights.dtype == dot.inputs and holds_result and run % dot.depth == 0:
+            return dot
+    return Doubles() if float_type(*(tensor.info for tensor in site.inputs)) == FLOAT64 else Dot()
 
 
 def float_type(*infos: TensorInfo) -> np.dtype[np.floating]:

@@ -1,0 +1,37 @@
+"""Linear interpolation along one axis. Bilinear resizing is this twice."""
+
+from dataclasses import dataclass
+
+from ....tensor import Encoding, Shape
+from ..codegen.conversions import decode, encode
+from ..codegen.emitter import Emitter
+from ..codegen.memory import Pointer
+from .epilogue import Epilogue
+from .kernel import Axis, Index, Kernel, advanced, counts
+
+
+@dataclass(frozen=True)
+class Blend(Kernel):
+    """Operands: input, pairs of offsets to the two samples, the second's share, then the epilogue's.
+
+    A cell is one run of the last axis, along which those stay the same.
+    """
+
+    axes: tuple[Axis, ...]
+    source: Encoding
+    output: Encoding
+    epilogue: Epilogue
+
+    @property
+    def grid(self) -> Shape:
+        return counts(self.axes[:-1])
+
+    def emit(self, code: Emitter, cell: list[Index], *operands: Pointer) -> None:
+        x, offsets, fractions, *line = advanced(operands, self.axes[:-1], cell)
+        samples, fraction, inner = [x + (offsets + side).load() for side in (0, 1)], fractions.load(), self.axes[-1]
+        for start, count in code.chunks(inner.count, 4 * code.target.lanes):
+            stored = ((sample + start).load(1 << (count - 1).bit_length(), count) for sample in samples)
+            low, high = (decode(code.target, value, self.source) for value in stored)
+            results = encode(code.target, low + (high - low) * fraction.astype(low.dtype), self.output)
+            place = advanced(line, [Axis(inner.count, self.epilogue.strides)], [start])
+            self.epilogue.finish(code, results, [place], count)

@@ -46,8 +46,9 @@ def _pshufb(table, indices):
     return (indices.view(INT8) < 0).select(0, joined([_picked(block, picks & 15) for block, picks in blocks]))
 
 
-def _vpermi2w(low, indices, high):
-    return _picked(joined([low.view(UINT16), high.view(UINT16)]), indices.view(UINT16) & 63)
+def _vpermi2(low, indices, high, dtype):
+    table = joined([low.view(dtype), high.view(dtype)])
+    return _picked(table, indices.view(dtype) & table.lanes - 1)
 
 
 def _cvtps2dq(x):
@@ -79,7 +80,8 @@ DEFINITIONS = {
     "packsswb": lambda x, y: _packed(x, y, INT16, INT8),
     "packuswb": lambda x, y: _packed(x, y, INT16, UINT8),
     r"pshuf\.b": _pshufb,
-    r"vpermi2var\.hi\.512": _vpermi2w,
+    r"vpermi2var\.hi": lambda *operands: _vpermi2(*operands, UINT16),
+    r"vpermi2var\.d": lambda *operands: _vpermi2(*operands, UINT32),
     r"cvt\.ps2dq": _cvtps2dq,
     r"mask\.cvtps2dq": _masked_cvtps2dq,
     "dpbf16ps": _vdpbf16ps,

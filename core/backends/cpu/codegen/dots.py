@@ -72,6 +72,7 @@ class OneWord(Dot):
 
     inputs = weights = INT16
     sums = INT32
+    spare_registers = 3
 
     def add(self, sums: Value, inputs: Value, weights: Value) -> Value:
         return sums + inputs.astype(INT32) * weights.astype(INT32)

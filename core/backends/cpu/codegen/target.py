@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import llvmlite.binding as llvm
 
-from .arm import Bfdot, Halves, Sdot, Smmla
+from .arm import Bfdot, Bfmmla, Halves, Sdot, Smmla
 from .dots import Dot, OneWord
 from .x86 import Vdpbf16ps, Vpdpbusd, Vpmaddubsw, Vpmaddwd, VpmaddwdOfBytes
 
@@ -26,6 +26,7 @@ class Target:
     narrow_float_dots: tuple[Dot, ...] = ()
     """Those for 16-bit floats, which without one are computed in float32. Fast math takes the first."""
     tuned_for: str = "generic"
+    """The CPU whose timings order the instructions. On Arm, LLVM's generic one loads so early that it spills."""
 
     def has(self, feature: str) -> bool:
         return feature in self.features
@@ -59,6 +60,7 @@ _AVX512 = (*_AVX2, "avx512f", "avx512bw", "avx512dq", "avx512vl")
 _AVX512_VNNI = (*_AVX512, "avx512vnni")
 _WITHOUT_VNNI = (Vpmaddwd(), VpmaddwdOfBytes(), Vpmaddubsw(1), Vpmaddubsw(2), Vpmaddubsw(4))
 _ARMV8_2 = ("dotprod", "fullfp16")
+_ARMV8_6 = (*_ARMV8_2, "i8mm", "bf16")
 
 TARGETS = (
     Target("avx512-bf16", "x86_64", (*_AVX512_VNNI, "avx512bf16"), 64, 32, (Vpdpbusd(),), (Vdpbf16ps(),), "x86-64-v4"),
@@ -66,9 +68,9 @@ TARGETS = (
     Target("avx512", "x86_64", _AVX512, 64, 32, _WITHOUT_VNNI, (), "x86-64-v4"),
     Target("avx2-vnni", "x86_64", (*_AVX2, "avxvnni"), 32, 16, (Vpdpbusd(),), (), "x86-64-v3"),
     Target("avx2", "x86_64", _AVX2, 32, 16, _WITHOUT_VNNI, (), "x86-64-v3"),
-    Target("armv8.6", "aarch64", (*_ARMV8_2, "i8mm", "bf16"), 16, 32, (Sdot(), Smmla()), (Bfdot(), Halves())),
-    Target("armv8.2", "aarch64", _ARMV8_2, 16, 32, (Sdot(),), (Halves(),)),
-    Target("armv8.0", "aarch64", (), 16, 32),
+    Target("armv8.6", "aarch64", _ARMV8_6, 16, 32, (Sdot(), Smmla()), (Bfmmla(), Bfdot(), Halves()), "neoverse-n1"),
+    Target("armv8.2", "aarch64", _ARMV8_2, 16, 32, (Sdot(),), (Halves(),), "neoverse-n1"),
+    Target("armv8.0", "aarch64", (), 16, 32, tuned_for="cortex-a72"),
 )
 """Best first. Any other CPU gets LLVM's portable vectors."""
 

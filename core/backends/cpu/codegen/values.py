@@ -178,13 +178,22 @@ class Value:
 
     def at_least(self, bound: Operand) -> Value:
         """One instruction: NaN in this value stays, and NaN in the bound is ignored."""
-        return (self < bound).select(bound, self) if self.is_float else self._extreme("max", bound)
+        return (self < bound).select(bound, self) if self._selects(bound) else self.extreme("max", bound)
 
     def at_most(self, bound: Operand) -> Value:
-        return (self > bound).select(bound, self) if self.is_float else self._extreme("min", bound)
+        return (self > bound).select(bound, self) if self._selects(bound) else self.extreme("min", bound)
 
-    def _extreme(self, name: str, other: Operand) -> Value:
-        return self.intrinsic(self._choose("", "s", "u") + name, other)
+    def _selects(self, bound: Operand) -> bool:
+        return self.is_float and (isinstance(bound, Value) or not self.has_extremes)
+
+    @property
+    def has_extremes(self) -> bool:
+        """Whether `extreme` is one instruction. For floats, x86 has only one that chooses by a comparison."""
+        return not self.is_float or self.builder.module.triple.startswith("aarch64")
+
+    def extreme(self, name: str, other: Operand) -> Value:
+        """The "max" or the "min", which is NaN if either is."""
+        return self.intrinsic(self._choose(f"{name}imum", f"s{name}", f"u{name}"), other)
 
     def multiply_add(self, factor: Operand, addend: Operand) -> Value:
         """Fused where the CPU can, so never part of the quantized arithmetic unless it is exact."""

@@ -1,13 +1,13 @@
 """Turns kernels into an object file, and that into functions at addresses."""
 
 import functools
-import threading
 from collections.abc import Sequence
 from typing import Any
 
 import llvmlite.binding as llvm
 from llvmlite import ir
 
+from ....locks import made_fork_safe
 from ....tensor import INT64
 from ..codegen.emitter import Emitter
 from ..codegen.memory import POINTER
@@ -17,7 +17,8 @@ from ..kernels.kernel import Routine
 from .cache import cached
 from .dispatcher import emit_dispatcher
 
-_LLVM_LOCK = threading.Lock()
+# llvmlite takes its lock for every call, also when the collector drops an engine in any thread.
+_LLVM_LOCK = made_fork_safe(llvm.ffi.lib._lock)
 
 
 class Library:
@@ -54,6 +55,7 @@ def _emit_kernel(module: Any, name: str, routine: Routine, target: Target) -> No
     signature = ir.FunctionType(ir.VoidType(), [POINTER, POINTER, llvm_type(INT64), llvm_type(INT64)])
     code = Emitter(ir.Function(module, signature, name), target)
     code.function.attributes.add("nounwind")
+    set.add(code.function.attributes, f'"tune-cpu"="{target.tuned_for}"')  # llvmlite's own method does not know it.
     bases, pairs = (code.pointer(argument, INT64) for argument in code.function.args[:2])
     begin, end = (Value(code.builder, argument, INT64) for argument in code.function.args[2:])
     addresses = ((bases + (pairs + 2 * i).load()).load() + (pairs + 2 * i + 1).load() for i in range(len(dtypes)))
@@ -67,7 +69,7 @@ def target_machine(target: Target) -> Any:
     _initialize()
     features = ",".join(f"+{feature}" for feature in target.features)
     machine = llvm.Target.from_triple(_triple(target))
-    return machine.create_target_machine(target.tuned_for, features, opt=2, reloc="pic", codemodel="small", jit=True)
+    return machine.create_target_machine("generic", features, opt=2, reloc="pic", codemodel="small", jit=True)
 
 
 def _triple(target: Target) -> str:

@@ -146,7 +146,7 @@ class Gemm(Kernel):
     def _steps_per_load(self, code: Emitter) -> int:
         """How many steps of a pixel's inputs one register holds, where products can pick lanes. Else 0."""
         is_contiguous = self.taps[-1].strides == (self.dot.depth,)
-        return min(4, 16 // self.dot.word.itemsize) if code.target.multiplies_by_lane and is_contiguous else 0
+        return 16 // self.dot.word.itemsize if code.target.multiplies_by_lane and is_contiguous else 0
 
     def _spreader(self, code: Emitter, x: Pointer, steps: int) -> Callable[[int, int], Value]:
         """A function from the number of some pixels, and of a step, to their inputs as the dot product takes them."""

@@ -14,13 +14,13 @@ from ..codegen.values import Value
 def maximum(x: Value, y: Value) -> Value:
     if x.dtype == BOOL:
         return x | y
-    return y.compare("!=", y).select(y, x.at_least(y)) if x.is_float else x.at_least(y)
+    return x.extreme("max", y) if x.has_extremes else y.compare("!=", y).select(y, x.at_least(y))
 
 
 def minimum(x: Value, y: Value) -> Value:
     if x.dtype == BOOL:
         return x & y
-    return y.compare("!=", y).select(y, x.at_most(y)) if x.is_float else x.at_most(y)
+    return x.extreme("min", y) if x.has_extremes else y.compare("!=", y).select(y, x.at_most(y))
 
 
 def divide(x: Value, y: Value) -> Value:

@@ -1,5 +1,6 @@
 """Lays weights out in the order in which the GEMM kernel reads them."""
 
+import mmap
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,7 +23,9 @@ def in_panels(vectors: Array, dot: Dot, width: int) -> Array:
     words = np.ascontiguousarray(vectors, dot.weights).view(f"u{dot.depth * dot.weights.itemsize}")
     matrices, count, lanes = vectors.shape[:3]
     words = words.reshape(matrices, count * lanes, -1)
-    packed = np.empty_like(words)
+    # Pages of its own go back to the system once the program has copied it, which the heap's would not.
+    memory = mmap.mmap(-1, words.nbytes, access=mmap.ACCESS_COPY) if words.nbytes > 2**18 else bytearray(words.nbytes)
+    packed = np.ndarray(words.shape, words.dtype, memory)
     for first in range(0, count * lanes, width * lanes):
         panel = words[:, first : first + width * lanes].transpose(0, 2, 1)
         packed[:, first : first + width * lanes].reshape(panel.shape)[...] = panel

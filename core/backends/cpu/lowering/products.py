@@ -1,6 +1,5 @@
 """Convolutions and matrix products."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -15,7 +14,7 @@ from .gemm import FIRST_OUTPUT, Product, multiply_by_constants, multiply_by_view
 from .loops import axes_of, merged
 from .movement import Staging
 from .plan import Plan, Rows, Site, lane_strides, lowers
-from .sums import Sums, float_dot, held_zero_point
+from .sums import Sums, float_dot, held_zero_point, pixels_sharing_tiles
 from .tiling import cheapest_dot
 from .winograd import convolve_by_winograd, winograd_size
 
@@ -86,9 +85,7 @@ def _choose_dot(site: Site, sums: Sums, run: int, target: Target) -> Dot:
         return float_dot(site, target, run)
     if not sums.suits_byte_dots:
         return Doubles()
-    # Pixels in one line: only those are sure to share a tile.
-    pixels = math.prod(site.result.shape[:-1]) if site.result.shape[-2:-1] > (1,) else 1
-    return cheapest_dot(target, sums.weights.reshape(len(sums.weights), -1, run), pixels)
+    return cheapest_dot(target, sums.weights.reshape(len(sums.weights), -1, run), pixels_sharing_tiles(site))
 
 
 def _rows(geometry: _Geometry, x: View, output: View, sums: Sums, dot: Dot, target: Target) -> Rows | None:

@@ -1,5 +1,6 @@
 """What the exact sums of a quantized layer need, worked out once from its constants."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -68,13 +69,19 @@ def held_zero_point(x: TensorInfo, held: DType) -> int:
     return x.zero_point + {(INT8, UINT8): 128, (UINT8, INT8): -128}.get((x.dtype, held), 0)
 
 
+def pixels_sharing_tiles(site: Site) -> int:
+    """1 unless there are several in one line: only those are sure to share a tile."""
+    return math.prod(site.result.shape[:-1]) if site.result.shape[-2:-1] > (1,) else 1
+
+
 def float_dot(site: Site, target: Target, run: int) -> Dot:
     """For a layer whose sums take this many elements in a row."""
     x, weights = (tensor.info for tensor in site.inputs[:2])
     for dot in target.narrow_float_dots:
         # Unlike integers, floats cannot be read beyond a run: even a weight of zero would let a NaN through.
         holds_result = dot.sums.itemsize >= site.result.dtype.itemsize
-        if x.dtype == weights.dtype == dot.inputs and holds_result and run % dot.depth == 0:
+        fits = run % dot.depth == 0 and dot.pixels <= pixels_sharing_tiles(site)
+        if x.dtype == weights.dtype == dot.inputs and holds_result and fits:
             return dot
     return Doubles() if float_type(*(tensor.info for tensor in site.inputs)) == FLOAT64 else Dot()
 

@@ -49,8 +49,10 @@ def choose_tile(target: Target, dot: Dot, pixels: int, channels: int, panel_step
 
     # Rows a multiple of 4 KiB apart all fall into one set of the cache, which has eight ways.
     most_rows = min(pixels, 7 if pixel_bytes % 4096 == 0 else 10 if pixel_bytes % 2048 == 0 else MAX_ROWS)
-    # A panel that several tiles share has to stay in cache while the next one arrives.
-    most_vectors = max(1, target.cache_bytes // 3 // max(1, panel_steps * lanes * dot.depth * dot.weights.itemsize))
+    if target.multiplies_by_lane:  # Only half the registers can give a 16-bit lane.
+        most_rows = min(most_rows, target.registers // 4)
+    # A panel that several tiles share has to stay in cache while the next one arrives. One vector is too slow even so.
+    most_vectors = max(2, target.cache_bytes // 3 // max(1, panel_steps * lanes * dot.depth * dot.weights.itemsize))
     tiles = [
         Tile(rows, vectors, lanes)
         for rows in range(dot.pixels, most_rows + 1, dot.pixels)
@@ -68,10 +70,12 @@ def _registers(target: Target, dot: Dot, rows: int, vectors: int) -> int:
 
 def _step_cycles(target: Target, dot: Dot, rows: int, vectors: int) -> float:
     """On a core with two vector units and two load units, where a sum takes four cycles to come round."""
-    arithmetic, inputs = vectors * dot.instructions(rows), rows / 4 if target.multiplies_by_lane else rows
+    # Pixels that share a product are interleaved first, once for all vectors.
+    arithmetic = vectors * dot.instructions(rows) + rows - rows // dot.pixels
+    inputs = rows / 4 if target.multiplies_by_lane else rows
     loads = inputs + vectors * dot.pixels
     # Weights stream in from the second-level cache, so they cost more than the inputs that all vectors share.
-    return max(arithmetic / 2, loads / 2, (arithmetic + loads + 3) / 4, 4) + 0.15 * inputs + 0.45 * vectors
+    return max(arithmetic / 2, loads / 2, (arithmetic + loads + 3) / 4, 4) + 0.15 * rows + 0.45 * vectors
 
 
 def choose_block(target: Target, tiles: int, tile_bytes: int) -> int:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ....layers import Convolution2d
-from ....tensor import FLOAT32, Array, Encoding, Shape
+from ....tensor import BFLOAT16, FLOAT32, Array, Encoding, Shape
 from ...views import View
 from ..codegen.dots import Dot
 from ..codegen.target import Target
@@ -18,7 +18,7 @@ from .gemm import FIRST_OUTPUT, Product, multiply_by_constants
 from .loops import axes_of
 from .movement import Staging
 from .plan import Plan, Rows, Site, lane_strides
-from .sums import Sums
+from .sums import Sums, float_dot
 
 LOADING_COST = 20
 """Fetching one weight from memory takes as long as this many multiplications."""
@@ -30,7 +30,7 @@ def winograd_size(layer: Convolution2d, site: Site, target: Target) -> int:
     """The size of tile that is quickest, or 0 if a direct convolution is."""
     filters, *window, depth = site.inputs[1].shape
     is_plain = (window, layer.stride, layer.dilation, layer.groups) == ([3, 3], (1, 1), (1, 1), 1)
-    if not is_plain or any(info.dtype != FLOAT32 for info in (site.result, *(x.info for x in site.inputs))):
+    if not is_plain or site.result.dtype != FLOAT32 or {x.info.dtype for x in site.inputs} - {FLOAT32, BFLOAT16}:
         return 0
     inputs, outputs = (channels + -channels % target.lanes for channels in (depth, filters))
 
@@ -42,7 +42,8 @@ def winograd_size(layer: Convolution2d, site: Site, target: Target) -> int:
         return (size + 2) ** 2 * (products(tiles) + tiles * (inputs + outputs) * TRANSFORM_COST)
 
     size = min(FOR_WEIGHTS, key=cost)
-    return size if cost(size) < 9 * products(site.result.size // filters) else 0
+    direct = 9 * products(site.result.size // filters) / min(2, float_dot(site, target, depth).depth)
+    return size if cost(size) < direct else 0
 
 
 def _tiles(site: Site, size: int) -> Shape:

@@ -27,7 +27,7 @@ def merged(axes: Sequence[Axis], operands: int) -> tuple[Axis, ...]:
     return tuple(result) or (Axis(1, (0,) * operands),)
 
 
-def lengthened(axes: tuple[Axis, ...], views: Sequence[View]) -> tuple[tuple[Axis, ...], Sequence[View]]:
+def lengthened(axes: tuple[Axis, ...], views: tuple[View, ...]) -> tuple[tuple[Axis, ...], tuple[View, ...]]:
     """Repeats the constants that alone keep an inner loop short, such as the mean of each colour."""
     if len(axes) < 2 or axes[-1].count >= SHORT_LOOP:
         return axes, views
@@ -41,7 +41,7 @@ def lengthened(axes: tuple[Axis, ...], views: Sequence[View]) -> tuple[tuple[Axi
         else:
             return axes, views
     blocks = Axis(outer.count // times, tuple(stride * times for stride in outer.strides))
-    return (*others, blocks, Axis(inner.count * times, inner.strides)), repeated
+    return (*others, blocks, Axis(inner.count * times, inner.strides)), tuple(repeated)
 
 
 def transposition(source: View, destination: View, dtype: DType, lanes: int) -> Transposition | None:

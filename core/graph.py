@@ -179,7 +179,11 @@ class Graph:
         return f"Graph({len(self.nodes)} layers, inputs {list(self.inputs)}, outputs {list(self.outputs)})"
 
 
-def ancestors(tensors: Sequence[Tensor], stop_at: Callable[[Tensor], bool]) -> list[Node]:
+def ancestors(
+    tensors: Sequence[Tensor],
+    stop_at: Callable[[Tensor], bool],
+    ordered_inputs: Callable[[Node], Sequence[Tensor]] = lambda node: node.inputs,
+) -> list[Node]:
     """The nodes behind these tensors, producers first. It keeps its own stack, so any depth will do."""
     order: list[Node] = []
     seen: set[Node] = set()
@@ -190,5 +194,5 @@ def ancestors(tensors: Sequence[Tensor], stop_at: Callable[[Tensor], bool]) -> l
             order.append(top)
         elif top.producer and top.producer not in seen and not stop_at(top):
             seen.add(top.producer)
-            stack += [top.producer, *reversed(top.producer.inputs)]
+            stack += [top.producer, *reversed(ordered_inputs(top.producer))]
     return order

@@ -54,7 +54,8 @@ class Network:
         self._lock = fork_safe_lock()
         self._recipe = recipe
         self.report = plan.report
-        with within(self._source):
+        # Constants made from extreme scales overflow here as they would while running.
+        with within(self._source), np.errstate(all="ignore"):
             refuse_unplaced(self.report)
             self._compile(plan)
 

@@ -4,9 +4,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from ....tensor import INT64, Array
 from ...views import Buffer
 
 ALIGNMENT = 64
+GOOD_ENOUGH = 1.05
+"""Times the most that is ever alive at once."""
 
 
 def aligned(nbytes: int) -> int:
@@ -14,18 +17,29 @@ def aligned(nbytes: int) -> int:
 
 
 def plan_arena(lifetimes: Mapping[Buffer, tuple[int, int]]) -> tuple[dict[Buffer, int], int]:
-    """Each buffer's offset and the arena's size, from the first and last phase that uses each.
+    """Each buffer's offset and the arena's size, from the first and last phase that uses each."""
+    first, last = np.array(list(lifetimes.values()), INT64).reshape(-1, 2).T
+    sizes, alive = np.array([aligned(buffer.nbytes) for buffer in lifetimes], INT64), np.zeros(last.max(initial=0) + 2)
+    np.add.at(alive, np.append(first, last + 1), np.append(sizes, -sizes))
+    alive = alive.cumsum()
+    crowding = np.array([alive[start : end + 1].max() for start, end in lifetimes.values()])
+    plans = []
+    # No one order suits every model. The last key of each is the first to count.
+    for keys in ((-sizes,), (-sizes, -crowding), (-sizes, first), (-sizes, -last), (-sizes * (last - first + 1),)):
+        order, starts = np.lexsort(keys), np.empty_like(sizes)
+        starts[order] = _lowest_gaps(sizes[order], first[order], last[order])
+        plans.append((dict(zip(lifetimes, starts.tolist(), strict=True)), int((starts + sizes).max(initial=0))))
+        if plans[-1][1] <= GOOD_ENOUGH * alive.max():
+            break
+    return min(plans, key=lambda plan: plan[1])
 
-    The largest go first, each into the lowest gap that those alive with it leave.
-    """
-    buffers = sorted(lifetimes, key=lambda buffer: -buffer.nbytes)
-    first, last = np.array([lifetimes[buffer] for buffer in buffers]).reshape(-1, 2).T.copy()
-    starts, ends = np.zeros((2, len(buffers)), np.int64)
-    for index, buffer in enumerate(buffers):
+
+def _lowest_gaps(sizes: Array, first: Array, last: Array) -> Array:
+    """Puts each buffer in turn into the lowest gap that those alive with it leave."""
+    starts = np.zeros_like(sizes)
+    for index, size in enumerate(sizes):
         rivals = np.flatnonzero((first[:index] <= last[index]) & (last[:index] >= first[index]))
         rivals = rivals[np.argsort(starts[rivals])]
-        gap_starts = np.maximum.accumulate(np.append(0, ends[rivals]))
-        fits = np.append(starts[rivals] - gap_starts[:-1] >= buffer.nbytes, True)
-        starts[index] = gap_starts[fits.argmax()]
-        ends[index] = starts[index] + aligned(buffer.nbytes)
-    return dict(zip(buffers, starts.tolist(), strict=True)), int(ends.max(initial=0))
+        gap_starts = np.maximum.accumulate(np.append(0, starts[rivals] + sizes[rivals]))
+        starts[index] = gap_starts[np.append(starts[rivals] - gap_starts[:-1] >= size, True).argmax()]
+    return starts

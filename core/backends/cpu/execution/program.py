@@ -22,6 +22,7 @@ from .pipelines import Call
 from .schedule import Phase, schedule
 
 _Entry = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)
+_word_at = ctypes.c_size_t.from_address
 _CONSTANTS, _ARENA, _FIRST_EXTERNAL = range(3)
 
 
@@ -57,7 +58,7 @@ class Program(Executable):
             self._helpers.wake(self._help_with_runs)
         if self._header:
             self._run(self._header, 0)
-        if any(record[0] for _, record in self._faults):
+        if self._faults and any(record[0] for _, record in self._faults):
             self._refuse_index()
         return results
 
@@ -109,7 +110,8 @@ class Program(Executable):
 
 
 def _address(array: Array) -> int:
-    return int(array.ctypes.data)
+    """As PyArray_DATA reads it, from the array's first field: `array.ctypes` takes longer than a small model."""
+    return _word_at(id(array) + object.__basicsize__).value
 
 
 def _allocate(nbytes: int) -> Array:

@@ -11,8 +11,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ....errors import within
-from ....graph import Graph, Node, Tensor
-from ....layers import Layer
+from ....graph import Graph, Node, Tensor, ancestors
+from ....layers import BatchMatMul, Layer
 from ....optimizer.folding import value_of
 from ....tensor import INT64, DType, Shape, TensorInfo
 from ...fusion import Fused, Step
@@ -92,6 +92,8 @@ class Plan:
         self.faults: list[tuple[Node | None, View]] = []
         """For each layer that checks indices: whether one was bad, that index, and the size that it missed."""
         self.node: Node | None = None
+        self.needed_dense: set[Tensor] = set()
+        """Tensors to make dense as soon as they exist, so that the copy interrupts no pipeline later."""
         self._views = dict(zip(graph.arguments, self.arguments, strict=True))
         self._wishes = dict(zip(graph.results, self.results, strict=True))
 
@@ -174,15 +176,23 @@ def lane_strides(operands: Sequence[View]) -> Shape:
 
 def lower(graph: Graph, target: Target) -> Plan:
     plan = Plan(graph, target)
-    nodes = [node for node in graph.nodes if node.output.info.size and not node.is_static]
+    nodes = ancestors(graph.results, set(graph.arguments).__contains__, _ordered_inputs)
+    nodes = [node for node in nodes if node.output.info.size and not node.is_static]
     started = {node: _start(node, plan) for node in reversed(nodes)}
     for node in nodes:
         plan.node = node
         with within(repr(node)):
             started.pop(node)()
+            if node.output in plan.needed_dense:
+                plan.dense(node.output)
     for tensor, result in zip(graph.results, plan.results, strict=True):
         plan.copy(plan.view(tensor), result, tensor.info.dtype)
     return plan
+
+
+def _ordered_inputs(node: Node) -> Sequence[Tensor]:
+    """A product's first operand is made last, so that it can flow straight in, as attention's weights do."""
+    return node.inputs[::-1] if isinstance(Fused.of(node).head, BatchMatMul) else node.inputs
 
 
 def _start(node: Node, plan: Plan) -> Callable[[], object]:

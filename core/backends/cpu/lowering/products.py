@@ -1,16 +1,15 @@
-"""Convolutions and matrix products."""
+"""Convolutions and fully connected layers."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ....layers import BatchMatMul, Convolution, Convolution2d, Convolution3d, FullyConnected, Padding
-from ....tensor import FLOAT64, Shape
+from ....layers import Convolution, Convolution2d, Convolution3d, FullyConnected, Padding
+from ....tensor import Shape
 from ...views import View
 from ..codegen.dots import Dot, Doubles
 from ..codegen.target import Target
-from ..kernels.epilogue import Rescale
 from ..kernels.kernel import Axis
-from .gemm import FIRST_OUTPUT, Product, multiply_by_constants, multiply_by_view
+from .gemm import FIRST_OUTPUT, Product, multiply_by_constants
 from .loops import axes_of, merged
 from .movement import Staging
 from .plan import Plan, Rows, Site, lane_strides, lowers
@@ -96,14 +95,3 @@ def _rows(geometry: _Geometry, x: View, output: View, sums: Sums, dot: Dot, targ
     if image_bytes < target.cache_bytes // 8 or weight_bytes > min(image_bytes, target.cache_bytes // 4):
         return None
     return Rows(output.shape[1], reads_input=geometry.window[1] == geometry.stride[1] == 1, output=FIRST_OUTPUT)
-
-
-@lowers(BatchMatMul)
-def batch_matmul(layer: BatchMatMul, site: Site, plan: Plan) -> None:
-    *batch, rows, columns = site.result.shape
-    left, right, finishing = plan.stored(site.inputs[0]), plan.rows(site.inputs[1]), plan.epilogue_operands(site)
-    dot, depth = Doubles() if left.dtype == FLOAT64 else Dot(), left.shape[-1]
-    left, right = left.broadcast((*batch, rows, depth)), right.broadcast((*batch, depth, columns))
-    axes = axes_of((*batch, rows), left.strides, (*right.strides[:-2], 0), *(view.strides for view in finishing))
-    taps, rescale = [Axis(depth, left.strides[-1:])], Rescale(site.result.encoding)
-    multiply_by_view(plan, Product(dot, left, axes, taps, columns, rescale, site.steps, finishing), right)

@@ -15,7 +15,8 @@ from ..kernels.epilogue import Epilogue
 from ..kernels.reduce import Reduction
 from ..kernels.rows import LayerNormalizationRows, SoftmaxRows
 from .loops import axes_of, merged
-from .plan import Plan, Site, lowers
+from .matrices import band_height, in_bands
+from .plan import Plan, Rows, Site, lowers
 from .sums import float_type
 
 LONGEST_FLOAT32_SUM = 2**14
@@ -101,6 +102,9 @@ def by_rows(layer: Softmax | LayerNormalization, site: Site, plan: Plan) -> None
     axes = merged(axes_of(tuple(shape), *(view.strides for view in views)), len(views))
     lanes = min(4 * plan.target.lanes, 1 << (length - 1).bit_length())
     if isinstance(layer, Softmax):
-        plan.launch(SoftmaxRows(axes, length, lanes, layer.beta), views, x.size * 80 // lanes)
+        band, rows = band_height(x.shape, plan.target) if x.is_dense else 0, None
+        if band:
+            views, rows = [in_bands(view, band) for view in views], Rows(x.size // (band * length), True, output=1)
+        plan.launch(SoftmaxRows(axes, length, lanes, layer.beta), views, x.size * 80 // lanes, rows=rows)
     else:
         plan.launch(LayerNormalizationRows(axes, length, lanes, layer.epsilon), views, x.size * 32 // lanes)

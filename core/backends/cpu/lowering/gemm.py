@@ -90,7 +90,8 @@ def _launch(plan: Plan, product: Product, factors: list[View], pitches: Shape, w
         for axis in product.loops
     )
     steps, output = math.prod(counts(taps)), product.finishing[0]
-    is_resident = product.rows or weight_stride is not None or factors[0].nbytes <= SMALL_WEIGHTS
+    is_packed = weight_stride is None
+    is_resident = (product.rows and is_packed) or factors[0].nbytes <= SMALL_WEIGHTS
     block = 1 if is_resident else _block(plan.target, product, tile)
     kernel = Gemm(
         dot,
@@ -101,7 +102,7 @@ def _launch(plan: Plan, product: Product, factors: list[View], pitches: Shape, w
         block,
         weight_stride,
         has_excess=bool(factors[-1].size),
-        prefetch=-(-tile.channels * dot.depth * dot.weights.itemsize // block) if block > 1 else 0,
+        prefetch=-(-tile.channels * dot.depth * dot.weights.itemsize // block) if block > 1 and is_packed else 0,
         prefetches_results=steps >= 32 and output.nbytes >= plan.target.cache_bytes // 4,
         rescale=product.rescale,
         epilogue=Epilogue(product.steps, lane_strides(product.finishing)),
@@ -112,9 +113,11 @@ def _launch(plan: Plan, product: Product, factors: list[View], pitches: Shape, w
 
 
 def _block(target: Target, product: Product, tile: Tile) -> int:
-    """A block stays with one matrix."""
+    """A block stays with one matrix, and within a row."""
     *outer, line = product.loops
     tiles = -(-line.count // tile.rows)
+    if product.rows:
+        return tiles
     while outer and not outer[-1].strides[1]:
         tiles *= outer.pop().count
     pixel_bytes = min(math.prod(counts(product.taps)), abs(line.strides[0]) * 2) * product.x.dtype.itemsize

@@ -47,7 +47,7 @@ def band_height(shape: Shape, target: Target) -> int:
     if len(shape) < 2 or 4 * math.prod(shape) < target.cache_bytes:
         return 0
     rows, length = shape[-2:]
-    fitting = max(LOWEST_BAND, target.cache_bytes // 6 // (4 * length))
+    fitting = max(LOWEST_BAND, target.cache_bytes // 3 // (4 * length))
     heights = (*range(min(fitting, rows), LOWEST_BAND - 1, -1), *range(fitting, min(rows, 16 * fitting) + 1))
     return next((height for height in heights if rows % height == 0), 0)
 

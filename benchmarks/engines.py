@@ -3,14 +3,14 @@
 import sys
 
 
-def ours(path, shapes, threads, **options):
+def ours(path, shapes, threads, bfloat16=False):
     import armnn
 
-    return armnn.compile(armnn.load(path, shapes), ["CpuAcc", "CpuRef"], threads, **options).run
+    return armnn.compile(armnn.load(path, shapes), ["CpuAcc", "CpuRef"], threads, bf16_turbo_mode=bfloat16).run
 
 
 def ours_in_bfloat16(path, shapes, threads):
-    return ours(path, shapes, threads, bf16_turbo_mode=True)
+    return ours(path, shapes, threads, bfloat16=True)
 
 
 def litert(path, shapes, threads):

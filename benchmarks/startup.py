@@ -38,9 +38,8 @@ def main():
         with tempfile.TemporaryDirectory() as cache:
             rounds.append([seconds(command, cache) for command in (theirs, ours, ours)])
     peer, cold, warm = map(min, zip(*rounds, strict=True))
-    print(
-        f"LiteRT {peer:.2f} s; warm {warm:.2f} s, {warm / peer:.1f} times; cold {cold:.2f} s, {cold / peer:.1f} times"
-    )
+    for name, time in (("LiteRT", peer), ("warm cache", warm), ("cold cache", cold)):
+        print(f"{name}: {time:.2f} s, {time / peer:.1f} times")
 
 
 if __name__ == "__main__":

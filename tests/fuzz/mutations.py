@@ -1,13 +1,14 @@
 """Damages a file: either its bytes, or a few fields of its structure, which gets further past the parser."""
 
 import json
+import struct
 from functools import partial
 
 import flatbuffers
 import numpy as np
 import onnx
 from ai_edge_litert import schema_py_generated as tflite
-from google.protobuf.message import Message
+from google.protobuf.message import DecodeError, Message
 
 from armnn.schemas.generated import ENUMS
 from armnn.schemas.reader import decode
@@ -22,7 +23,10 @@ def mutated(content, suffix, random):
     if suffix not in _FORMATS or random.random() < 0.5:
         return _with_other_bytes(content, random)
     read, write = _FORMATS[suffix]
-    tree = read(content)
+    try:
+        tree = read(content)
+    except (struct.error, TypeError, ValueError, DecodeError):  # A collected model may be damaged where no one looks.
+        return _with_other_bytes(content, random)
     places = list(_places(tree))
     texts = [value for value, _ in places if isinstance(value, str | bytes) and len(value) < 40]
     try:

@@ -116,8 +116,10 @@ def test_state_keeps_its_type():
 @pytest.mark.parametrize("mode", MODES, ids=["fp16", "bf16"])
 def test_layers_inside_a_branch_are_narrowed(mode):
     x = variable([1, 1])
-    scaled = graph_of(x, build.add(layers.FullyConnected(), x, constant([[3]])))
+    product = build.add(layers.FullyConnected(), x, constant([[3]]))
+    scaled = graph_of(x, build.add(layers.Gather(0), product, constant([0], "i4")))  # Else the If becomes a Select.
     graph = graph_for(build.add(layers.If(scaled, graph_of(x, x)), variable([], BOOL), variable([1, 1])))
+    assert "If" in [layer.type for layer in armnn.check(graph, ["CpuRef"], **mode).layers]
     outputs = armnn.compile(graph, ["CpuRef"], **mode).run({"0": np.True_, "1": np.array([[1.0001]], FLOAT32)})
     assert outputs["0"].item() == 3
 

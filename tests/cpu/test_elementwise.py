@@ -20,7 +20,7 @@ from armnn.core.layers import (
     UnaryOperation,
 )
 from armnn.core.tensor import BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOATS, INTEGERS, Encoding
-from support.graphs import quantized
+from support.graphs import quantized, random_constant
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -186,6 +186,16 @@ def test_broadcasts_and_lengths_around_a_vector(cases, target, encoding):
             y,
         )
     cases.check(target)
+
+
+@pytest.mark.parametrize("encoding", [Encoding(FLOAT32), quantized("u1", 0.02, 131)], ids=["float32", "uint8"])
+def test_constants_for_each_of_a_few_colours(cases, encoding):
+    """They are repeated to lengthen the loop, as far as the number of pixels divides."""
+    for shape, constant_shape in [((2, 30, 40, 3), (3,)), ((1009, 5), (5,)), ((53, 2), (2,)), ((4, 9, 3), (4, 1, 3))]:
+        x = cases.input(shape, encoding)
+        for operation in (BinaryOperation.SUB, BinaryOperation.MUL):
+            x = cases.add(ElementwiseBinary(operation), random_constant(cases.rng, constant_shape, encoding), x)
+    cases.check()
 
 
 def test_scales_per_axis(cases):

@@ -8,7 +8,9 @@ import threading
 import time
 import tracemalloc
 import weakref
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -16,6 +18,7 @@ import pytest
 import armnn
 from armnn.core.backends.cpu import backend
 from armnn.core.backends.cpu.codegen.target import TARGETS, runnable_targets
+from armnn.core.backends.cpu.execution import program
 from armnn.core.backends.protocol import Options
 from armnn.core.layers import (
     Activation,
@@ -118,10 +121,10 @@ def test_ten_thousand_runs_leak_nothing(cases):
 
 
 def test_a_dropped_network_frees_its_arena(model):
-    program = program_of(model.graph, threads=2)
-    program(list(model.feeds.values()))
-    arena = weakref.ref(program.arena)
-    del program
+    executable = program_of(model.graph, threads=2)
+    executable(list(model.feeds.values()))
+    arena = weakref.ref(executable.arena)
+    del executable
     assert any(time.sleep(0.05) or (gc.collect(), arena())[1] is None for _ in range(400))
 
 
@@ -159,10 +162,20 @@ def largest_live_set(graph):
     return sizes.max()
 
 
-@pytest.mark.parametrize("name", ["mobilenet_v2_0.35_128_dynamic_batch_opset13.onnx", "resnet8_cifar10_float32.tflite"])
-def test_the_arena_is_near_the_largest_set_of_live_tensors(models, name):
-    graph = armnn.optimize(armnn.load(models / name))
+def test_the_arena_is_near_the_largest_set_of_live_tensors(models):
+    graph = armnn.optimize(armnn.load(models / "mobilenet_v2_0.35_128_dynamic_batch_opset13.onnx"))
     assert program_of(graph).arena.nbytes <= 1.15 * largest_live_set(graph)
+
+
+def test_the_arena_is_near_the_largest_set_of_live_buffers(models):
+    """Padded copies and Winograd's points are no tensors of the graph, and in so small a model they count."""
+    with patch.object(program, "plan_arena", wraps=program.plan_arena) as planner:
+        arena = program_of(armnn.optimize(armnn.load(models / "resnet8_cifar10_float32.tflite"))).arena
+    (lifetimes,) = planner.call_args.args
+    alive = Counter()
+    for buffer, (first, last) in lifetimes.items():
+        alive.update(dict.fromkeys(range(first, last + 1), buffer.nbytes))
+    assert max(alive.values()) <= arena.nbytes <= 1.15 * max(alive.values())
 
 
 def test_the_arena_of_branches_is_near_the_largest_set_of_live_tensors(rng):

@@ -79,13 +79,15 @@ def test_fill_refuses_another_shape_and_another_type_of_shape():
         armnn.compile(graph_of(wide, build.add(layer, wide)), ["CpuAcc"])
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.uint8])
+@pytest.mark.parametrize("dtype", [np.float32, np.uint8, np.float16, np.int64, bool])
 def test_transposes_around_a_tile(cases, target, dtype):
     for shape, permutation in [
         ((3, 33, 5), (1, 2, 0)),
         ((2, 17, 35), (0, 2, 1)),
         ((64, 16), (1, 0)),
         ((67, 3), (1, 0)),
+        ((2, 4, 7, 6), (3, 0, 2, 1)),
+        ((2, 3), (1, 0)),
     ]:
         cases.add(Transpose(permutation), cases.input(shape, dtype))
     cases.check(target)

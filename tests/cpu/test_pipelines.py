@@ -1,7 +1,9 @@
-"""Layers that go row by row through rings, and Winograd's tiles. A small cache brings both about on small images."""
+"""Layers that go row by row through rings, Winograd's tiles, and attention in bands. The cache is made small."""
 
 import math
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import armnn
@@ -11,16 +13,21 @@ from armnn.core.backends.cpu.kernels.winograd import FOR_WEIGHTS
 from armnn.core.backends.cpu.lowering import products
 from armnn.core.layers import (
     Activation,
+    BatchMatMul,
     BinaryOperation,
     Convolution2d,
     DepthwiseConvolution2d,
     ElementwiseBinary,
     Pooling2d,
     PoolingAlgorithm,
+    Softmax,
+    Transpose,
 )
+from armnn.core.tensor import FLOAT32, Encoding
 from support.cpu_cases import SCHEMES
 
 TOLERANCE = 5e-5
+ADD = ElementwiseBinary(BinaryOperation.ADD)
 WINDOWS = {
     "plain": ((3, 3), {"padding": ((1, 1), (1, 1))}),
     "strided": ((3, 3), {"stride": (2, 2), "padding": ((0, 1), (0, 1))}),
@@ -72,7 +79,7 @@ def test_windows_of_windows_with_a_residual(cases, any_target, scheme, channels)
     start = cases.input((3, 11, 14, 8), SCHEMES[scheme].x)
     x = depthwise(cases, pointwise(cases, start, channels, scheme), "plain", scheme)
     x = cases.add(Pooling2d(PoolingAlgorithm.MAX, (3, 3), padding=((2, 0), (1, 1))), x, into=x.info.encoding)
-    cases.add(ElementwiseBinary(BinaryOperation.ADD), pointwise(cases, x, 8, scheme), start)
+    cases.add(ADD, pointwise(cases, x, 8, scheme), start)
     assert max(map(len, check(cases, any_target))) >= 4
 
 
@@ -82,6 +89,45 @@ def test_winograd_with_partial_tiles_and_a_residual(cases, target, monkeypatch, 
     monkeypatch.setattr(products, "winograd_size", lambda *_: size)
     shape, padding = ((2, 13, 27, 11), ((1, 1), (0, 3))) if by_rows else ((3, 5, 7, 3), ((0, 2), (1, 1)))
     y = cases.weighted(Convolution2d(padding=padding), cases.input(shape), (21, 3, 3, shape[-1]), "float32")
-    cases.add(Activation.clamp(0), cases.add(ElementwiseBinary(BinaryOperation.ADD), y, cases.input(y.shape)))
+    cases.add(Activation.clamp(0), cases.add(ADD, y, cases.input(y.shape)))
     (last,) = (phase for phase in check(cases, target) if "WinogradOutput" in phase[-1])
     assert len(last) == (3 if by_rows else 1)
+
+
+def test_winograd_on_bfloat16(cases, any_target):
+    scheme = replace(SCHEMES["bfloat16"], output=Encoding(FLOAT32))
+    cases.weighted(Convolution2d(), cases.input((1, 26, 26, 71), scheme.x), (64, 3, 3, 71), scheme)
+    (partition,) = cases.check(any_target, TOLERANCE).profile(cases.feeds)
+    assert any("Winograd" in timing.kernel for timing in partition.timings)
+
+
+def heads(cases, shape, permutation, is_packed):
+    """[batch, heads, ...], or a view of tokens that each hold all their heads."""
+    if is_packed:
+        return cases.add(Transpose(permutation), cases.input(np.take(shape, np.argsort(permutation)).tolist()))
+    return cases.input(shape)
+
+
+@pytest.mark.parametrize(
+    ("queries", "keys", "mask", "is_packed"),
+    [(96, 130, None, False), (70, 101, (2, 1, 1, 101), True), (67, 131, (67, 131), False), (6, 1000, (1000,), True)],
+)
+def test_attention(cases, target, queries, keys, mask, is_packed):
+    """Bands divide 96 and 70 rows, but not 67, and 6 are too few."""
+    q, v = (heads(cases, (2, 3, length, 5), (0, 2, 1, 3), is_packed) for length in (queries, keys))
+    scores = cases.add(BatchMatMul(), q, heads(cases, (2, 3, 5, keys), (0, 2, 3, 1), is_packed))
+    if mask:
+        scores = cases.add(ADD, scores, cases.input(mask, value=cases.rng.choice([0, 0, -np.inf], mask)))
+    y = cases.add(BatchMatMul(), cases.add(Softmax(3, 0.4), scores), v)
+    if is_packed:
+        cases.add(Transpose((0, 2, 1, 3)), y)
+    phases = check(cases, target)
+    assert max(map(len, phases)) >= 3 or queries == 6
+
+
+def test_products_in_bands_with_shared_matrices_and_a_residual(cases):
+    for left, right in [((2, 1, 120, 150), (3, 150, 7)), ((160, 7), (2, 7, 110)), ((3, 90, 130), (130, 130))]:
+        y = cases.add(BatchMatMul(), cases.input(left), cases.input(right))
+        y = cases.add(ADD, y, cases.input(y.shape[1:]))
+        cases.add(BatchMatMul(), y, cases.input((y.shape[-1], 9)))
+    assert max(map(len, check(cases))) >= 2

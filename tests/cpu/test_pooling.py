@@ -108,7 +108,7 @@ def test_quantized_l2_pooling_is_refused_with_a_reason():
         armnn.compile(graph_of(x, build.add(Pooling2d(L2, (2, 2)), x)), ["CpuAcc"])
 
 
-@pytest.mark.parametrize("encoding", ["float32", "int8"])
+@pytest.mark.parametrize("encoding", ["float32", "int8", "float16"])
 def test_resize(cases, target, encoding):
     modes = [(method, *mode) for method in ResizeMethod for mode in [(False, False), (True, False), (False, True)]]
     for mode, size, channels in cases.mixed(modes, [(8, 10), (3, 2), (1, 17), (13, 5)], [1, 3, 16, 21, 70]):

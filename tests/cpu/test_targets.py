@@ -1,5 +1,7 @@
 """What differs from one instruction set to another, in few kernels: these tests also run under emulation."""
 
+from dataclasses import replace
+
 import pytest
 
 import armnn
@@ -51,6 +53,16 @@ def test_every_dot_product_is_exact_on_weights_that_exceed_it(cases, any_target,
     for dot in target_named(any_target).byte_dots:
         monkeypatch.setattr(products, "cheapest_dot", lambda *_, dot=dot: dot)
         cases.check(any_target)
+
+
+def test_depthwise_dot_products_over_any_number_of_rows(cases, any_target):
+    """They take four rows at once, and weights less their zero point in up to three parts."""
+    for scheme, window, channels, stride in [("uint8", (5, 2), 37, 1), ("sums", (2, 1), 3, 2), ("int8", (7, 1), 16, 1)]:
+        layer = DepthwiseConvolution2d(stride=(stride, stride), padding=((2, 1), (1, 0)))
+        cases.weighted(layer, cases.input((1, 6, 5, channels), SCHEMES[scheme].x), (1, *window, channels), scheme)
+    scheme = replace(SCHEMES["sums"], weights=quantized("u1", 1, 0))
+    cases.weighted(DepthwiseConvolution2d(), cases.input((1, 5, 3, 9), scheme.x), (1, 4, 1, 9), scheme, weights=255)
+    cases.check(any_target)
 
 
 @pytest.mark.parametrize("mode", ["fp16_turbo_mode", "bf16_turbo_mode"])

@@ -49,7 +49,7 @@ SIZES = [
 ]
 SPECIAL = [*SIZES, *np.negative(SIZES, dtype=float), np.nan]
 FUNCTIONS = [
-    *(Activation(function, 0.75, -0.5) for function in ActivationFunction),
+    *(Activation(function, 0.75, -0.5) for function in ActivationFunction if function is not ActivationFunction.GELU),
     *(ElementwiseUnary(operation) for operation in UnaryOperation if operation is not UnaryOperation.LOGICAL_NOT),
 ]
 ARITHMETIC = [operation for operation in BinaryOperation if not operation.is_bitwise]
@@ -81,12 +81,22 @@ def all_pairs(cases, values, first, second):
     return cases.input(size, first, values.repeat(len(values))), cases.input(size, second, np.tile(values, len(values)))
 
 
-def test_functions_of_any_float(cases, target):
+def any_float(cases):
     values = np.concatenate([SPECIAL, np.linspace(-20, 20, 1001), np.geomspace(1e-30, 1e30, 300)])
-    x = cases.input(values.shape, np.float32, values)
+    return cases.input(values.shape, np.float32, values)
+
+
+def test_functions_of_any_float(cases, target):
+    x = any_float(cases)
     for layer in FUNCTIONS:
         cases.add(layer, x)
     cases.check(target, 3e-6, assert_each_close)
+
+
+def test_gelu_of_any_float(cases, target):
+    """Near -5 it is x times the last few bits of erf, which must reach -1 exactly for anything lower to give 0."""
+    cases.add(Activation(ActivationFunction.GELU), any_float(cases))
+    cases.check(target, 8e-6, assert_each_close)
 
 
 def test_arithmetic_on_special_floats(cases, target):

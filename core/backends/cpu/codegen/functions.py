@@ -15,17 +15,16 @@ _EXP = (0.500000009, 0.16666519, 0.0416662063, 0.00836887587, 0.00139504616)
 """(exp(r) - 1 - r) / r**2 for |r| <= ln(2) / 2."""
 _LOG = (2.0, 0.666668173, 0.399746465, 0.299295056)
 """2 * atanh(s) / s, in s**2, for |s| <= 0.172."""
-_ERFC = (
-    -1.12837924,
-    -0.636614,
-    -0.102841791,
-    0.0194280024,
-    -3.92404113e-4,
-    -1.09096026e-3,
-    3.15135761e-4,
-    -3.0506129e-5,
+_ERF = (
+    (1.12837912, 0.202599386, 0.0541967177, 0.00423791384, 2.86861339e-4, 1.84752377e-6),
+    (1.0, 0.512880941, 0.118998053, 0.0159291568, 0.00126046642, 3.60851379e-5),
 )
-"""log(erfc(x)) / x for 0 <= x <= 4."""
+"""erf(x) / x as a quotient, in x**2, for |x| <= 4.2."""
+_TANH = (
+    (0.999999979, 0.133797206, 0.0034940376, 2.05835265e-5, 1.33191257e-8),
+    (1.0, 0.467130358, 0.0258710851, 3.2830976e-4, 7.76204332e-7),
+)
+"""tanh(x) / x likewise, for |x| <= 9."""
 
 
 def library(name: str, *operands: Value) -> Value:
@@ -100,16 +99,20 @@ def sigmoid(x: Value) -> Value:
     return (x < 0).select(small, 1) / (small + 1)
 
 
+def _saturating(x: Value, fit: Sequence[Sequence[float]], limit: float) -> Value:
+    """An odd function that ends at 1. By the limit its fit has passed 1 however it rounds, so that the end is exact."""
+    x = x.at_least(-limit).at_most(limit)
+    square = x * x
+    above, below = (_polynomial(square, coefficients) for coefficients in fit)
+    return (x * above / below).at_least(-1).at_most(1)
+
+
 def tanh(x: Value) -> Value:
-    t = expm1(abs(x) * -2)
-    return (t / (t + 2)).intrinsic("copysign", x)
+    return _saturating(x, _TANH, 10) if x.dtype == FLOAT32 else library("tanh", x)
 
 
 def erf(x: Value) -> Value:
-    if x.dtype != FLOAT32:
-        return library("erf", x)
-    size = abs(x).at_most(4)
-    return expm1(size * _polynomial(size, _ERFC)).intrinsic("copysign", x)
+    return _saturating(x, _ERF, 4.5) if x.dtype == FLOAT32 else library("erf", x)
 
 
 def softplus(x: Value) -> Value:

@@ -35,6 +35,7 @@ class Header(IntEnum):
     """A function that gives the core to another thread."""
     STOPWATCH = 6
     """While profiling, a function to call before the first phase and after each."""
+    THREADS = 7
     RUNS = 8
     FINISHED_TASKS = 16
     SIZE = 24
@@ -81,9 +82,10 @@ def _work(code: Emitter, header: Pointer, thread: Value, run: Value) -> None:
     _lap(code, header, thread)
     with code.loop(phase_count) as phase:
         first, end = (phases + phase).load(), (phases + phase + 1).load()
+        own = thread * ((end - first) / (header + Header.THREADS).load()).at_least(1)
         # A phase of one task stays with the calling thread, which has the data around it in its cache.
         with code.when((end - first > 1) | thread.compare("==", 0)), code.loop(end - first) as turn:
-            task = tasks + (first + (thread + turn) % (end - first)) * Task.SIZE
+            task = tasks + (first + (own + turn) % (end - first)) * Task.SIZE
             with code.when(_observe(code, task + Task.CLAIMED_IN_RUN) < run):
                 claim = code.builder.atomic_rmw("max", (task + Task.CLAIMED_IN_RUN).address, run.ir, "acq_rel")
                 with code.when(Value(code.builder, claim, INT64) < run):

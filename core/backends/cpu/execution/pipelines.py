@@ -37,7 +37,7 @@ def pipelines(launches: Sequence[Launch], target: Target, threads: int) -> list[
     for link in sorted(links, key=lambda number: -launches[number].operands[0].nbytes):
         start, end = starts[link], ends[link]
         run = launches[start:end]
-        if _footprint(run) <= target.cache_bytes * 7 // 8 and _repeated_work(run, threads) <= MAX_REPEATED_WORK:
+        if _footprint(run) <= target.cache_bytes * 7 // 8 and repeated_work(run, threads) <= MAX_REPEATED_WORK:
             ends[start], starts[end] = ends.pop(link), starts.pop(link)
     return [list(launches[start:end]) for start, end in sorted(ends.items())]
 
@@ -65,14 +65,14 @@ def _footprint(run: Sequence[Launch]) -> int:
     return sum(constants) + sum(map(_ring_bytes, run[1:]))
 
 
-def _repeated_work(run: Sequence[Launch], threads: int) -> float:
+def repeated_work(run: Sequence[Launch], tasks: int) -> float:
     """As a share of the run's work."""
     overlap, repeated = 0, 0.0
     for launch in reversed(run):
         first, second = launch.kernel.rows_read(0), launch.kernel.rows_read(1)
         repeated += launch.cost * overlap / row_count(launch)
         overlap = max(0, (overlap - 1) * (second.start - first.start) + len(first))
-    return (threads - 1) * repeated / max(1, sum(launch.cost for launch in run))
+    return (tasks - 1) * repeated / max(1, sum(launch.cost for launch in run))
 
 
 def row_count(launch: Launch) -> int:

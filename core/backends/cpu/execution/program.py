@@ -36,7 +36,8 @@ class Program(Executable):
         self._library = Library(list(dict.fromkeys(call.launch.routine for call in calls)), plan.target)
         self._run, self._help = (_Entry(self._library.address(name)) for name in ("run", "help"))
         self._results = [(view.shape, view.dtype) for view in plan.results]
-        self._helpers = Helpers(max(map(len, phases)) - 1) if any(len(phase) > 1 for phase in phases) else None
+        self._threads = min(threads, max(map(len, phases), default=1))
+        self._helpers = Helpers(self._threads - 1) if self._threads > 1 else None
 
         externals = [view.buffer for view in (*plan.arguments, *plan.results)]
         places = {buffer: (base, 0) for base, buffer in enumerate(externals, _FIRST_EXTERNAL)}
@@ -106,6 +107,7 @@ class Program(Executable):
         header[Header.BASES], header[Header.YIELD] = ctypes.addressof(self._bases), yield_address()
         header[Header.PHASES], header[Header.PHASE_COUNT] = _address(phase_table), len(phases)
         header[Header.TASKS], header[Header.CALLS] = _address(tasks), _address(call_table)
+        header[Header.THREADS] = self._threads
         return [header, operands, call_table, tasks, phase_table]
 
 

@@ -7,10 +7,12 @@ from typing import TypeAlias
 
 from ...protocol import Timing
 from ..lowering.plan import Launch, Plan
-from .pipelines import Call, pipelines, row_calls, row_count
+from .pipelines import MAX_REPEATED_WORK, Call, pipelines, repeated_work, row_calls, row_count
 
 WORTH_A_THREAD = 6000
 """The least work, in a launch's units of cost, that pays for handing it to another core."""
+WORTH_A_TASK = 50_000
+MOST_TASKS_EACH = 8
 
 Phase: TypeAlias = list[list[Call]]
 """Tasks that may run at the same time, each a list of calls that run in order."""
@@ -34,10 +36,19 @@ def _is_alike(one: Timing, other: Timing) -> bool:
 
 
 def _split(run: Sequence[Launch], threads: int) -> Phase:
-    last, most = run[-1], min(threads, sum(launch.cost for launch in run) // WORTH_A_THREAD)
+    last, most = run[-1], _task_count(run, threads)
     if len(run) > 1:
         return [row_calls(run, rows) for rows in _shares(row_count(last), most)]
     return [[Call(last, last.operands, cells)] for cells in _shares(math.prod(last.kernel.grid), most)]
+
+
+def _task_count(run: Sequence[Launch], threads: int) -> int:
+    """Cores differ in speed, so a large job comes in several tasks for each thread, and the quicker ones take more."""
+    cost = sum(launch.cost for launch in run)
+    for each in range(min(MOST_TASKS_EACH, cost // (threads * WORTH_A_TASK)), 1, -1):
+        if threads > 1 and (len(run) == 1 or repeated_work(run, each * threads) <= MAX_REPEATED_WORK / 4):
+            return each * threads
+    return min(threads, cost // WORTH_A_THREAD)
 
 
 def _shares(total: int, most: int) -> list[range]:

@@ -1,6 +1,6 @@
 """Spells the layers that have no kernel of their own in layers that do."""
 
 from ... import rewrites as shared
-from . import products, rows, windows
+from . import products, rows, uniform, windows
 
-REWRITES = (*rows.REWRITES, *products.REWRITES, *shared.REWRITES, *windows.REWRITES)
+REWRITES = (*uniform.REWRITES, *rows.REWRITES, *products.REWRITES, *shared.REWRITES, *windows.REWRITES)

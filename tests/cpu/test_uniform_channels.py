@@ -4,10 +4,11 @@ import pytest
 
 from armnn.core.layers import BroadcastTo, Concat, Convolution2d, Resize, ResizeMethod
 
+PLAIN = Convolution2d()
 STRETCHES = [Resize((6, 7), ResizeMethod.BILINEAR), BroadcastTo((2, 6, 7, 5))]
 
 
-def multiplies_saved(cases, stretch, place=0, layer=Convolution2d(), window=1, pixels=1):
+def multiplies_saved(cases, stretch, place=0, layer=PLAIN, window=1, pixels=1):
     parts = [cases.input((2, 6, 7, 3)), cases.input((2, 6, 7, 4))]
     parts.insert(place, cases.add(stretch, cases.input((2, pixels, 1, 5))))
     x = cases.add(Concat(3), *parts)

@@ -10,6 +10,17 @@ hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis.settings.load_profile("seeded")
 
 
+class PlainFolders:
+    """Else pytest imports the checkout as a package of its folder's name, which fails if that is no identifier."""
+
+    def pytest_collect_directory(self, path, parent):
+        return pytest.Dir.from_parent(parent, path=path)
+
+
+def pytest_configure(config):
+    config.pluginmanager.register(PlainFolders())  # This file's own hooks apply only below it.
+
+
 @pytest.fixture(autouse=True, scope="session")
 def private_code_cache(tmp_path_factory):
     """Keeps generated code out of the user's cache, and the user's cache out of the tests."""

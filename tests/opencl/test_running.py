@@ -13,6 +13,7 @@ from armnn.core import layers
 from armnn.core.graph import Graph, State
 from armnn.core.layers import Activation, BinaryOperation, ElementwiseBinary
 from armnn.core.tensor import FLOAT32, FLOAT64, Encoding
+from support.commands import armnn_check, armnn_run, perceptron
 from support.graphs import assert_same, build, constant, graph_of, quantized, random_inputs, run, variable
 from support.opencl_cases import backend_on
 from support.random_graphs import random_graph
@@ -50,6 +51,13 @@ def test_the_report_names_the_device_and_counts_the_copies(device, small):
     assert [part.copied_bytes for part in report.partitions] == [2 * 8 * 4 + 4 * 4]
     (backend,) = armnn.check(small.graph, ["GpuAcc"], device="no such thing").backends
     assert f"0: {device}" in backend.why_unavailable
+
+
+def test_the_commands_name_the_device_and_show_the_copies(device, tmp_path):
+    words = perceptron([4, 3], tmp_path / "model.onnx"), "-c", "GpuAcc", "--device", device.name
+    checked, ran = armnn_check(*words).stdout, armnn_run(*words, "--profile").stdout
+    assert device.name in checked and "28 bytes a run" in checked
+    assert device.name in ran and "CopyToDevice" in ran and "CopyFromDevice" in ran
 
 
 def test_the_profile_shows_copies_and_kernels(device, small):

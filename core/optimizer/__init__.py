@@ -13,7 +13,7 @@ _SIMPLIFY = (
     *idle.REWRITES,
     *clamps.REWRITES,
 )
-_MERGE = (reshapes.merge_reshapes, reshapes.keep_reduced_axes, transposes.merge_transposes)
+_MERGE = (reshapes.merge_reshapes, transposes.merge_transposes)
 _ABSORB = (*affine.REWRITES, *products.REWRITES, *windows.REWRITES)
 _SINK = (
     reshapes.sink_reshape,

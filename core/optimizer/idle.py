@@ -74,13 +74,13 @@ def _keeps_values(layer: Layer, x: TensorInfo) -> bool:
 @rewrite(ElementwiseBinary)
 def drop_neutral_operand(layer: ElementwiseBinary, node: Node, build: Rewriter) -> Replacement:
     """x + 0, x - 0, x * 1, x / 1 and x ** 1 -> x."""
-    neutral = _NEUTRAL_OPERANDS.get(layer.operation)
+    neutral, output = _NEUTRAL_OPERANDS.get(layer.operation), node.output.info
     commutes = layer.operation in (BinaryOperation.ADD, BinaryOperation.MUL)
     for x, y in (node.inputs, node.inputs[::-1])[: 1 + commutes]:
-        if neutral is None or y.value is None or y.info.quantization or x.info != node.output.info:
+        if neutral is None or y.value is None or y.info.quantization or x.info.encoding != output.encoding:
             continue
-        if is_exact_in_floats(x.info) and (y.value == neutral).all():
-            return x
+        if x.info.size == output.size and is_exact_in_floats(x.info) and (y.value == neutral).all():
+            return build.reshape(x, output.shape)
     return None
 
 
@@ -124,7 +124,7 @@ def skip_complex(layer: SplitComplex, node: Node, build: Rewriter) -> Replacemen
     """SplitComplex(JoinComplex(x)) -> x, even with a Reshape between. Only CpuRef has complex tensors."""
     reshape = producer(node.inputs[0], Reshape)
     join = producer((reshape or node).inputs[0], JoinComplex)
-    return join and build.reshape(join.inputs[0], node.output.shape)
+    return build.reshape(join.inputs[0], node.output.shape) if join else None
 
 
 REWRITES = (drop_idle_layer, drop_neutral_operand, drop_empty_parts, drop_broadcast, merge_casts, skip_complex)

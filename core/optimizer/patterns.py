@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from ..graph import Node, Tensor
-from ..layers import Activation, BinaryOperation, ElementwiseBinary, Layer
+from ..layers import Activation, BinaryOperation, ElementwiseBinary, Layer, Reshape
+from .driver import producer
 from .folding import scalar_value
 
 TOLERANCE = 1e-5
@@ -24,6 +25,9 @@ class Pattern:
 
     def match(self, tensor: Tensor) -> Bindings | None:
         return next(iter(self.matches(tensor, {})), None)
+
+    def where(self, holds: Callable[[Tensor, Bindings], bool]) -> Pattern:
+        return Pattern(lambda tensor, known: [way for way in self.matches(tensor, known) if holds(tensor, way)])
 
     def __or__(self, other: Pattern) -> Pattern:
         return Pattern(lambda tensor, known: self.matches(tensor, known) + other.matches(tensor, known))
@@ -50,6 +54,16 @@ def named(name: str) -> Pattern:
 
 def number(value: float) -> Pattern:
     return Pattern(lambda tensor, known: [known] if _is_close(scalar_value(tensor), value) else [])
+
+
+def in_any_shape(pattern: Pattern) -> Pattern:
+    """With or without a Reshape after it."""
+
+    def matches(tensor: Tensor, known: Bindings) -> list[Bindings]:
+        reshape = producer(tensor, Reshape)
+        return pattern.matches(reshape.inputs[0] if reshape else tensor, known)
+
+    return Pattern(matches)
 
 
 def made_by(accepts: Callable[[Node], bool], *operands: Pattern, commutes: bool = False) -> Pattern:

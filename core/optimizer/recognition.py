@@ -1,7 +1,6 @@
 """Recognises the activations, softmaxes and layer normalizations that exporters spell out in arithmetic."""
 
 import math
-from functools import partial
 
 import numpy as np
 
@@ -21,7 +20,7 @@ from ..layers import (
 from ..tensor import FLOAT32, FLOAT64
 from .driver import Replacement, Rewriter, rewrite
 from .folding import scalar_value
-from .patterns import Pattern, applied, binary, made_by, named, number, product
+from .patterns import Bindings, Pattern, applied, binary, in_any_shape, made_by, named, number, product
 
 
 def _activation_patterns() -> dict[ActivationFunction, Pattern]:
@@ -46,25 +45,45 @@ def _activation_patterns() -> dict[ActivationFunction, Pattern]:
 
 
 def _of_rows(operation: ReduceOperation, operand: Pattern) -> Pattern:
-    return made_by(lambda node: node.layer == Reduce(operation, (node.output.info.rank - 1,), True), operand)
+    """One value for each row. Converters drop and restore axes of size 1 around it as they please."""
+
+    def reduces_rows(node: Node) -> bool:
+        if not (isinstance(layer := node.layer, Reduce) and layer.operation is operation):
+            return False
+        x = node.inputs[0].info
+        return x.rank - 1 in layer.axes and layer.count(x) == x.shape[-1]
+
+    return in_any_shape(made_by(reduces_rows, operand))
+
+
+def _column(values: Pattern) -> Pattern:
+    """Values of rows, shaped so that each meets its own row of x."""
+
+    def fits(tensor: Tensor, known: Bindings) -> bool:
+        x = known["x"].info
+        return (1,) * (x.rank - tensor.info.rank) + tensor.shape == (*x.shape[:-1], 1)
+
+    return values.where(fits)
 
 
 def _softmax_pattern() -> Pattern:
     x = named("x")
-    powers = applied(ElementwiseUnary(UnaryOperation.EXP), x - _of_rows(ReduceOperation.MAX, x))
-    return powers / _of_rows(ReduceOperation.SUM, powers)
+    powers = applied(ElementwiseUnary(UnaryOperation.EXP), x - _column(_of_rows(ReduceOperation.MAX, x)))
+    return powers / _column(_of_rows(ReduceOperation.SUM, powers))
 
 
 def _normalization_pattern() -> Pattern:
-    mean = partial(_of_rows, ReduceOperation.MEAN)
     x, gamma, beta = named("x"), named("gamma"), named("beta")
-    centred = x - mean(x)
-    squares = centred * centred | binary(BinaryOperation.SQUARED_DIFFERENCE, x, mean(x), commutes=True)
-    variance = mean(squares) + named("epsilon")
-    deviation = applied(ElementwiseUnary(UnaryOperation.SQRT), variance)
-    factor = applied(ElementwiseUnary(UnaryOperation.RSQRT), variance) | number(1) / deviation
-    # PyTorch's gamma and beta come after this, and are folded in as after any layer. TensorFlow's are woven in.
-    return centred / deviation | centred * factor | x * (factor * gamma) + (beta - mean(x) * (factor * gamma))
+    mean = _of_rows(ReduceOperation.MEAN, x)
+    centred = x - _column(mean)
+    squares = centred * centred | binary(BinaryOperation.SQUARED_DIFFERENCE, x, _column(mean), commutes=True)
+    variance = in_any_shape(_of_rows(ReduceOperation.MEAN, squares) + named("epsilon"))
+    deviation = in_any_shape(applied(ElementwiseUnary(UnaryOperation.SQRT), variance))
+    factor = in_any_shape(applied(ElementwiseUnary(UnaryOperation.RSQRT), variance) | number(1) / deviation)
+    shift, scale = in_any_shape(number(0) - mean * factor), _column(factor) * gamma
+    # PyTorch's gamma and beta come after these, and are folded in as after any layer. TensorFlow's are woven in.
+    bare = centred / _column(deviation) | centred * _column(factor) | x * _column(factor) + _column(shift)
+    return bare | x * scale + (beta - _column(mean) * scale)
 
 
 _ACTIVATIONS = _activation_patterns()

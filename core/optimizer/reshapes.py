@@ -1,10 +1,9 @@
 """Merges reshapes, and moves them out from between a layer and the bias or activation that follows it."""
 
 import math
-from dataclasses import replace
 
 from ..graph import Node, Tensor
-from ..layers import Elementwise, Reduce, Reshape, Transpose
+from ..layers import Elementwise, Reshape, Transpose
 from ..tensor import Shape
 from .axes import moves_data, regrouping, untransposed
 from .driver import Replacement, Rewriter, producer, rewrite
@@ -21,16 +20,6 @@ def merge_reshapes(layer: Reshape, node: Node, build: Rewriter) -> Replacement:
     """Reshape(Reshape(x)) -> Reshape(x)."""
     first = producer(node.inputs[0], Reshape)
     return build.reshape(first.inputs[0], layer.shape) if first else None
-
-
-@rewrite(Reshape)
-def keep_reduced_axes(layer: Reshape, node: Node, build: Rewriter) -> Replacement:
-    """Reshape(Reduce(x)) -> a Reduce that keeps its axes, where the Reshape only puts them back, as JAX's does."""
-    first = build.sole_producer(node.inputs[0], Reduce)
-    if not (first and isinstance(first.layer, Reduce)):
-        return None
-    kept = build.absorbing(first).like(first, replace(first.layer, keep_dims=True), *first.inputs)
-    return kept if kept.shape == layer.shape else None
 
 
 @rewrite(Elementwise)

@@ -66,6 +66,8 @@ class Scope:
     def opset(self, domain: str) -> int:
         if (version := self.opsets.get(qualified(domain, ""))) is None:
             raise FormatError(f"the model imports no opset for the domain {domain or 'ai.onnx'!r}")
+        if not 0 <= version < 2**31:
+            raise FormatError(f"the model is damaged: it imports opset {version}")
         return version
 
     def translate(self, graph: onnx.GraphProto, inputs: Mapping[str, Value], outputs: Sequence[str]) -> list[Value]:
@@ -92,7 +94,7 @@ class Scope:
             self._nested(len(function.node)),
             opsets={**self.opsets, **_opsets(function.opset_import)},
             values=ChainMap({name: given.get(name) for name in function.input}),
-            attributes={**{default.name: default for default in function.attribute_proto}, **op.attributes},
+            attributes={**{str(default.name): default for default in function.attribute_proto}, **op.attributes},
             origin=origin,
         )
         outputs = [name if op.wants(index) else "" for index, name in enumerate(function.output)]
@@ -124,8 +126,9 @@ class Scope:
         return self.values[name]
 
     def _operator(self, node: onnx.NodeProto) -> Operator:
+        # Protobuf gives a string that is not UTF-8 as bytes.
         attributes = {
-            attribute.name: self.attributes[attribute.ref_attr_name] if attribute.ref_attr_name else attribute
+            str(attribute.name): self.attributes[attribute.ref_attr_name] if attribute.ref_attr_name else attribute
             for attribute in node.attribute
             if not attribute.ref_attr_name or attribute.ref_attr_name in self.attributes
         }

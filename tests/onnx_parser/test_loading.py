@@ -215,3 +215,15 @@ def test_malformed_graphs(body, message, tmp_path):
 def test_listed_operators():
     assert {"Conv", "Mish", "com.microsoft.QLinearAdd"} <= set(OPERATORS)
     assert not {"NonMaxSuppression", "Bernoulli"} & set(OPERATORS)
+
+
+def test_an_impossible_opset_is_refused(tmp_path):
+    model = parsed("g (float[4] x) => (float[4] y) { y = Mish(x) }")
+    model.opset_import[0].version = 2**40
+    assert f"imports opset {2**40}" in refusal(model, tmp_path)
+
+
+def test_an_attribute_whose_name_is_not_text_is_refused(tmp_path):
+    model = parsed("g (float[4] x) => (float[1] y) { y = Constant<value = float[1] {1}>() }")
+    model.ParseFromString(model.SerializeToString().replace(b"value", b"valu\xff"))
+    assert "its value is missing" in refusal(model, tmp_path)

@@ -139,6 +139,7 @@ def test_neutral_operands(dtype):
     assert kinds_after(add(x, 0), add(0, x), sub(x, 0), mul(x, 1), mul(1, x), div(x, 1), power(x, 1)) == ""
     assert kinds_after(sub(0, x), div(1, x), power(1, x), mul(x, 0), add(x, 1)) == "Sub Div Power Mul Add"
     assert kinds_after(add(x, constant(np.zeros((2, 6)), dtype)), mul(x, constant([1] * 5 + [2], dtype))) == "Add Mul"
+    assert kinds_after(add(x, constant(np.zeros((1, 6)), dtype))) == "Reshape"
 
 
 def test_a_stored_zero_is_not_a_real_zero():

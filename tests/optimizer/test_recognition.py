@@ -127,9 +127,21 @@ def as_tensorflow(x, shape=(8,)):
     return add(mul(x, factor), sub(weights([8]), mul(mean(x), factor)))
 
 
-@pytest.mark.parametrize("formula", [as_pytorch, as_tensorflow])
+def as_litert_torch(x, axes=(-1,), shape=None):
+    """The statistics have no last axis until they meet x."""
+    shape, centre = shape or (*x.shape[:-1], 1), build.reduce(ReduceOperation.MEAN, x, axes, keep_dims=False)
+    squares = build.binary(BinaryOperation.SQUARED_DIFFERENCE, x, build.reshape(centre, shape))
+    factor = build.unary(UnaryOperation.RSQRT, add(build.reduce(ReduceOperation.MEAN, squares, axes, False), 1e-5))
+    return add(mul(x, build.reshape(factor, shape)), build.reshape(sub(0, mul(factor, centre)), shape))
+
+
+@pytest.mark.parametrize("formula", [as_pytorch, as_tensorflow, as_litert_torch])
 def test_layer_normalization_is_recognised(formula):
     assert kinds_after(formula(variable([2, 3, 8]))) == "LayerNormalization"
+
+
+def test_a_mean_may_take_in_axes_of_size_one():
+    assert kinds_after(as_litert_torch(variable([1, 3, 8]), axes=[0, 2])) == "LayerNormalization"
 
 
 def test_layer_normalization_of_channels_is_recognised_once_they_are_last():
@@ -147,6 +159,8 @@ def test_layer_normalization_of_channels_is_recognised_once_they_are_last():
         lambda x: as_pytorch(x, epsilon=-0.01),
         lambda x: as_pytorch(x, centre=variable(x.shape)),
         lambda x: as_tensorflow(x, shape=(8, 1)),
+        lambda x: as_litert_torch(x, shape=(2, 1, 8)),
+        lambda x: as_litert_torch(x, axes=[0, 2], shape=(1, 8, 1)),
     ],
 )
 def test_other_normalizations_stay(formula):

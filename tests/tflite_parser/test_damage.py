@@ -76,3 +76,9 @@ def test_changed_bytes_never_raise_anything_else(load, rng):
             armnn.check(load(bytes(content)), ["CpuRef"])
             loaded += 1
     assert 0 < loaded < len(CASES)
+
+
+def test_a_strided_slice_with_every_ellipsis_is_refused(load):
+    bounds = [constant([1, 1]) for _ in range(3)]
+    with pytest.raises(armnn.Error, match="one ellipsis"):
+        load(applying("STRIDED_SLICE", (2, 3), *bounds, options=schema.StridedSliceOptionsT(ellipsisMask=-1)))

@@ -22,7 +22,7 @@ def literal(op: Operator, build: Builder) -> Value:
             return constant(op.reals(name) if name.endswith("s") else op.real(name), FLOAT32)
         case "value_string" | "value_strings":
             return as_value(np.array(op.texts(name) if name.endswith("s") else op.text(name), object))
-    return as_value(op.array(name))
+    return as_value(op.array(name if name == "sparse_value" else "value"))
 
 
 @handles("ConstantOfShape")

@@ -14,11 +14,11 @@ from .common import constant
 
 
 def _half(blocks: Array, offset: int) -> Array:
-    return np.asarray(blocks[:, offset : offset + 2].view("<f2").astype(FLOAT32))
+    return blocks[:, offset : offset + 2].view("<f2").astype(FLOAT32)
 
 
 def _five_bits(blocks: Array, offset: int) -> Array:
-    return bit_fields(blocks[:, offset + 4 :], 4, 16) | bit_fields(blocks[:, offset : offset + 4], 1) << 4
+    return np.asarray(bit_fields(blocks[:, offset + 4 :], 4, 16) | bit_fields(blocks[:, offset : offset + 4], 1) << 4)
 
 
 def _by_group(codes: Array, scales: Array, offsets: Array | None = None) -> Array:

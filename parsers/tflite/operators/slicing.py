@@ -75,12 +75,12 @@ def _moving_slice(op: Operator, build: Builder, x: Tensor, sizes: list[int]) -> 
 
 def _entries(options: Any, count: int, rank: int) -> list[int | None]:
     """What each axis of the input is cut by: the number of an entry, or None where it is taken whole."""
-    if count > 32 or options.ellipsis_mask.bit_count() > 1:
+    if count > 32 or (ellipses := options.ellipsis_mask % 2**count).bit_count() > 1:
         raise FormatError("a strided slice has at most 32 entries, and one ellipsis")
-    cuts = [entry for entry in range(count) if not (options.new_axis_mask | options.ellipsis_mask) >> entry & 1]
+    cuts = [entry for entry in range(count) if not (options.new_axis_mask | ellipses) >> entry & 1]
     if len(cuts) > rank:
         raise LayerError(f"{len(cuts)} axes cannot be cut in a tensor of rank {rank}")
-    ellipsis = options.ellipsis_mask.bit_length() - 1 if options.ellipsis_mask else count
+    ellipsis = ellipses.bit_length() - 1 if ellipses else count
     before, after = [e for e in range(count) if e < ellipsis], [e for e in range(count) if e > ellipsis]
     return [*before, *[None] * (rank - len(cuts)), *after]
 

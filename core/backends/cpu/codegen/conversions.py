@@ -87,8 +87,7 @@ def _pack_bytes(target: Target, steps: Value, dtype: DType, zero_point: int) -> 
 def _nearest_integers(x: Value) -> Value:
     if x.lanes == 8:
         return x.call("llvm.x86.avx.cvt.ps2dq.256", dtype=INT32)
-    zeros = x.view(INT32).like(0)
-    every_lane, current_mode = zeros.lane(0).astype(INT16).like(-1), zeros.lane(0).like(4)
+    zeros, every_lane, current_mode = x.constant(0, INT32, 16), x.constant(-1, INT16), x.constant(4, INT32)
     return x.call("llvm.x86.avx512.mask.cvtps2dq.512", zeros, every_lane, current_mode, dtype=INT32)
 
 

@@ -51,8 +51,8 @@ def literal(number: float, dtype: DType, lanes: int = 0) -> Any:
 
 
 @functools.cache
-def _shuffle_mask(indices: tuple[int, ...]) -> Any:
-    return ir.Constant(ir.VectorType(ir.IntType(32), len(indices)), list(indices))
+def _listing(numbers: tuple[int, ...], dtype: DType) -> Any:
+    return ir.Constant(llvm_type(dtype, len(numbers)), list(numbers))
 
 
 def call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
@@ -87,9 +87,13 @@ class Value:
             return other if other.lanes or not self.lanes else other.broadcast(self.lanes)
         return self._with(literal(other, self.dtype, self.lanes))
 
+    def constant(self, number: float, dtype: DType, lanes: int = 0) -> Value:
+        """Of any type, for an intrinsic's further operands."""
+        return self._with(literal(number, dtype, lanes), dtype, lanes)
+
     def listing(self, numbers: Iterable[int]) -> Value:
         """A constant of this value's type and width, lane by lane."""
-        return self._with(ir.Constant(self.ir.type, [int(number) for number in numbers]))
+        return self._with(_listing(tuple(numbers), self.dtype))
 
     def _with(self, instruction: Any, dtype: DType | None = None, lanes: int | None = None) -> Value:
         return Value(self.builder, instruction, dtype or self.dtype, self.lanes if lanes is None else lanes)
@@ -244,7 +248,7 @@ class Value:
         picks = tuple(indices)
         if picks == tuple(range(self.lanes)):
             return self
-        shuffled = self.builder.shuffle_vector(self.ir, (other or self.like(0)).ir, _shuffle_mask(picks))
+        shuffled = self.builder.shuffle_vector(self.ir, (other or self.like(0)).ir, _listing(picks, INT32))
         return self._with(shuffled, lanes=len(picks))
 
     def resized(self, lanes: int) -> Value:

@@ -29,7 +29,7 @@ class Vpdpbusd(FourBytes):
         upper, lower = (joined(pair).view(INT32).resized(16) for pair in (rows[:2], rows[2:] or rows[:2]))
         picks = upper.listing(row + block for block in range(4) for row in (0, 4, 16, 20))
         blocks = upper.call("llvm.x86.avx512.vpermi2var.d.512", picks, lower).view(self.inputs)
-        picks = blocks.listing(4 * row + byte for _, byte, row in np.ndindex(4, 4, 4))
+        picks = blocks.listing([byte + row for byte in range(4) for row in (0, 4, 8, 12)] * 4)
         return blocks.call("llvm.x86.avx512.pshuf.b.512", picks)
 
 

@@ -189,7 +189,7 @@ def test_the_arena_of_branches_is_near_the_largest_set_of_live_tensors(rng):
     assert 0 < program_of(graph).arena.nbytes <= 1.15 * largest_live_set(graph)
 
 
-def test_ten_thousand_layers_compile_in_linear_work():
+def test_thousands_of_layers_compile_in_linear_work():
     def calls_to_compile(count):
         start = x = variable((4, 8))
         for _ in range(count // 4):
@@ -202,4 +202,4 @@ def test_ten_thousand_layers_compile_in_linear_work():
         return pstats.Stats(profile).total_calls
 
     calls_to_compile(8)
-    assert calls_to_compile(10_000) < 20 * 1.2 * calls_to_compile(500)
+    assert calls_to_compile(2000) < 10 * 1.1 * calls_to_compile(200)

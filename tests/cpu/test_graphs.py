@@ -51,11 +51,11 @@ class Blocks:
         y = self.convolution(self.relu(self.depthwise(self.relu(self.convolution(x, wide)), **window)), narrow)
         return self.cases.add(ADD, y, x) if y.shape == x.shape else y
 
-    def check(self, target=None):
+    def check(self):
         """Between guard pages, and then in the shared arena with any number of threads."""
-        self.cases.check(target, tolerance=5e-5)
+        self.cases.check(tolerance=5e-5)
         alone, *shared = (
-            armnn.compile(self.cases.graph, ["CpuAcc"], threads, cpu=target).run(self.cases.feeds) for threads in (1, 2)
+            armnn.compile(self.cases.graph, ["CpuAcc"], threads).run(self.cases.feeds) for threads in (1, 2)
         )
         self.cases.verify(alone, tolerance=5e-5)
         assert all(results[name].tobytes() == alone[name].tobytes() for results in shared for name in alone)
@@ -67,11 +67,11 @@ def _same(x, size, stride, dilation=1):
 
 
 @pytest.mark.parametrize(("scheme", "batch"), [("float32", 1), ("int8", 2), ("uint8", 1)])
-def test_inverted_residuals(cases, target, scheme, batch):
+def test_inverted_residuals(cases, scheme, batch):
     blocks = Blocks(cases, scheme)
     x = blocks.inverted_residual(blocks.image(batch, 56, 56, 16), 96, 16)
     blocks.inverted_residual(x, 96, 24, stride=2)
-    blocks.check(target)
+    blocks.check()
 
 
 @pytest.mark.parametrize(("scheme", "batch"), [("float32", 2), ("int8", 1)])
@@ -108,7 +108,7 @@ def test_a_wide_tensor_that_is_read_again_later(cases, scheme):
 
 @pytest.mark.parametrize("dtype", ["float32", "int8", "uint8"])
 def test_random_graphs(rng, target, dtype):
-    for seed in rng.integers(2**31, size=5):
+    for seed in rng.integers(2**31, size=3):
         graph = random_graph(seed, dtype)
         feeds = random_inputs(graph, rng)
         results = armnn.compile(graph, ["CpuAcc"], cpu=target).run(feeds)

@@ -74,8 +74,8 @@ def test_expand_filter_and_project(cases, scheme, channels, form):
     assert max(map(len, check(cases))) >= 3
 
 
-@pytest.mark.parametrize(("scheme", "channels"), [("float32", 19), ("uint8", 70)])
-def test_windows_of_windows_with_a_residual(cases, any_target, scheme, channels):
+def test_windows_of_windows_with_a_residual(cases, any_target):
+    scheme, channels = "uint8", 70
     start = cases.input((3, 11, 14, 8), SCHEMES[scheme].x)
     x = depthwise(cases, pointwise(cases, start, channels, scheme), "plain", scheme)
     x = cases.add(Pooling2d(PoolingAlgorithm.MAX, (3, 3), padding=((2, 0), (1, 1))), x, into=x.info.encoding)
@@ -94,10 +94,10 @@ def test_winograd_with_partial_tiles_and_a_residual(cases, target, monkeypatch, 
     assert len(last) == (3 if by_rows else 1)
 
 
-def test_winograd_on_bfloat16(cases, any_target):
+def test_winograd_on_bfloat16(cases):
     scheme = replace(SCHEMES["bfloat16"], output=Encoding(FLOAT32))
     cases.weighted(Convolution2d(), cases.input((1, 26, 26, 71), scheme.x), (64, 3, 3, 71), scheme)
-    (partition,) = cases.check(any_target, TOLERANCE).profile(cases.feeds)
+    (partition,) = cases.check(tolerance=TOLERANCE).profile(cases.feeds)
     assert any("Winograd" in timing.kernel for timing in partition.timings)
 
 

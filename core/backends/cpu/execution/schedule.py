@@ -1,17 +1,20 @@
 """Divides a plan's launches into phases, and each phase among the threads."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
 from ...protocol import Timing
+from ..kernels.elementwise import Map
 from ..lowering.plan import Launch, Plan
 from .pipelines import MAX_REPEATED_WORK, Call, pipelines, repeated_work, row_calls, row_count
 
 WORTH_A_THREAD = 6000
 """The least work, in a launch's units of cost, that pays for handing it to another core."""
 WORTH_A_TASK = 50_000
+"""And the least that pays for one more task on the same core."""
 MOST_TASKS_EACH = 8
 
 Phase: TypeAlias = list[list[Call]]
@@ -21,18 +24,19 @@ Phase: TypeAlias = list[list[Call]]
 def schedule(plan: Plan, threads: int) -> list[tuple[Phase, Timing]]:
     """Each phase with a description of its work, yet to be timed."""
     phases: list[tuple[Phase, Timing]] = []
-    for run in pipelines(plan.launches, plan.target, threads):
-        phase, work = _split(run, threads), _describe(run)
-        # Small jobs of one kind for one layer, such as the four sides of a border, need no phase each.
-        if phases and len(phase) == len(phases[-1][0]) == 1 and _is_alike(work, phases[-1][1]):
-            (calls,), before = phases.pop()
-            phase, work = [calls + phase[0]], replace(work, moved_bytes=before.moved_bytes + work.moved_bytes)
-        phases.append((phase, work))
+    for _, runs in itertools.groupby(pipelines(plan.launches, plan.target, threads), _job):
+        first, *copies = runs
+        phase, work = _split(first, threads), _describe(first)
+        phase[0] += [call for copy in copies for call in _split(copy, threads=1)[0]]
+        phases.append((phase, replace(work, moved_bytes=sum(_describe(run).moved_bytes for run in (first, *copies)))))
     return phases
 
 
-def _is_alike(one: Timing, other: Timing) -> bool:
-    return (one.kernel, one.layers) == (other.kernel, other.layers) and not one.multiplies + other.multiplies
+def _job(run: Sequence[Launch]) -> object:
+    """Equal for a layer's small copies, such as those to the four sides of a border, which need no phase each."""
+    launch, *others = run
+    is_small_copy = not others and isinstance(launch.kernel, Map) and launch.cost < 2 * WORTH_A_THREAD
+    return launch.node if is_small_copy else object()
 
 
 def _split(run: Sequence[Launch], threads: int) -> Phase:

@@ -12,7 +12,7 @@ from .kernel import Index
 from .window import Strip, Window
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Depthwise(Window):
     """Its weights are [groups of rows, taps of a row, parts, channels, depth]."""
 
@@ -24,21 +24,22 @@ class Depthwise(Window):
 
     @property
     def name(self) -> str:
-        return f"Depthwise {self.down.taps}x{self.across.taps}"
+        return f"Depthwise {self.sweep.down.taps}x{self.sweep.across.taps}"
 
     def start(self, code: Emitter, bias: Value) -> Value:
-        return code.constant(0, self.dot.sums, self.lanes) if self.adds_bias_last else bias
+        return code.constant(0, self.dot.sums, self.sweep.lanes) if self.adds_bias_last else bias
 
     def add_rows(self, code: Emitter, strip: Strip, rows: list[Pointer], weights: Pointer, top: Index) -> None:
-        width, count, pitch = (size * self.depth for size in (self.lanes, strip.count, self.channels))
-        first, number = weights + top * (self.across.taps * self.parts * self.channels), self.across.taps * self.parts
+        sweep, number = self.sweep, self.sweep.across.taps * self.parts
+        width, count, pitch = (size * sweep.depth for size in (sweep.lanes, strip.count, sweep.channels))
+        first = weights + top * (number * sweep.channels)
         factors = [(first + index * pitch).load(width, count) for index in range(number)]
-        for column, users in self.uses(strip):
+        for column, users in sweep.uses(strip):
             if column in strip.inside:
-                values = [cast(code.target, self.load(row, column, strip.count), self.dot.inputs) for row in rows]
+                values = [cast(code.target, sweep.load(row, column, strip.count), self.dot.inputs) for row in rows]
                 x = self.dot.interleaved(values)
-            elif self.padding:
-                x = code.constant(self.padding, self.dot.inputs, width)
+            elif sweep.padding:
+                x = code.constant(sweep.padding, self.dot.inputs, width)
             else:
                 continue
             for total, tap in users:
@@ -46,7 +47,7 @@ class Depthwise(Window):
                     total.value = self._add(code, total.value, x, factor)
 
     def _add(self, code: Emitter, total: Value, x: Value, factor: Value) -> Value:
-        if self.depth == 1:
+        if self.sweep.depth == 1:
             return self.dot.add(total, x, factor)
         # A dot product is an instruction on single registers.
         registers = (value.split(code.target.vector_bytes // value.dtype.itemsize) for value in (total, x, factor))
@@ -55,4 +56,4 @@ class Depthwise(Window):
     def results(self, code: Emitter, totals: Value, bias: Value, multipliers: list[Pointer], count: int) -> Value:
         if self.adds_bias_last:
             totals = totals.astype(INT32) + joined([bias] * len(multipliers))
-        return self.rescale.apply(code, totals, joined([each.load(self.lanes, count) for each in multipliers]))
+        return self.rescale.apply(code, totals, joined([each.load(self.sweep.lanes, count) for each in multipliers]))

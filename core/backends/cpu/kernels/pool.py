@@ -13,7 +13,7 @@ from .operations import maximum
 from .window import Strip, Window
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Pool(Window):
     """It has no weights, and a multiplier for each pixel: for real values, the count to divide by."""
 
@@ -24,16 +24,16 @@ class Pool(Window):
 
     @property
     def name(self) -> str:
-        return f"{self.algorithm.value} {self.down.taps}x{self.across.taps}"
+        return f"{self.algorithm.value} {self.sweep.down.taps}x{self.sweep.across.taps}"
 
     def add_rows(self, code: Emitter, strip: Strip, rows: list[Pointer], weights: Pointer, top: Index) -> None:
-        for column, users in self.uses(strip):
+        for column, users in self.sweep.uses(strip):
             if column in strip.inside:
-                x = self.load(rows[0], column, strip.count)
+                x = self.sweep.load(rows[0], column, strip.count)
                 decodes = self.dtype in FLOATS and self.source.quantization
                 x = cast(code.target, decode(code.target, x, self.source) if decodes else x, self.dtype)
-            elif self.rescale.multiplies and self.padding:
-                x = code.constant(self.padding, self.dtype, self.lanes)
+            elif self.rescale.multiplies and self.sweep.padding:
+                x = code.constant(self.sweep.padding, self.dtype, self.sweep.lanes)
             else:
                 continue
             for total, _ in users:
@@ -50,7 +50,7 @@ class Pool(Window):
             if output == self.source:
                 return cast(target, totals, output.dtype)
             return encode(target, totals if totals.is_float else decode(target, totals, self.source), output)
-        factors = joined([each.load(self.lanes, stride=0) for each in multipliers])
+        factors = joined([each.load(self.sweep.lanes, stride=0) for each in multipliers])
         if self.rescale.multiplies:
             return self.rescale.apply(code, totals, factors)
         means = totals / factors.astype(totals.dtype)

@@ -1,0 +1,63 @@
+"""Depthwise convolution."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ....layers import DepthwiseConvolution2d
+from ....tensor import FLOAT32, INT32
+from ...views import View
+from ..codegen.dots import Dot, Doubles
+from ..codegen.target import Target
+from ..kernels.depthwise import Depthwise
+from .movement import Staging
+from .packing import in_parts
+from .plan import Plan, Site, lowers
+from .sums import Sums, float_dot, held_zero_point
+from .windows import Windows
+
+EXACT_IN_FLOAT32 = 2**24
+
+
+@lowers(DepthwiseConvolution2d)
+def depthwise(layer: DepthwiseConvolution2d, site: Site, plan: Plan) -> Iterator[None]:
+    x, sums = site.inputs[0], Sums.of(site, channel_axis=3)
+    dot = _choose_dot(site, sums, plan.target)
+    staging = Staging.of(x, ((0, 0),) * 4, dot.inputs if dot.depth > 1 else x.info.dtype)
+    staging.request(plan)
+    yield
+    source = plan.view(x) if staging.is_matched_by(plan.view(x)) else staging.fill(plan)
+    _launch(layer, site, plan, _each_channel_repeated(plan, source, site.result.shape[3]), sums, dot)
+
+
+def _choose_dot(site: Site, sums: Sums, target: Target) -> Dot:
+    if site.inputs[0].info.is_float:
+        return float_dot(site, target, run=1)
+    if sums.suits_byte_dots and target.byte_dots[0].instructions(1) == 1:
+        return target.byte_dots[0]
+    # Floats at least multiply and add in one instruction, and are exact while the sums are small.
+    return Dot() if sums.reach.max() < EXACT_IN_FLOAT32 and sums.largest < 2**31 else Doubles()
+
+
+def _each_channel_repeated(plan: Plan, x: View, channels: int) -> View:
+    """With a depth multiplier, each output channel gets its own copy of its input."""
+    if x.shape[-1] == channels:
+        return x
+    repeated = View.new((*x.shape, channels // x.shape[-1]), x.dtype)
+    plan.copy(replace(x, shape=repeated.shape, strides=(*x.strides, 0)), repeated, x.dtype)
+    return replace(repeated, shape=(*x.shape[:-1], channels), strides=(*repeated.strides[:-2], 1))
+
+
+def _launch(layer: DepthwiseConvolution2d, site: Site, plan: Plan, x: View, sums: Sums, dot: Dot) -> None:
+    source, window, shape = site.inputs[0].info, site.inputs[1].shape[1:3], site.result.shape
+    zero_point, weights = held_zero_point(source, x.dtype), in_parts(sums.weights.reshape(-1, *window), dot)
+    adds_bias_last = dot.sums == FLOAT32 and not source.is_float and sums.largest >= EXACT_IN_FLOAT32
+    bias, parts = sums.bias_for(zero_point).astype(INT32 if adds_bias_last else dot.sums), weights.shape[2]
+    constants = [
+        replace(View.constant(weights), shape=shape, strides=(0, 0, 0, dot.depth)),
+        *(View.constant(values).broadcast(shape) for values in (bias, sums.multipliers)),
+    ]
+    windows = Windows(layer, site, window, x, zero_point, constants, plan.epilogue_operands(site))
+    sweep = windows.sweep(plan.target, dot.sums, dot.depth, weights=window[1] * parts)
+    kernel = Depthwise(sweep, sums.rescale, windows.epilogue, dot, parts, adds_bias_last)
+    windows.launch(plan, kernel, multiplies=site.result.size * math.prod(window))

@@ -12,7 +12,7 @@ from ....tensor import Shape
 from ..codegen.emitter import Emitter
 from ..codegen.memory import Pointer
 from ..codegen.values import Value, joined
-from .epilogue import Epilogue
+from .epilogue import Epilogue, Rescale
 from .kernel import Axis, Index, Kernel, advanced, counts
 
 Matrix: TypeAlias = Sequence[Sequence[float]]
@@ -43,6 +43,9 @@ FOR_OUTPUTS: dict[int, Matrix] = {
     2: ((1, 1, 1, 0), (0, 1, -1, 1)),
     4: ((1, 1, 1, 1, 1, 0), (0, 1, -1, 2, -2, 0), (0, 1, 1, 4, 4, 0), (0, 1, -1, 8, -8, 1)),
 }
+
+INTEGER_BITS = 2
+"""The smaller tile's weights are whole numbers if shifted this far, so integer layers stay exact."""
 
 
 @dataclass(frozen=True)
@@ -85,23 +88,28 @@ class WinogradInput(_Transform):
 
 @dataclass(frozen=True)
 class WinogradOutput(_Transform):
-    """Operands: the summed points, the bias, then the epilogue's, which `pixels` has the strides of."""
+    """Operands: the summed points, bias, multipliers, then the epilogue's, which `pixels` has the strides of."""
 
+    rescale: Rescale
     epilogue: Epilogue
 
     def emit(self, code: Emitter, cell: list[Index], *operands: Pointer) -> None:
         matrix, span, (height, width) = FOR_OUTPUTS[self.size], range(self.size + 2), counts(self.pixels)
         for left, columns in code.chunks(width, self.size):
-            points, bias, *corner = advanced(operands, self.axes, [*cell, left // self.size])
+            points, bias, multipliers, *corner = advanced(operands, self.axes, [*cell, left // self.size])
             for channel, count in code.overlapping_chunks(self.channels, self.lanes):
                 sums = ([self._point(points + channel, row, column) for row in span] for column in span)
                 halfway = [_times(matrix, [point.load(self.lanes, count) for point in column]) for column in sums]
-                start = (bias + channel).load(self.lanes, count)
+                start, factors = (
+                    joined([(values + channel).load(self.lanes, count)] * columns) for values in (bias, multipliers)
+                )
                 first = advanced(corner, [Axis(self.channels, self.epilogue.strides)], [channel])
                 for row, values in enumerate(zip(*halfway, strict=True)):
                     always = row <= (height - 1) % self.size
                     with code.when(always or code.index(cell[1] * self.size + row) < height):
-                        results = joined([value + start for value in _times(matrix[:columns], values)])
+                        totals = joined(_times(matrix[:columns], values))
+                        totals = totals if totals.is_float else totals >> INTEGER_BITS
+                        results = self.rescale.apply(code, totals + start, factors)
                         places = [advanced(first, self.pixels, [row, column]) for column in range(columns)]
                         self.epilogue.finish(code, results, places, count)
 

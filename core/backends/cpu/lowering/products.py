@@ -55,12 +55,12 @@ class _Geometry:
 
 @lowers(Convolution2d, Convolution3d, FullyConnected)
 def convolution(layer: Convolution | FullyConnected, site: Site, plan: Plan) -> Iterator[None]:
-    if isinstance(layer, Convolution2d) and (size := winograd_size(layer, site, plan.target)):
-        yield from convolve_by_winograd(layer, site, plan, size)
-        return
     x, geometry, sums = site.inputs[0], _Geometry.of(layer, site), Sums.of(site, channel_axis=0)
     run = geometry.taps(Staging.of(x, geometry.padding, x.info.dtype).view)[-1].count
     dot = _choose_dot(site, sums, run, plan.target)
+    if isinstance(layer, Convolution2d) and (size := winograd_size(layer, site, sums, dot, plan.target)):
+        yield from convolve_by_winograd(layer, site, plan, sums, size)
+        return
     staging = Staging.of(x, geometry.padding, dot.inputs)
     staging.request(plan)
     yield

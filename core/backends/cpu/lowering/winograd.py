@@ -1,4 +1,4 @@
-"""A float32 3x3 convolution as a transform, one matrix product for each point of a tile, and a transform back."""
+"""A 3x3 convolution as a transform, one matrix product for each point of a tile, and a transform back."""
 
 import math
 from collections.abc import Iterator
@@ -7,43 +7,52 @@ from dataclasses import replace
 import numpy as np
 
 from ....layers import Convolution2d
-from ....tensor import BFLOAT16, FLOAT32, Array, Encoding, Shape
+from ....tensor import BFLOAT16, FLOAT32, INT16, INT32, Array, DType, Encoding, Shape
 from ...views import View
 from ..codegen.dots import Dot
+from ..codegen.memory import CACHE_LINE
 from ..codegen.target import Target
 from ..kernels.epilogue import Epilogue, Rescale
 from ..kernels.kernel import Axis
-from ..kernels.winograd import FOR_WEIGHTS, WinogradInput, WinogradOutput
+from ..kernels.winograd import FOR_WEIGHTS, INTEGER_BITS, WinogradInput, WinogradOutput
 from .gemm import FIRST_OUTPUT, Product, multiply_by_constants
 from .loops import axes_of
 from .movement import Staging
 from .plan import Plan, Rows, Site, lane_strides
-from .sums import Sums, float_dot
+from .sums import Sums
 
-LOADING_COST = 20
-"""Fetching one weight from memory takes as long as this many multiplications."""
-TRANSFORM_COST = 24
-"""So does transforming one element."""
+LOADING_COST = 5
+"""Fetching one byte of weights from memory takes as long as this many float32 multiplications."""
+TRANSFORM_COST = {FLOAT32: 24, INT32: 8}
+"""So does transforming one element, by the type of the sums."""
 
 
-def winograd_size(layer: Convolution2d, site: Site, target: Target) -> int:
-    """The size of tile that is quickest, or 0 if a direct convolution is."""
+def winograd_size(layer: Convolution2d, site: Site, sums: Sums, direct: Dot, target: Target) -> int:
+    """The size of tile that is quickest, or 0 if a direct convolution with this dot product is."""
     filters, *window, depth = site.inputs[1].shape
     is_plain = (window, layer.stride, layer.dilation, layer.groups) == ([3, 3], (1, 1), (1, 1), 1)
-    if not is_plain or site.result.dtype != FLOAT32 or {x.info.dtype for x in site.inputs} - {FLOAT32, BFLOAT16}:
+    if not is_plain or not (dot := _dot(site, sums, target)):
         return 0
     inputs, outputs = (channels + -channels % target.lanes for channels in (depth, filters))
 
-    def products(count: int) -> float:
-        return depth * outputs * math.hypot(count, LOADING_COST)
+    def products(count: int, dot: Dot) -> float:
+        instructions = dot.instructions(1) / dot.depth
+        return depth * outputs * math.hypot(count * instructions, LOADING_COST * dot.weights.itemsize)
 
     def cost(size: int) -> float:
         tiles = math.prod(_tiles(site, size))
-        return (size + 2) ** 2 * (products(tiles) + tiles * (inputs + outputs) * TRANSFORM_COST)
+        return (size + 2) ** 2 * (products(tiles, dot) + tiles * (inputs + outputs) * TRANSFORM_COST[dot.sums])
 
-    size = min(FOR_WEIGHTS, key=cost)
-    direct = 9 * products(site.result.size // filters) / min(2, float_dot(site, target, depth).depth)
-    return size if cost(size) < direct else 0
+    size = min(FOR_WEIGHTS, key=cost) if dot.sums == FLOAT32 else 2
+    return size if cost(size) < 9 * products(site.result.size // filters, direct) else 0
+
+
+def _dot(site: Site, sums: Sums, target: Target) -> Dot | None:
+    """Transformed bytes need 16 bits, which costs nothing on a CPU that has no dot product of bytes."""
+    if site.result.dtype == FLOAT32 and {x.info.dtype for x in site.inputs} <= {FLOAT32, BFLOAT16}:
+        return Dot()
+    is_exact = sums.is_of_bytes and sums.largest < 2 ** (31 - INTEGER_BITS)
+    return target.byte_dots[0] if is_exact and target.byte_dots[0].inputs == INT16 else None
 
 
 def _tiles(site: Site, size: int) -> Shape:
@@ -51,48 +60,57 @@ def _tiles(site: Site, size: int) -> Shape:
     return batch, -(-height // size), -(-width // size)
 
 
-def convolve_by_winograd(layer: Convolution2d, site: Site, plan: Plan, size: int) -> Iterator[None]:
+def convolve_by_winograd(layer: Convolution2d, site: Site, plan: Plan, sums: Sums, size: int) -> Iterator[None]:
     (x, weights, *_), tiles, count = site.inputs, _tiles(site, size), (size + 2) ** 2
-    filters, depth = weights.shape[0], weights.shape[3]
+    dot = _dot(site, sums, plan.target)
+    assert dot
     sizes = zip(layer.padding, site.result.shape[1:3], strict=True)
-    staging = Staging.of(
-        x, ((0, 0), *((start, end + -length % size) for (start, end), length in sizes), (0, 0)), FLOAT32
-    )
+    padding = ((0, 0), *((start, end + -length % size) for (start, end), length in sizes), (0, 0))
+    staging = Staging.of(x, padding, dot.inputs)
     staging.request(plan)
     yield
-    source, finishing, sums = staging.fill(plan), plan.epilogue_operands(site), Sums.of(site, channel_axis=0)
-    by_rows = count * filters * depth * 4 <= plan.target.cache_bytes * 5 // 8 and tiles[2] >= 6
-    points, totals = (_points(tiles, count, channels, by_rows) for channels in (depth, filters))
-    rows = Rows(tiles[1], reads_input=True, output=FIRST_OUTPUT) if by_rows else None
+    fits = count * weights.info.size // 9 * dot.weights.itemsize <= plan.target.cache_bytes * 5 // 8
+    rows = Rows(tiles[1], reads_input=True, output=FIRST_OUTPUT) if fits and tiles[2] >= 6 else None
+    points = _points(tiles, count, weights.shape[3], dot.inputs, bool(rows))
+    totals = _points(tiles, count, weights.shape[0], dot.sums, bool(rows))
+    _transform_inputs(plan, size, staging.fill(plan), points, rows and replace(rows, reads_input=False, output=1))
+    _multiply(plan, dot, points, _transformed(sums.weights.reshape(weights.shape), size), totals, rows)
+    _transform_outputs(plan, size, totals, site, sums, rows and replace(rows, output=None))
 
-    axes = tuple(axes_of(tiles, _tile_strides(source, size), points.strides))
-    pixels = tuple(axes_of(source.shape[1:3], source.strides[1:]))
-    forward = WinogradInput(size, axes, pixels, points.strides[3], depth, plan.target.lanes)
-    plan.launch(forward, [source, points], points.size // 2, rows=rows and Rows(tiles[1], reads_input=False, output=1))
 
+def _transform_inputs(plan: Plan, size: int, x: View, points: View, rows: Rows | None) -> None:
+    axes = tuple(axes_of(points.shape[:3], _tile_strides(x, size), points.strides))
+    pixels, lanes = tuple(axes_of(x.shape[1:3], x.strides[1:])), plan.target.vector_bytes // x.dtype.itemsize
+    kernel = WinogradInput(size, axes, pixels, points.strides[3], x.shape[3], lanes)
+    plan.launch(kernel, [x, points], points.size // 2, rows=rows)
+
+
+def _multiply(plan: Plan, dot: Dot, points: View, weights: Array, totals: View, rows: Rows | None) -> None:
     *outer, line, matrices = axes_of(points.shape[:4], points.strides, (0, 0, 0, 1), totals.strides)
-    order = [*outer, matrices, line] if by_rows else [matrices, *outer, line]
-    product = Product(
-        Dot(), points, order, [Axis(depth, (1,))], filters, Rescale(Encoding(FLOAT32)), (), [totals], rows
-    )
-    zeros = np.zeros(count * filters, FLOAT32)
-    multiply_by_constants(plan, product, _transformed(sums.weights.reshape(filters, 9, depth), size), zeros, zeros[:0])
-
-    axes = tuple(axes_of(tiles, totals.strides, (0, 0, 0), *(_tile_strides(view, size) for view in finishing)))
-    pixels = tuple(axes_of(site.result.shape[1:3], *(view.strides[1:] for view in finishing)))
-    epilogue = Epilogue(site.steps, lane_strides(finishing))
-    back = WinogradOutput(size, axes, pixels, totals.strides[3], filters, plan.target.lanes, epilogue)
-    operands = [totals, View.constant(sums.bias), *finishing]
-    plan.launch(back, operands, totals.size // 2, rows=rows and replace(rows, output=None))
+    order, taps = [*outer, matrices, line] if rows else [matrices, *outer, line], [Axis(points.shape[4], (1,))]
+    product = Product(dot, points, order, taps, totals.shape[4], Rescale(Encoding(dot.sums)), (), [totals], rows)
+    zeros = np.zeros(len(weights), FLOAT32)
+    multiply_by_constants(plan, product, weights, zeros, zeros[:0])
 
 
-def _points(tiles: Shape, count: int, channels: int, by_rows: bool) -> View:
+def _transform_outputs(plan: Plan, size: int, totals: View, site: Site, sums: Sums, rows: Rows | None) -> None:
+    finishing, still = plan.epilogue_operands(site), (0, 0, 0)
+    axes = axes_of(totals.shape[:3], totals.strides, still, still, *(_tile_strides(view, size) for view in finishing))
+    pixels = axes_of(site.result.shape[1:3], *(view.strides[1:] for view in finishing))
+    loops = (size, tuple(axes), tuple(pixels), totals.strides[3], totals.shape[4], plan.target.lanes)
+    kernel = WinogradOutput(*loops, sums.rescale, Epilogue(site.steps, lane_strides(finishing)))
+    constants = (sums.bias_for(site.inputs[0].info.zero_point).astype(totals.dtype), sums.multipliers)
+    plan.launch(kernel, [totals, *map(View.constant, constants), *finishing], totals.size // 2, rows=rows)
+
+
+def _points(tiles: Shape, count: int, channels: int, dtype: DType, by_rows: bool) -> View:
     """[batch, tile rows, tile columns, points, channels], laid out so that each product reads one run of memory."""
     batch, rows, columns = tiles
     # An odd number of cache lines from point to point keeps a tile's points in different sets of the cache.
-    pitch = (-(-(columns if by_rows else math.prod(tiles)) * channels // 16) | 1) * 16
+    line = CACHE_LINE // dtype.itemsize
+    pitch = (-(-(columns if by_rows else math.prod(tiles)) * channels // line) | 1) * line
     row_pitch = count * pitch if by_rows else columns * channels
-    whole = View.new((batch * rows if by_rows else 1, count, pitch), FLOAT32)
+    whole = View.new((batch * rows if by_rows else 1, count, pitch), dtype)
     return replace(whole, shape=(*tiles, count, channels), strides=(rows * row_pitch, row_pitch, channels, pitch, 1))
 
 
@@ -101,6 +119,8 @@ def _tile_strides(image: View, size: int) -> Shape:
 
 
 def _transformed(weights: Array, size: int) -> Array:
-    """[filters, 9, depth] -> [points * filters, depth]."""
-    both_axes = np.kron(FOR_WEIGHTS[size], FOR_WEIGHTS[size]).astype(FLOAT32)
-    return np.tensordot(both_axes, weights, (1, 1)).reshape(-1, weights.shape[2])
+    """[filters, 3, 3, depth] -> [points * filters, depth]."""
+    filters, *_, depth = weights.shape
+    both_axes = np.kron(FOR_WEIGHTS[size], FOR_WEIGHTS[size]) * 2 ** (INTEGER_BITS * (weights.dtype != FLOAT32))
+    points = np.tensordot(both_axes.astype(FLOAT32), weights.reshape(filters, 9, depth), (1, 1))
+    return points.reshape(-1, depth).astype(weights.dtype, copy=False)

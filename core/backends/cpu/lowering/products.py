@@ -19,6 +19,8 @@ from .winograd import convolve_by_winograd, winograd_size
 
 SHORTEST_ROW = 12
 """Going row by row leaves the last tile of each partly idle, which narrower images cannot afford."""
+SMALLEST_IMAGE = 1 / 3
+"""As a share of the cache. Smaller ones stay in it anyway."""
 
 
 @dataclass(frozen=True)
@@ -92,6 +94,6 @@ def _rows(geometry: _Geometry, x: View, output: View, sums: Sums, dot: Dot, targ
     if len(x.shape) != 4 or geometry.groups > 1 or output.shape[2] < SHORTEST_ROW:
         return None
     weight_bytes, image_bytes = sums.weights.size * dot.weights.itemsize, max(x.nbytes, output.nbytes)
-    if image_bytes < target.cache_bytes // 8 or weight_bytes > min(image_bytes, target.cache_bytes // 4):
+    if image_bytes < target.cache_bytes * SMALLEST_IMAGE or weight_bytes > min(image_bytes, target.cache_bytes // 4):
         return None
     return Rows(output.shape[1], reads_input=geometry.window[1] == geometry.stride[1] == 1, output=FIRST_OUTPUT)

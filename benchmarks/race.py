@@ -15,7 +15,7 @@ from pathlib import Path
 import engines
 import numpy as np
 
-ROUNDS, SECONDS = 10, 0.1
+ROUNDS, SECONDS = 20, 0.05
 _loaded = []
 
 
@@ -51,9 +51,9 @@ def race(path, entrants, arrays, threads):
         times = {engine: [] for engine in workers}
         for _ in range(ROUNDS):
             for engine, worker in workers.items():
-                time.sleep(SECONDS / 2)
+                time.sleep(SECONDS)
                 times[engine].append(worker.submit(take_turn).result())
-    return {engine: 1e3 * min(medians) for engine, medians in times.items()}
+    return {engine: 1e3 * np.array(rounds) for engine, rounds in times.items()}
 
 
 def main():
@@ -71,8 +71,10 @@ def main():
         if options.bf16:
             ours, rivals = engines.ours_in_bfloat16, [engines.ours]
         times = race(path, [ours, *rivals], sample_inputs(path, shapes), options.threads)
-        own, rival = times.pop(ours), min(times, key=times.get)
-        print(f"| {path.name} | {own:.3g} | {rival.__name__} | {times[rival]:.3g} | {times[rival] / own:.2f} |")
+        own, medians = times.pop(ours), {engine: np.median(rounds) for engine, rounds in times.items()}
+        rival = min(medians, key=medians.get)
+        ratio = np.median(times[rival] / own)
+        print(f"| {path.name} | {np.median(own):.3g} | {rival.__name__} | {medians[rival]:.3g} | {ratio:.2f} |")
 
 
 if __name__ == "__main__":

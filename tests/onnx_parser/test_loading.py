@@ -178,6 +178,7 @@ def test_layers_after_an_unknown_operator_are_judged_if_its_shape_can_be_told(tm
         (case("com.microsoft.nchwc.ReorderInput", fed(1, 8, 2, 2)), "ORT_ENABLE_EXTENDED"),
         (case("Range", 0, 2**40, 1), "above the limit"),
         (case("Tile", [1.0], [2**30]), "above the limit"),
+        (case("Resize", fed(1, 1, 2), None, None, [1, 1, 2**25], mode="linear"), "above the limit"),
         (case("BatchNormalization", fed(2, 3), *[weights(3)] * 4, training_mode=1), "training mode"),
         (
             case(

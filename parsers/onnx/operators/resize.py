@@ -17,6 +17,9 @@ from .common import MUL, along, cast, channels_first, channels_last, constant, m
 from .matrices import multiply
 from .sampling import cubic_weights
 
+TABLES_AT_ONCE = 16
+"""About how many tables of samples are alive while one axis is worked out and matched with a layer."""
+
 TRANSFORMATIONS = (
     "half_pixel",
     "half_pixel_symmetric",
@@ -112,7 +115,7 @@ def _places(axis: Axis, transformation: str) -> Array:
 def _samples(op: Operator, mode: str, axis: Axis, transformation: str) -> Samples:
     squeeze = min(axis.scale, 1) if op.flag("antialias") and mode != "nearest" else 1
     reach = math.ceil((2 if mode == "cubic" else 1) / squeeze)
-    check_generated(axis.new, 2 * reach)
+    check_generated(axis.new, 2 * reach, TABLES_AT_ONCE)
     places = _places(axis, transformation).astype(FLOAT64)[:, None]
     inside = ((places >= 0) & (places <= axis.old - 1)).ravel() | (transformation != "tf_crop_and_resize")
     if mode == "nearest":

@@ -33,8 +33,6 @@ class Program(Executable):
         scheduled = schedule(plan, threads)
         phases, self._work = [phase for phase, _ in scheduled], [work for _, work in scheduled]
         calls = [call for phase in phases for task in phase for call in task]
-        self._library = Library(list(dict.fromkeys(call.launch.routine for call in calls)), plan.target)
-        self._run, self._help = (_Entry(self._library.address(name)) for name in ("run", "help"))
         self._results = [(view.shape, view.dtype) for view in plan.results]
         self._threads = min(threads, max(map(len, phases), default=1))
         self._helpers = Helpers(self._threads - 1) if self._threads > 1 else None
@@ -49,6 +47,9 @@ class Program(Executable):
         self._faults = [
             (repr(node), self._constants[places[v.buffer][1] :][:24].view(INT64)) for node, v in plan.faults
         ]
+        # Only now, when no weights are held twice any more, does LLVM take its share of memory.
+        self._library = Library(list(dict.fromkeys(call.launch.routine for call in calls)), plan.target)
+        self._run, self._help = (_Entry(self._library.address(name)) for name in ("run", "help"))
         self._tables = self._build_tables(phases, calls, places)
         self._header = _address(self._tables[0]) if phases else None
 

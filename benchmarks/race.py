@@ -5,6 +5,7 @@ python benchmarks/race.py MODEL... [--threads N] [--shape NAME=1,128 ...] [--bf1
 
 import argparse
 import multiprocessing
+import os
 import statistics
 import time
 import timeit
@@ -64,6 +65,9 @@ def main():
     parser.add_argument("--bf16", action="store_true", help="race the bfloat16 turbo mode against float32 instead")
     options = parser.parse_args()
     shapes = {name: tuple(map(int, sizes.split(","))) for name, sizes in options.shape}
+
+    if hasattr(os, "sched_setaffinity"):  # Cores may differ in speed, so all engines get the same ones.
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.threads])
 
     print("| Model | Ours, ms | Fastest rival | ms | Ratio |\n|---|--:|---|--:|--:|")
     for path in options.models:

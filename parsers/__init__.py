@@ -8,6 +8,8 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 
+import numpy as np
+
 from ..core.errors import FormatError, LayerError, within
 from ..core.graph import Graph, counting_layers
 from .limits import check_limits
@@ -42,7 +44,9 @@ def _parse(content: bytes, request: Request) -> Graph:
     # Only the parser that is needed is imported: onnx alone takes longer than a whole small run.
     parse: Callable[[bytes, Request], Graph] = import_module(f".{_format_of(content)}", __name__).parse
     try:
-        return parse(content, request)
+        # Hostile parameters overflow in many ways, and the layers refuse what comes of it.
+        with np.errstate(all="ignore"):
+            return parse(content, request)
     except LayerError as error:
         if not request.resized:
             raise

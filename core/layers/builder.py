@@ -113,4 +113,5 @@ class Builder:
 
 def _tensors(*operands: Tensor | float) -> list[Tensor]:
     dtype = next(operand.info.dtype for operand in operands if isinstance(operand, Tensor))
-    return [x if isinstance(x, Tensor) else Tensor.constant(np.array(x).astype(dtype)) for x in operands]
+    with np.errstate(over="ignore"):  # A parameter beyond a float type's range is infinite in it.
+        return [x if isinstance(x, Tensor) else Tensor.constant(np.array(x).astype(dtype)) for x in operands]

@@ -1,6 +1,5 @@
 """Reads ONNX models. `translation` walks the graphs, and `operators` holds a handler for each operator."""
 
-import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 from google.protobuf.text_format import ParseError
@@ -26,9 +25,7 @@ def parse(content: bytes, request: Request) -> Graph:
     proto = _decode(content)
     inputs, wanted = _inputs(proto.graph, request), _wanted(proto.graph, request)
     scope = Scope.of(Model(proto, request.path), proto.opset_import)
-    # Hostile attributes overflow in many ways, and the layers refuse what comes of it.
-    with np.errstate(all="ignore"):
-        values = scope.translate(proto.graph, inputs, wanted)
+    values = scope.translate(proto.graph, inputs, wanted)
     outputs = {name: scope.gaps.output(name, value) for name, value in zip(wanted, values, strict=True)}
     for output in proto.graph.output:
         if output.name in outputs and output.type.tensor_type.elem_type and not scope.gaps:

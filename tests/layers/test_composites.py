@@ -141,3 +141,9 @@ def test_quantized_scatter_adds_real_values():
     x, updates = (np.int8([11, 21, 120]), INT8), (np.int8([16, 16, 100]), INT8)
     actual = run_layer(layers.ScatterNd(ScatterFunction.ADD), x, np.array([[1], [1], [2]]), updates)
     assert actual.tolist() == [11, 31, 127]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_parameter_beyond_float32_is_infinite_without_a_warning():
+    layer = layers.Normalization(size=3, alpha=3e38, beta=1, k=1)
+    assert_same(run_layer(layer, np.ones((1, 1, 1, 4), np.float32)), np.zeros((1, 1, 1, 4), np.float32))

@@ -9,7 +9,7 @@ from typing import ClassVar
 
 from ..errors import LayerError
 from ..layer import Layer
-from ..tensor import BFLOAT16, INT32, INT64, INTEGERS, Shape, TensorInfo
+from ..tensor import BFLOAT16, INT32, INT64, INTEGERS, MAX_ELEMENTS, Shape, TensorInfo
 from .checks import broadcast
 from .window import Padding, Sliding
 
@@ -86,6 +86,8 @@ class TransposeConvolution2d(Convolution):
 
     def output_sizes(self, sizes: Shape, window: Shape) -> Shape:
         axes = zip(sizes, self.spans(window), self.stride, self.padding, strict=True)
+        if any(abs(width) > MAX_ELEMENTS for pair in self.padding for width in pair):
+            raise LayerError(f"the padding {self.padding} must be from {-MAX_ELEMENTS} to {MAX_ELEMENTS}")
         return tuple((size - 1) * stride + span - before - after for size, span, stride, (before, after) in axes)
 
     def multiplies(self, inputs: tuple[TensorInfo, ...], output: TensorInfo) -> int:

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import armnn
 from armnn.core.graph import Tensor
 from armnn.core.layers import (
     BatchMatMul,
@@ -14,7 +15,7 @@ from armnn.core.layers import (
 )
 from armnn.core.tensor import FLOAT32, INT32, Encoding
 from support.cpu_cases import SCHEMES, Scheme
-from support.graphs import quantized, random_constant
+from support.graphs import build, graph_of, quantized, random_constant, variable
 
 COMMON = ["float32", "int8", "uint8"]
 RARE = [name for name in SCHEMES if name not in COMMON]
@@ -109,6 +110,22 @@ def test_transposed_convolution(cases, target, scheme):
         x = cases.input((groups, 3, width, depth * groups), SCHEMES[scheme].x)
         cases.weighted(layer, x, (filters * groups, *window, depth), scheme)
     cases.check(target)
+
+
+@pytest.mark.parametrize(
+    ("layer", "size"),
+    [
+        (TransposeConvolution2d(stride=(2**30, 1), padding=((0, 2**30), (0, 0))), 2),
+        (TransposeConvolution2d(dilation=(2**30, 1), padding=((0, 2**30), (0, 0))), 2),
+        (TransposeConvolution2d(stride=(1000, 1000), padding=((0, 99_000), (0, 99_000))), 100),
+    ],
+)
+def test_a_transposed_convolution_that_is_mostly_gaps_is_left_to_the_next_backend(layer, size, rng):
+    x = variable((1, size, size, 1))
+    graph = graph_of(x, build.add(layer, x, random_constant(rng, (1, 2, 2, 1))))
+    (report,) = armnn.check(graph, ["CpuAcc", "CpuRef"]).layers
+    assert report.backend == "CpuRef"
+    assert f"at stride {list(layer.stride)} and dilation {list(layer.dilation)}" in report.reasons["CpuAcc"][0]
 
 
 @pytest.mark.parametrize("scheme", COMMON)

@@ -8,7 +8,7 @@ from armnn.cli import run
 from armnn.core.layers import ControlFlow
 from support.armnn_files import random_arguments
 
-MAX_BYTES, MAX_MULTIPLIES = 2**24, 2**26
+MAX_BYTES, MAX_MULTIPLIES, MAX_LAYERS = 2**24, 2**26, 5000
 """A mutant above these is slow by rights, so it is only checked."""
 
 _seen = set()
@@ -63,7 +63,8 @@ def _is_large(graph):
     nodes = list(_nodes(graph))
     tensors = {*graph.arguments, *graph.results, *(x for node in nodes for x in (*node.inputs, *node.outputs))}
     multiplies = sum(node.layer.multiplies(node.input_infos, node.output.info) for node in nodes)
-    return sum(tensor.info.nbytes for tensor in tensors) > MAX_BYTES or multiplies > MAX_MULTIPLIES
+    nbytes = sum(tensor.info.nbytes for tensor in tensors)
+    return nbytes > MAX_BYTES or multiplies > MAX_MULTIPLIES or len(nodes) > MAX_LAYERS
 
 
 def _fingerprint(graph):

@@ -74,6 +74,7 @@ CASES = [
     (L.Convolution3d(), [(1, *IMAGE), (5, 2, 2, 2, 8), (5,)], (1, 1, 3, 5, 5), {"dilation": (2, 1, 1)}),
     (L.DepthwiseConvolution2d(stride=(1, 2)), [IMAGE, (1, 2, 2, 16)], (2, 3, 3, 16), {"stride": (1,)}),
     (L.TransposeConvolution2d(stride=(2, 1)), [IMAGE, (3, 2, 2, 8)], (2, 8, 7, 3), {"padding": ((9, 0), (0, 0))}),
+    (L.TransposeConvolution2d(), [IMAGE, (3, 1, 1, 8)], (2, 4, 6, 3), {"padding": ((-(2**32), 2**32), (0, 0))}),
     (L.FullyConnected(), [IMAGE, (5, 8)], (2, 4, 6, 5), {}),
     (L.BatchMatMul(), [IMAGE, (4, 8, 3)], (2, 4, 6, 3), {}),
     (L.BatchNormalization(0.1), [IMAGE, *[(8,)] * 4], IMAGE, {}),

@@ -1,10 +1,13 @@
 """What the shared rewrites, and the kernels that they lead to, cannot do."""
 
 from ...graph import Node
-from ...layers import Concat, Fill, Layer, Pad, Pooling, PoolingAlgorithm, ScatterNd
+from ...layers import Concat, Fill, Layer, Pad, Pooling, PoolingAlgorithm, ScatterNd, TransposeConvolution2d
 from ...tensor import BOOL, COMPLEX64
 from ..rules import Rules
 from .pooling import touching_windows
+from .transposed import elements_added_by_phases
+
+MAX_ADDED_ELEMENTS = 2**26
 
 rules = Rules(kernels=())
 
@@ -35,3 +38,12 @@ def pooling_type_fits(layer: Pooling, node: Node) -> str | None:
     x = node.inputs[0].info
     fits = x.is_float if layer.algorithm is PoolingAlgorithm.L2 else x.dtype != BOOL
     return None if fits else f"this is {layer.algorithm.value} pooling of {x.encoding}"
+
+
+@rules.require(
+    f"gaps between taps and cropped pixels come to at most {MAX_ADDED_ELEMENTS} elements", of=(TransposeConvolution2d,)
+)
+def phases_fit(layer: TransposeConvolution2d, node: Node) -> str | None:
+    added = elements_added_by_phases(layer, node)
+    steps = f"stride {list(layer.stride)} and dilation {list(layer.dilation)}"
+    return f"at {steps} they come to {added}" if added > MAX_ADDED_ELEMENTS else None

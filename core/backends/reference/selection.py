@@ -62,16 +62,18 @@ def _suppressed(layer: DetectionPostProcess, corners: Array, scores: Array, most
     """Takes the best box, drops those that overlap it too much, and so on."""
     candidates = np.flatnonzero(scores >= np.float32(layer.score_threshold))
     candidates = candidates[descending(scores[candidates])]
-    kept: list[int] = []
-    while candidates.size and len(kept) < min(most, layer.max_detections):
-        best, others = candidates[0], candidates[1:]
-        kept.append(best)
-        candidates = others[~(_overlaps(corners[best], corners[others]) > np.float32(layer.iou_threshold))]
+    # A row for each side, since NumPy is slow along a short last axis.
+    sides, is_open, kept = corners[candidates].T.copy(), np.ones(len(candidates), bool), list[int]()
+    while is_open.any() and len(kept) < min(most, layer.max_detections):
+        best = is_open.argmax()
+        kept.append(candidates[best])
+        is_open[best] = False
+        is_open &= ~(_overlaps(sides[:, best, None], sides) > np.float32(layer.iou_threshold))
     return np.array(kept, INT64)
 
 
 def _overlaps(box: Array, others: Array) -> Array:
     """Intersection over union, which is 0 for a box without area."""
-    area, areas = ((corners[..., 2:] - corners[..., :2]).prod(-1) for corners in (box, others))
-    shared = np.maximum(np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2]), 0).prod(-1)
+    area, areas = ((sides[2:] - sides[:2]).prod(0) for sides in (box, others))
+    shared = np.maximum(np.minimum(box[2:], others[2:]) - np.maximum(box[:2], others[:2]), 0).prod(0)
     return np.where((area > 0) & (areas > 0), shared / (area + areas - shared), 0)

@@ -186,6 +186,15 @@ def test_sums_of_extreme_values_are_exact(cases, target, dtype, x_zero, weight_z
     cases.check(target)
 
 
+@pytest.mark.parametrize("zero_point", [0, 2**15 - 1])
+def test_sums_of_16_bit_values_are_exact_on_both_sides_of_int32(cases, target, zero_point):
+    scheme = Scheme(quantized("i2", 1, zero_point), quantized("i1", 1), np.int64)
+    for depth in (1, 255, 257, 513):
+        x = cases.input((3, depth), scheme.x, [[-(2**15)], [2**15 - 1], [0]])
+        cases.weighted(FullyConnected(), x, (2, depth), scheme, weights=[[-128], [127]])
+    cases.check(target)
+
+
 @pytest.mark.parametrize("scheme", ["int8", "uint8"])
 def test_small_weights_with_a_few_large_ones(cases, target, scheme):
     """As training leaves them, which is where a saturating dot product is chosen and then mended."""

@@ -41,6 +41,11 @@ class Target:
         return self.architecture == "aarch64"
 
     @property
+    def word_dot(self) -> Dot:
+        """For signed 16-bit inputs."""
+        return Vpmaddwd() if self.has("avx2") else OneWord()
+
+    @property
     def computes_halves(self) -> bool:
         return self.has("fullfp16")
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ....layers import Convolution, Convolution2d, Convolution3d, FullyConnected, Padding
-from ....tensor import Shape
+from ....tensor import INT16, Shape
 from ...views import View
 from ..codegen.dots import Dot, Doubles
 from ..codegen.target import Target
@@ -82,8 +82,11 @@ def convolution(layer: Convolution | FullyConnected, site: Site, plan: Plan) -> 
 
 
 def _choose_dot(site: Site, sums: Sums, run: int, target: Target) -> Dot:
-    if site.inputs[0].info.is_float:
+    x, weights = (tensor.info for tensor in site.inputs[:2])
+    if x.is_float:
         return float_dot(site, target, run)
+    if x.dtype == INT16 and weights.dtype.itemsize == 1 and sums.largest < 2**31:
+        return target.word_dot
     if not sums.suits_byte_dots:
         return Doubles()
     return cheapest_dot(target, sums.weights.reshape(len(sums.weights), -1, run), pixels_sharing_tiles(site))

@@ -23,7 +23,6 @@ read_directly(
         "DepthToSpace": lambda d: layers.DepthToSpace(d.blockSize),
         "SpaceToBatchNd": lambda d: layers.SpaceToBatchNd(d.blockShape, pairs(d.padList)),
         "SpaceToDepth": lambda d: layers.SpaceToDepth(d.blockSize),
-        "Tile": lambda d: layers.Tile(d.m_Multiples),
     },
 )
 read_directly(2, {"GatherNd": lambda d: layers.GatherNd()})
@@ -58,9 +57,20 @@ def reshape(op: Operation) -> Tensor:
     return op.build.reshape(x, () if op.outputs[0].shape == () else sizes)
 
 
+def _operand_with_axes(op: Operation) -> Tensor:
+    """A descriptor counts a scalar as having one axis."""
+    (x,) = op.operands(1)
+    return op.build.reshape(x, x.shape or (1,))
+
+
+@reads("Tile")
+def tile(op: Operation) -> Tensor:
+    return op.apply(layers.Tile(op.descriptor.m_Multiples), _operand_with_axes(op))
+
+
 @reads("Transpose", "Permute")
 def transpose(op: Operation) -> Tensor:
-    (x,), order = op.operands(1), op.descriptor.dimMappings
+    x, order = _operand_with_axes(op), op.descriptor.dimMappings
     layers.Transpose(order).infer(replace(x.info, quantization=None))
     return op.relabelled(op.transposed(x, order if op.kind == "Transpose" else np.argsort(order).tolist()), op.encoding)
 

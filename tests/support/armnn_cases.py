@@ -207,6 +207,9 @@ CASES = {
         x := m.x(3, 5), build.add(L.Softmax(0), x, into=quantized(np.uint8, 2**-8))
     ),
     "scalars": lambda m: m.graph(L.ElementwiseBinary(L.BinaryOperation.ADD), m.x(), m.fixed()),
+    "Transpose scalar": lambda m: m.graph(L.Transpose(()), m.x()),
+    "Tile scalar": lambda m: m.graph(L.Tile(()), m.x()),
+    "BroadcastTo scalar": lambda m: m.graph(L.BroadcastTo(()), m.x()),
     "Select": lambda m: m.graph(L.Select(), variable((3, 1), bool), m.x(3, 4), m.x(4)),
     "Concat": lambda m: m.graph(L.Concat(1), m.x(2, 1, 3), m.fixed(2, 2, 3), m.x(2, 3, 3)),
     "BroadcastTo": lambda m: m.graph(L.BroadcastTo((2, 3, 4)), m.x(3, 1)),

@@ -36,7 +36,7 @@ def _choose_dot(site: Site, sums: Sums, target: Target) -> Dot:
     if sums.suits_byte_dots and target.byte_dots[0].instructions(1) == 1:
         return target.byte_dots[0]
     # Floats at least multiply and add in one instruction, and are exact while the sums are small.
-    return Dot() if sums.reach.max() < EXACT_IN_FLOAT32 and sums.largest < 2**31 else Doubles()
+    return Dot() if sums.reach.max() < EXACT_IN_FLOAT32 and sums.fits_int32 else Doubles()
 
 
 def _each_channel_repeated(plan: Plan, x: View, channels: int) -> View:

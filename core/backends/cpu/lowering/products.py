@@ -85,7 +85,7 @@ def _choose_dot(site: Site, sums: Sums, run: int, target: Target) -> Dot:
     x, weights = (tensor.info for tensor in site.inputs[:2])
     if x.is_float:
         return float_dot(site, target, run)
-    if x.dtype == INT16 and weights.dtype.itemsize == 1 and sums.largest < 2**31:
+    if x.dtype == INT16 and weights.dtype.itemsize == 1 and sums.fits_int32:
         return target.word_dot
     if not sums.suits_byte_dots:
         return Doubles()

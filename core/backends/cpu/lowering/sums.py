@@ -47,8 +47,12 @@ class Sums:
         return float((self.reach + np.abs(self.bias.astype(FLOAT64))).max())
 
     @property
+    def fits_int32(self) -> bool:
+        return self.largest < 2**31
+
+    @property
     def suits_byte_dots(self) -> bool:
-        return self.is_of_bytes and self.largest < 2**31
+        return self.is_of_bytes and self.fits_int32
 
     def bias_for(self, zero_point: int) -> Array:
         """The bias that makes up for inputs which still carry this zero point."""

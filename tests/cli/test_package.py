@@ -39,8 +39,9 @@ def imports_of(path):
             yield from ((alias.name, None) for alias in node.names)
 
 
-def test_pyproject_lists_every_package():
-    assert set(SETUP["packages"]) == {"armnn", *map(package_of, SOURCES)}
+def test_every_folder_of_source_is_a_package():
+    """setup.py ships the folders that have an __init__.py."""
+    assert [path for path in SOURCES if not (path.parent / "__init__.py").exists()] == []
 
 
 def test_pyproject_lists_every_file_of_data():

@@ -3,6 +3,7 @@
 from .core.backends.protocol import Timing
 from .core.backends.registry import backend_names
 from .core.errors import Error
+from .core.files import replacing
 from .core.graph import Graph
 from .core.metadata import Metadata
 from .core.optimizer import optimize
@@ -42,5 +43,6 @@ __all__ = [
     "load",
     "obstacles",
     "optimize",
+    "replacing",
     "save",
 ]

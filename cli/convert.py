@@ -6,11 +6,11 @@ from pathlib import Path
 
 import click
 
-from .. import RELEASES, Graph, Obstacle, load, obstacles, optimize, save
+from .. import RELEASES, Graph, Obstacle, load, obstacles, optimize, replacing, save
 from .common import options
 from .common.causes import obstacle_facts, obstacles_json
 from .common.command import command
-from .common.files import refuse_to_replace, replacing, write_text
+from .common.files import refuse_to_replace, write_text
 from .common.options import Loading
 from .common.text import counted, print_facts, print_json
 from .conversion.dot import draw

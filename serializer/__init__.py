@@ -4,7 +4,8 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..core.errors import Error, UnsupportedError, listed_causes, within
+from ..core.errors import UnsupportedError, listed_causes, within
+from ..core.files import replacing
 from ..core.graph import Graph
 from .releases import RELEASES, Obstacle, find_release
 
@@ -16,8 +17,10 @@ def save(graph: Graph, path: str | os.PathLike[str], target: str | None = None) 
 
     A name that ends in .tosa gives a TOSA flatbuffer instead.
     """
-    content = _tosa_content if Path(path).suffix.lower() == ".tosa" else _armnn_content
-    _write_atomically(Path(path), content(graph, target))
+    content_of = _tosa_content if Path(path).suffix.lower() == ".tosa" else _armnn_content
+    content = content_of(graph, target)
+    with replacing(path) as draft:
+        draft.write_bytes(content)
 
 
 def _armnn_content(graph: Graph, target: str | None) -> bytearray:
@@ -62,18 +65,3 @@ def obstacles(graph: Graph, target: str | None = None) -> list[Obstacle]:
 
 def _listed(found: Iterable[Obstacle]) -> str:
     return listed_causes((f"{obstacle.type}: {obstacle.reason}", obstacle.name) for obstacle in found)
-
-
-def _write_atomically(path: Path, content: bytes | bytearray) -> None:
-    target = Path(os.path.realpath(path))
-    draft = target.parent / f".{os.urandom(8).hex()}.tmp"
-    try:
-        if target.exists() and not target.is_file():
-            raise Error(f"{path}: cannot be written: it is not a file")
-        try:
-            draft.write_bytes(content)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise Error(f"{path}: cannot be written: {error.strerror}") from error

@@ -1,10 +1,8 @@
 """Opens the user's files, so that a failure is one line and never leaves half a file."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
-from ... import Error
+from ... import Error, replacing
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -25,27 +23,6 @@ def as_text(path: Path, content: bytes, way_out: str = "save it as UTF-8") -> st
         return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise Error(f"{path}: this is not UTF-8 text (at byte {error.start}); {way_out}") from error
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yields a path to write to, which takes the place of `path` only if the block ends well."""
-    from tempfile import TemporaryDirectory  # Slow to import, and most runs write nothing.
-
-    try:
-        if path.exists() and not path.is_file():
-            raise Error(f"{path}: this is not a file that can be replaced; name the file to write")
-        destination = path.resolve()
-        with TemporaryDirectory(prefix=".armnn-", dir=destination.parent) as folder:
-            draft = Path(folder, destination.name)
-            try:
-                yield draft
-            except Error as error:
-                error.args = (str(error).replace(str(draft), str(path)),)
-                raise
-            draft.replace(destination)
-    except OSError as error:
-        raise Error(f"{path}: cannot be written: {error.strerror}") from error
 
 
 def write_text(path: Path, text: str) -> None:

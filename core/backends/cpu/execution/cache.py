@@ -4,12 +4,14 @@ import contextlib
 import functools
 import hashlib
 import os
-import secrets
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import platformdirs
+
+from ....errors import Error
+from ....files import replacing
 
 MAX_BYTES = 256 * 2**20
 _DIGEST_BYTES = 32
@@ -29,8 +31,10 @@ def cached(description: str, build: Callable[[], bytes]) -> bytes:
                 path.touch()
             return content[_DIGEST_BYTES:]
     code = build()
-    with contextlib.suppress(OSError):
-        _write(path, _seal(name, code) + code)
+    with contextlib.suppress(OSError, Error):
+        with replacing(path) as draft:
+            draft.touch(0o600)
+            draft.write_bytes(_seal(name, code) + code)
         _trim(folder)
     return code
 
@@ -56,17 +60,6 @@ def _generator_digest() -> bytes:
     """Of all of `core` and NumPy's version, since tables in the code come from CpuRef and the layers."""
     sources = sorted(Path(__file__).parents[3].rglob("*.py"))
     return hashlib.sha256(np.__version__.encode() + b"".join(source.read_bytes() for source in sources)).digest()
-
-
-def _write(path: Path, content: bytes) -> None:
-    # Named like the others, so that one which a killed process leaves is trimmed in its turn.
-    partial = path.with_stem(secrets.token_hex())
-    try:
-        partial.touch(0o600)
-        partial.write_bytes(content)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def _trim(folder: Path) -> None:

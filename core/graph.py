@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import count
+from pathlib import Path
 
 from .errors import Error, LayerError
 from .layer import Layer
@@ -127,6 +128,8 @@ class Graph:
     states: Sequence[State] = ()
     source: str = field(default="", kw_only=True)
     metadata: Metadata = field(default_factory=Metadata, kw_only=True)
+    files: tuple[Path, ...] = field(default=(), kw_only=True)
+    """The model's file, then those of its external data, as absolute paths. A rewritten copy keeps them."""
     reload: Callable[[], Graph] | None = field(default=None, init=False)
     """Reads this very graph from its file again. No copy inherits it, since a copy may differ."""
 

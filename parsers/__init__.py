@@ -30,7 +30,9 @@ def load(
     request = Request(Path(path), input_shapes, outputs, subgraph)
     with within(str(path)), counting_layers():
         stamp, content = _stamp(request.path), _read(request.path)
-        graph = replace(_parse(content, request), source=str(path))
+        graph = _parse(content, request)
+        files = dict.fromkeys(file.absolute() for file in (request.path, *graph.files))
+        graph = replace(graph, source=str(path), files=tuple(files))
         if not graph.outputs:
             raise FormatError("the model has no output")
         check_limits(graph)

@@ -9,6 +9,7 @@ from ...core.graph import Graph, Tensor
 from ...core.tensor import TensorInfo
 from ..request import Request
 from . import operators  # noqa: F401
+from .external import external_files
 from .functions import DEFINED_BY_ONNX
 from .operator import HANDLERS
 from .tensors import declared_shape, declared_type
@@ -31,7 +32,7 @@ def parse(content: bytes, request: Request) -> Graph:
         if output.name in outputs and output.type.tensor_type.elem_type and not scope.gaps:
             with within(f"output {output.name!r}"):
                 declared_type(output)
-    return Graph(inputs, outputs)
+    return Graph(inputs, outputs, files=external_files(proto, request.path))
 
 
 def _decode(content: bytes) -> onnx.ModelProto:

@@ -10,6 +10,7 @@ from onnx import TensorProto, helper, numpy_helper
 from ...core.errors import FormatError, UnsupportedError, within
 from ...core.tensor import COMPLEX64, STORAGE_TYPES, UINT8, Array, DType, TensorInfo
 from ..request import DeclaredShape
+from .external import read_external
 
 MAX_GENERATED_ELEMENTS = 2**27
 """The largest constant that a model may describe without storing it."""
@@ -66,35 +67,11 @@ def read_array(tensor: TensorProto | onnx.SparseTensorProto, model: Path) -> Arr
         dtype, shape = element_type(tensor.data_type), TensorInfo(tuple(tensor.dims), UINT8).shape
         try:
             if tensor.data_location == TensorProto.EXTERNAL:
-                content = _read_external(tensor, model, math.prod(shape) * dtype.itemsize)
+                content = read_external(tensor, model, math.prod(shape) * dtype.itemsize)
                 tensor = TensorProto(dims=shape, data_type=tensor.data_type, raw_data=content)
             return numpy_helper.to_array(tensor)
         except (ValueError, TypeError) as error:
             raise FormatError(f"its data does not make {dtype}{list(shape)}: {error}") from error
-
-
-def _read_external(tensor: TensorProto, model: Path, most: int) -> bytes:
-    entries = {entry.key: entry.value for entry in tensor.external_data}
-    location = Path(entries.get("location", ""))
-    offset, length = int(entries.get("offset", 0)), int(entries.get("length", 0))
-    try:
-        path = model.parent / location
-        if not _is_inside(path, model) or location.is_absolute() or ".." in location.parts:
-            raise FormatError(f"its data is said to be in {str(location)!r}, which is outside the model's folder")
-        if not path.is_file():
-            raise FormatError(f"its data is in {str(location)!r}, which is missing; put that file beside the model")
-        if min(offset, length) < 0 or offset + length > (size := path.stat().st_size):
-            raise FormatError(f"{length} bytes at offset {offset} do not lie in {str(location)!r}; is it cut short?")
-        with path.open("rb") as file:
-            file.seek(offset)
-            return file.read(length or min(most, size))
-    except (OSError, RuntimeError) as error:
-        raise FormatError(f"its data in {str(location)!r} cannot be read: {error}") from error
-
-
-def _is_inside(path: Path, model: Path) -> bool:
-    """Whether it stays in the model's folder once links are followed. In a download cache, the model is a link too."""
-    return any(map(path.resolve().is_relative_to, (model.parent.resolve(), model.resolve().parent)))
 
 
 def _read_sparse(tensor: onnx.SparseTensorProto, model: Path) -> Array:

@@ -10,7 +10,17 @@ from onnx import TensorProto, helper
 import armnn
 from armnn.parsers.onnx import OPERATORS
 from support.graphs import kinds
-from support.onnx_models import assert_matches, case, fed, initializer, model_of, parsed, run, saved, weights
+from support.onnx_models import (
+    assert_matches,
+    case,
+    fed,
+    initializer,
+    model_of,
+    parsed,
+    run,
+    saved,
+    weights,
+)
 
 HEADS = """g (float[batch, length, 6] x, float[batch, length] mask) => (float[] y) {
     shape = Shape(x)   front = Slice(shape, zero, two)   target = Concat<axis = 0>(front, two, rest)
@@ -112,6 +122,20 @@ def test_external_data(is_one_file, rng, tmp_path, backend):
     onnx.save(model, path, save_as_external_data=True, all_tensors_to_one_file=is_one_file, size_threshold=0)
     assert onnx.load(path, load_external_data=False).graph.initializer[0].external_data
     assert_matches(path, feeds, tmp_path, backend)
+
+
+@pytest.mark.parametrize("outputs", [None, ["a"]])
+def test_a_graph_lists_all_its_files_even_when_it_is_cut(outputs, tmp_path, monkeypatch):
+    text = """g (float[4] x, bool c) => (float[] y) { a = Neg(x)   b = Add(a, w)   y = If(c) <
+        then_branch = one () => (float[] t) { k = Constant<value = float[4] k {1, 2, 3, 4}>()   t = Add(b, k) },
+        else_branch = other () => (float[] e) { e = Neg(b) }> }"""
+    model = parsed(text, w=np.ones(4, np.float32))
+    model.graph.node[2].attribute[0].g.node[0].attribute[0].t.CopyFrom(initializer("k", np.ones(4, np.float32)))
+    apart = {"all_tensors_to_one_file": False, "size_threshold": 0, "convert_attribute": True}
+    onnx.save(model, tmp_path / "model.onnx", save_as_external_data=True, **apart)
+    monkeypatch.chdir(tmp_path)
+    graph = armnn.load("model.onnx", outputs=outputs)
+    assert graph.files == armnn.optimize(graph).files == (tmp_path / "model.onnx", tmp_path / "w", tmp_path / "k")
 
 
 def test_model_and_data_as_links_into_a_download_cache(rng, tmp_path):

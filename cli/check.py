@@ -7,12 +7,13 @@ from typing import Any
 import click
 
 from .. import Graph, LayerReport, Obstacle, Report, check, obstacles, optimize
+from ..data.words import counted
 from .common import options
 from .common.causes import UNREAD, group_causes, obstacle_facts, obstacles_json, print_cause
 from .common.command import Status, command
 from .common.files import refuse_to_replace
 from .common.options import Loading, Placing
-from .common.text import counted, print_facts, print_json
+from .common.text import print_facts, print_json
 from .placement.shares import placement_facts
 from .placement.verdict import next_steps, verdict
 

@@ -7,12 +7,13 @@ from pathlib import Path
 import click
 
 from .. import RELEASES, Graph, Obstacle, load, obstacles, optimize, replacing, save
+from ..data.words import counted
 from .common import options
 from .common.causes import obstacle_facts, obstacles_json
 from .common.command import command
 from .common.files import refuse_to_replace, write_text
 from .common.options import Loading
-from .common.text import counted, print_facts, print_json
+from .common.text import print_facts, print_json
 from .conversion.dot import draw
 from .conversion.proof import Proof, prove
 from .upstream.converter import Converter

@@ -5,16 +5,17 @@ from pathlib import Path
 
 import click
 
+from ..data.inputs.reader import is_folder
 from .common import options
 from .common.command import command
 from .common.files import refuse_to_replace
+from .common.model import Model, Recipe
 from .common.options import Loading, Placing
-from .inputs.reader import is_folder
-from .inputs.source import Reading
+from .common.reading import Reading
+from .diagnosis.options import Comparing
 from .results.options import Showing
 from .running.job import Job
-from .running.model import Model, Recipe
-from .running.options import Comparing, Timing
+from .running.options import Timing
 from .upstream.execute_network import ExecuteNetwork, Rotation
 from .upstream.ignored import ignored_flags
 

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import click
 
 from ... import Obstacle
-from .text import counted, printable, quoted, some_of
+from ...data.words import counted, printable, quoted, some_of
 
 UNREAD = "StandIn"
 """The type of a layer that keeps the place of an operator that the parser lacks."""

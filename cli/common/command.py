@@ -12,7 +12,7 @@ from typing import Any, ClassVar, NoReturn
 import click
 
 from ... import Error
-from .text import printable
+from ...data.words import printable
 
 FLAGS_WIDTH = 30
 

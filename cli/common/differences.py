@@ -1,7 +1,7 @@
 """How far one tensor is from another, in words."""
 
 from ... import Difference
-from .text import counted
+from ...data.words import counted
 
 
 def amount(found: Difference) -> str:

@@ -9,8 +9,9 @@ from typing import Any
 import click
 
 from ... import RELEASES, Error, Graph, backend_names, check, load
+from ...data.shapes import Declared, Shape, ShapeChooser
 from .command import Options, option
-from .shapes import Declared, Shape, ShapeChooser, Shapes, by_name, sizes_of
+from .shapes import Shapes, by_name, sizes_of
 
 PATH = click.Path(readable=False, path_type=Path)
 """Shells complete it, and click leaves the checking to whatever opens it."""

@@ -1,19 +1,16 @@
-"""Shapes as a model declares them, and as the command line sets them."""
+"""Shapes as the command line sets them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import TypeAlias
 
 import click
 
 from ... import Error
-from .text import quoted
+from ...data.shapes import Declared, Shape
+from ...data.words import quoted
 
-Shape: TypeAlias = tuple[int, ...]
 Shapes: TypeAlias = dict[str | None, Shape]
 """By input name. The key None stands for a model's only input."""
-Declared: TypeAlias = tuple[int | str | None, ...] | None
-"""A size that the model leaves open is a name or None, and so is the whole shape if even its rank is open."""
-ShapeChooser: TypeAlias = Callable[[Mapping[str, Declared]], dict[str, Shape]]
 
 
 def sizes_of(text: str) -> Shape:
@@ -29,17 +26,3 @@ def by_name(shapes: Shapes, declared: Mapping[str, Declared]) -> dict[str, Shape
     if None in shapes and len(declared) != 1:
         raise Error(f"the inputs are {quoted(declared)}, so --shape must say which it is for, as in --shape NAME=1,8")
     return {name or next(iter(declared)): shape for name, shape in shapes.items()}
-
-
-def fits(shape: Shape, declared: Declared) -> bool:
-    """Whether it has every size that the model fixes."""
-    return declared is None or (
-        len(shape) == len(declared)
-        and all(size == wanted or not isinstance(wanted, int) for size, wanted in zip(shape, declared, strict=True))
-    )
-
-
-def shown(declared: Declared) -> str:
-    if declared is None:
-        return "of any shape"
-    return f"[{', '.join('?' if size is None else str(size) for size in declared)}]"

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from .text import printable
+from ...data.words import printable
 
 Cell = str | tuple[str, str]
 """A text, or a text and its style."""

@@ -1,37 +1,19 @@
 """Wording and layout that the commands share."""
 
 import json
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import click
 
+from ...data.words import printable
+
 NAME_WIDTH = 64
-
-
-def printable(text: str) -> str:
-    """Spells out control characters, so that a name from a file cannot steer the terminal."""
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def some_of(names: Iterable[str], most: int = 3) -> str:
-    """The first few of what may be hundreds."""
-    distinct = list(dict.fromkeys(names))
-    return ", ".join(distinct[:most]) + (f" and {len(distinct) - most:,} more" if len(distinct) > most else "")
 
 
 def shortened(name: str) -> str:
     """TfLite's converter joins the names of all that it has fused, to hundreds of characters."""
     return name if len(name) <= NAME_WIDTH else f"{name[: NAME_WIDTH - 3]}..."
-
-
-def quoted(names: Iterable[str], most: int = 8) -> str:
-    return some_of(map(repr, names), most)
 
 
 def duration(milliseconds: float) -> str:
@@ -51,8 +33,3 @@ def print_facts(facts: Sequence[tuple[str, str]]) -> None:
 
 def print_json(document: dict[str, Any]) -> None:
     click.echo(json.dumps(document, indent=2, allow_nan=False))
-
-
-def finite(value: float) -> float | None:
-    """JSON has no NaN or infinity."""
-    return value if math.isfinite(value) else None

@@ -1,7 +1,7 @@
 """Draws a graph in Graphviz's language."""
 
 from ... import Graph, TensorInfo
-from ..common.text import printable
+from ...data.words import printable
 
 
 def draw(graph: Graph) -> str:

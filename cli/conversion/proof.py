@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from ... import Error, Graph, TensorInfo, compile, difference
+from ...data.values import Array, is_integer, random_values
 from ..common.command import AnswerIsNo
 from ..common.differences import difference_in_words
-from ..common.values import Array, is_integer, random_values
 
 RUNS = 2
 """More than one, so that recurrent state is compared too."""

@@ -9,14 +9,15 @@ from typing import Any
 import click
 
 from ... import Comparison, Difference, Error, LayerComparison, compare, compile, difference, save
+from ...data.values import Arrays
+from ...data.words import finite, quoted
 from ..common.causes import operators_of
 from ..common.differences import amount, difference_in_words
+from ..common.model import Model
 from ..common.tables import Cell, print_table
-from ..common.text import finite, print_facts, quoted, shortened
-from ..common.values import Arrays
+from ..common.text import print_facts, shortened
 from ..results.saving import write_arrays
-from ..running.model import Model
-from ..running.options import Comparing
+from .options import Comparing
 from .peers import peer_outputs
 
 PEER_SPREAD = 2

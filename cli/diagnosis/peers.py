@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from ... import Error
-from ..common.values import Array, Arrays
-from ..running.model import Model
+from ...data.values import Array, Arrays
+from ..common.model import Model
 
 Outputs = dict[str, Array]
 

@@ -11,9 +11,10 @@ from typing import Any
 import click
 
 from ... import Network
+from ...data.values import Arrays
+from ...data.words import some_of
 from ..common.files import write_text
-from ..common.text import duration, shortened, some_of
-from ..common.values import Arrays
+from ..common.text import duration, shortened
 
 FEWEST_RUNS = 5
 HEADINGS = ("#", "Backend", "Kernel", "ms", "Share", "GFLOP/s", "GB/s", "Layers")

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from ... import Error, TensorInfo
-from ..common.text import counted, quoted
-from ..common.values import Array, stored
-from ..inputs.arrays import StoredArray
-from ..inputs.flat import Numbers
-from ..inputs.reader import read_file
-from ..inputs.source import Source
+from ...data.inputs.arrays import StoredArray
+from ...data.inputs.flat import Numbers
+from ...data.inputs.reader import read_file
+from ...data.inputs.source import Source
+from ...data.values import Array, stored
+from ...data.words import counted, quoted
 
 
 def saved_outputs(files: Sequence[str], outputs: Mapping[str, TensorInfo], are_real: bool) -> dict[str, Array]:

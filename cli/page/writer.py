@@ -9,8 +9,8 @@ from string import Template
 from typing import Any
 
 from ... import LayerComparison, LayerReport, Report
+from ...data.words import finite
 from ..common.files import write_text
-from ..common.text import finite
 from ..diagnosis.profile import Kernel
 from .layout import lay_out
 

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any
 
 from ... import Report
-from ..common.text import counted, some_of
+from ...data.words import counted, some_of
 
 PARTITIONS_SHOWN = 6
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from ... import Report
+from ...data.words import counted
 from ..common.causes import UNREAD, operators_of
-from ..common.text import counted
 
 
 def verdict(report: Report) -> str:

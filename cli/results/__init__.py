@@ -1,1 +1,1 @@
-"""From the arrays that a model gives to what they mean: classes, boxes and masks, in words and pictures."""
+"""Prints and writes what `data` makes of a model's outputs."""

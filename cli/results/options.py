@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from ...data.results.view import Explanation
 from ..common.command import Options, option
 from ..common.options import PATH, not_negative
 
@@ -21,3 +22,7 @@ class Showing(Options):
     draw: Path | None = option("--draw", metavar="OUT.png", type=PATH, help="Draw boxes or a mask on the picture.")
     save_outputs: Path | None = option("--save-outputs", metavar="OUT.npz", type=PATH, help="Write the outputs.")
     dequantize: bool = option("-l", "--dequantize-output", is_flag=True, help="Write quantized outputs as floats.")
+
+    @property
+    def explanation(self) -> Explanation:
+        return Explanation(labels=self.labels, top=self.top, min_score=self.least_score, draws=bool(self.draw))

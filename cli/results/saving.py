@@ -5,8 +5,8 @@ from typing import IO
 
 import numpy as np
 
+from ...data.values import Array, Arrays
 from ..common.files import replacing
-from ..common.values import Array, Arrays
 
 
 def write_arrays(path: Path, arrays: Arrays) -> None:

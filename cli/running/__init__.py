@@ -1,1 +1,1 @@
-"""Loads, compiles and times a model, for one set of inputs or for a folder of them."""
+"""Runs and times a model, for one set of inputs or for a folder of them."""

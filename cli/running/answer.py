@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ...data.results.result import Result
 from ..common.command import AnswerIsNo
+from ..common.model import Model
 from ..common.text import duration, print_facts
 from ..placement.shares import run_facts, run_json
-from ..results.result import Result
-from .model import Model
+from ..results.presenter import print_views
 from .times import Times
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ class Answer:
         return [*self.result.facts(), *run_facts(self.model.network.report), *self.times.facts()]
 
     def print(self, with_profile: bool) -> None:
-        self.result.print_views()
+        print_views(self.result)
         print_facts(self.facts())
         if self.profile and with_profile:
             self.profile.print()

@@ -5,16 +5,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ... import Network
-from ..common.text import counted, notice, print_json
-from ..common.values import Arrays
-from ..inputs.sample import Sample, arrays_of
-from ..inputs.source import Reading
+from ...data.inputs.sample import Sample, arrays_of
+from ...data.results.explainer import Explainer
+from ...data.values import Arrays
+from ...data.words import counted
+from ..common.model import Model, timed
+from ..common.reading import Reading
+from ..common.text import notice, print_json
+from ..diagnosis.options import Comparing
 from ..results.options import Showing
-from ..results.presenter import Presenter
+from ..results.presenter import as_written, write_files
 from ..upstream.execute_network import ExecuteNetwork
 from .answer import Answer
-from .model import Model, timed
-from .options import Comparing, Timing
+from .options import Timing
 from .times import Times
 
 
@@ -31,8 +34,12 @@ class Job:
 
     def run(self, samples: Sequence[Sample]) -> None:
         """The answer is of the first run, so that timing a recurrent model does not change it."""
-        model, timing, presenter = self.model, self.timing, Presenter(self.model.interface, self.showing)
-        feeds = [sample.feeds(model.interface, self.reading, zeros=bool(self.upstream.model)) for sample in samples]
+        model, timing = self.model, self.timing
+        explainer = Explainer(model.interface, self.showing.explanation)
+        feeds = [
+            sample.feeds(model.interface, self.reading.preparation, zeros=bool(self.upstream.model))
+            for sample in samples
+        ]
         inputs, saved, script = list(map(arrays_of, feeds)), self._saved_outputs(), None
         speaks_as_upstream = bool(self.upstream.model) and not self.as_json
         if self.upstream.asks_for_output:
@@ -47,18 +54,21 @@ class Job:
             if index == 0:
                 first = outputs
             if script:
-                script.after_run(index, timing.iterations, presenter.as_written(outputs), milliseconds)
+                script.after_run(index, timing.iterations, self._as_written(outputs), milliseconds)
 
-        answer = Answer(model, presenter.result(feeds[0], first), times)
-        answer.result.write(self.showing.save_outputs, self.showing.draw)
+        answer = Answer(model, explainer.explain(feeds[0], first), times)
+        write_files(answer.result, self._as_written(first), self.showing.save_outputs, self.showing.draw)
         self._diagnose(answer, inputs[0], first, saved)
         if self.as_json:
             print_json(answer.as_json())
         elif script and speaks_as_upstream:
-            script.end(answer, first, timing.profile)
+            script.end(first, answer.verdicts, answer.profile if timing.profile else None)
         else:
             answer.print(timing.profile)
         answer.raise_if_no(timing.threshold)
+
+    def _as_written(self, outputs: Arrays) -> Arrays:
+        return as_written(outputs, self.model.interface, self.showing.dequantize)
 
     def _saved_outputs(self) -> Arrays | None:
         """They are read before the run, which may write the same files."""

@@ -13,14 +13,16 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from ... import Error
-from ..common.shapes import Declared, Shape, ShapeChooser
-from ..common.text import counted, notice
-from ..inputs.reader import is_folder, read_argument, read_file, split
-from ..inputs.sample import Sample, arrays_of
-from ..inputs.source import Reading
+from ...data.inputs.reader import is_folder, read_argument, read_file, split
+from ...data.inputs.sample import Sample, arrays_of
+from ...data.results.explainer import Explainer
+from ...data.shapes import Declared, Shape, ShapeChooser
+from ...data.words import counted
+from ..common.model import Model, Recipe, timed
+from ..common.reading import Reading
+from ..common.text import notice
 from ..results.options import Showing
-from ..results.presenter import Presenter
-from .model import Model, Recipe, timed
+from ..results.presenter import as_written, write_files
 
 
 class BadFile(Error):
@@ -41,7 +43,7 @@ class Stream:
             [given for argument in side for given in read_argument(argument)]
             for side in (arguments[:place], arguments[place + 1 :])
         )
-        self._ready: tuple[Model, Presenter] | None = None
+        self._ready: tuple[Model, Explainer] | None = None
 
     def run(self) -> None:
         if not (files := list(_files_in(self._folder))):
@@ -72,21 +74,24 @@ class Stream:
         elif choose_shapes(self._ready[0].declared) != self._ready[0].shapes:
             with _blaming(file):
                 self._ready = self._prepare(choose_shapes)
-        model, presenter = self._ready
+        model, explainer = self._ready
         with _blaming(file):
-            feeds = Sample(given, list(model.declared)).feeds(model.interface, self._reading)
+            feeds = Sample(given, list(model.declared)).feeds(model.interface, self._reading.preparation)
             model.network.reset()
             outputs, milliseconds = timed(model.network.run, arrays_of(feeds))
-        result = presenter.result(feeds, outputs)
+        result = explainer.explain(feeds, outputs)
         relative = file.relative_to(self._folder)
-        result.write(
-            _inside(self._showing.save_outputs, relative, ".npz"), _inside(self._showing.draw, relative, ".png")
+        write_files(
+            result,
+            as_written(outputs, model.interface, self._showing.dequantize),
+            _inside(self._showing.save_outputs, relative, ".npz"),
+            _inside(self._showing.draw, relative, ".png"),
         )
         return {**result.as_json(), "milliseconds": {"inference": milliseconds}}
 
-    def _prepare(self, choose_shapes: ShapeChooser) -> tuple[Model, Presenter]:
+    def _prepare(self, choose_shapes: ShapeChooser) -> tuple[Model, Explainer]:
         model = Model(self._recipe, choose_shapes)
-        return model, Presenter(model.interface, self._showing)
+        return model, Explainer(model.interface, self._showing.explanation)
 
 
 @contextmanager

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import click
 
+from ...data.shapes import Declared, Shape
 from ..common.command import Options, option
 from ..common.options import PATH
-from ..common.shapes import Declared, Shape
 from .shapes import usable_shapes
 
 

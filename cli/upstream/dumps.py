@@ -12,11 +12,11 @@ from typing import Any
 import click
 
 from ... import Error, Graph, compile, optimize, save
+from ...data.values import Arrays
 from ..common.files import refuse_to_replace, write_text
+from ..common.model import Model
 from ..common.text import notice
-from ..common.values import Arrays
 from ..conversion.dot import draw
-from ..running.model import Model
 
 
 def draw_beside_model(model: Model) -> None:

@@ -8,12 +8,13 @@ from typing import Any, TypeVar
 import click
 
 from ... import Error
+from ...data.inputs.reader import Given, read_argument, read_file
+from ...data.inputs.sample import Sample
+from ...data.shapes import Declared, Shape
+from ...data.words import counted, quoted
 from ..common.command import Options, option
 from ..common.options import PATH, Loading, names
-from ..common.shapes import Declared, Shape
-from ..common.text import counted, quoted
-from ..inputs.reader import Given, read_argument, read_file
-from ..inputs.sample import Sample
+from ..common.text import notice
 from .shapes import usable_shapes
 
 Item = TypeVar("Item")
@@ -71,7 +72,7 @@ class Rotation:
     def __init__(self, arguments: Sequence[str], flags: ExecuteNetwork, loading: Loading) -> None:
         # The files are read at once, since they may decide the shapes with which the model is loaded.
         self._common = [given for argument in arguments for given in read_argument(argument)]
-        self._files = [read_file(Path(file), skips_words=True) for file in flags.input_files]
+        self._files = [read_file(Path(file), skipped=notice) for file in flags.input_files]
         self._flags, self._loading = flags, loading
         self.samples: list[Sample] = []
 

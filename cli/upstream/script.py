@@ -1,6 +1,6 @@
 """ExecuteNetwork's printed format and output files."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,13 +8,14 @@ import click
 import numpy as np
 
 from ... import Network, TensorInfo
+from ...data.values import Array, Arrays
+from ...data.words import printable
 from ..common.files import write_text
-from ..common.text import print_json, printable
-from ..common.values import Array, Arrays
+from ..common.model import Model
+from ..common.text import print_json
+from ..diagnosis.comparison import Verdict
 from ..diagnosis.profile import Profile
 from ..results.saving import write_array
-from ..running.answer import Answer
-from ..running.model import Model
 from .dumps import draw_beside_model, print_layers, write_layers
 from .execute_network import ExecuteNetwork
 
@@ -57,12 +58,12 @@ class Script:
         if index >= runs - len(self._files):
             _write_outputs(self._files[index % len(self._files)], outputs)
 
-    def end(self, answer: Answer, outputs: Arrays, with_profile: bool) -> None:
-        for verdict in answer.verdicts:
+    def end(self, outputs: Arrays, verdicts: Sequence[Verdict], profile: Profile | None) -> None:
+        for verdict in verdicts:
             for name, expected in verdict.expected.items():
                 click.echo(f"Byte level root mean square error: {_byte_error(outputs[name], expected):g}")
-        if answer.profile and with_profile:
-            _print_profile(answer.profile)
+        if profile:
+            _print_profile(profile)
 
 
 def _print_network(network: Network) -> None:

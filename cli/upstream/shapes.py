@@ -4,8 +4,10 @@ from collections.abc import Iterable, Mapping
 
 import click
 
-from ..common.shapes import Declared, Shape, fits, shown, sizes_of
-from ..common.text import notice, quoted
+from ...data.shapes import Declared, Shape, fits, shown
+from ...data.words import quoted
+from ..common.shapes import sizes_of
+from ..common.text import notice
 
 
 def usable_shapes(names: Iterable[str], texts: Iterable[str], declared: Mapping[str, Declared]) -> dict[str, Shape]:

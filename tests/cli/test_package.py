@@ -1,6 +1,7 @@
 """What is shipped, and what each part may import. .ci/package installs the real thing."""
 
 import ast
+import re
 import tomllib
 from importlib.util import resolve_name
 from pathlib import Path
@@ -16,12 +17,15 @@ SOURCES = [
     if path.is_file() and "__pycache__" not in path.parts
 ]
 CORE = ("core", "core.layers", "core.optimizer", "core.backends", "core.runtime")
+FOLDERS = ("common", "placement", "conversion", "results", "diagnosis", "page", "upstream", "running")
+CLI = (*(f"cli.{folder}" for folder in FOLDERS), "cli")
 MAY_IMPORT = {
     **{part: CORE[:index] for index, part in enumerate(CORE)},
     "schemas": (),
     "parsers": (*CORE, "schemas"),
     "serializer": (*CORE, "schemas"),
-    "cli": (None,),
+    "data": (None,),
+    **{part: (None, "data", *CLI[:index]) for index, part in enumerate(CLI)},
 }
 
 
@@ -49,9 +53,9 @@ def test_pyproject_lists_every_file_of_data():
     assert [p for p in data if not any(map(p.match, SETUP["package-data"].get(package_of(p), ())))] == []
 
 
-def test_the_commands_use_only_the_public_interface():
-    used = {pair for path in ROOT.glob("cli/**/*.py") for pair in imports_of(path)}
-    outside = {(module, name) for module, name in used if module.startswith("armnn") and "armnn.cli" not in module}
+def test_the_commands_and_data_use_only_the_public_interface():
+    used = {pair for top in ("cli", "data") for path in ROOT.glob(f"{top}/**/*.py") for pair in imports_of(path)}
+    outside = {(module, name) for module, name in used if re.match(r"armnn\b(?!\.(cli|data)\b)", module)}
     assert ("armnn", "load") in outside and outside <= {("armnn", name) for name in armnn.__all__}
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ... import Error
-from ..common.shapes import Declared, Shape, fits, shown
-from ..common.values import Array, is_integer
+from ..shapes import Declared, Shape, fits, shown
+from ..values import Array, is_integer
 from .source import Wanted
 
 
@@ -26,7 +26,7 @@ class Numbers:
 
     def values_for(self, wanted: Wanted) -> tuple[Array, list[str]]:
         values, info = self.array.reshape(wanted.info.shape), wanted.info
-        if info.quantization and wanted.reading.quantize:
+        if info.quantization and wanted.preparation.quantize:
             return wanted.quantized(values, self.origin), [*self.remarks, "quantized"]
         way_out = "; add -q if the file holds real values to quantize" if info.quantization else ""
         return _exactly(values, self.origin, wanted, way_out), self.remarks
@@ -62,7 +62,7 @@ class Raw:
 
     def values_for(self, wanted: Wanted) -> tuple[Array, list[str]]:
         info = wanted.info
-        is_real = bool(info.quantization and wanted.reading.quantize)
+        is_real = bool(info.quantization and wanted.preparation.quantize)
         dtype = np.dtype(np.float32) if is_real else info.dtype
         count, held = math.prod(info.shape), len(self.content) / dtype.itemsize
         if held != count:

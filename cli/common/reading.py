@@ -1,18 +1,11 @@
-"""What every kind of input file offers, and the options that say how to understand them."""
+"""The options that say how files become a model's inputs."""
 
 from dataclasses import dataclass
-from typing import Protocol
 
 import click
-import numpy as np
 
-from ... import Error, Metadata, TensorInfo
-from ..common.command import Options, option
-from ..common.shapes import Declared, Shape
-from ..common.values import Array, stored
-
-MAX_BYTES = 2**32
-"""Bytes in an input file of armnn-run, and in the arrays that it unpacks to."""
+from ...data.inputs.source import Preparation
+from .command import Options, option
 
 
 def _channel_numbers(context: click.Context, option: click.Parameter, text: str | None) -> tuple[float, ...]:
@@ -44,30 +37,6 @@ class Reading(Options):
     quantize: bool = option("-q", "--quantize-input", is_flag=True, help="Files hold real values, to be quantized.")
     seed: int = option("--seed", metavar="NUMBER", type=click.IntRange(0), default=0, help="Of the random inputs.")
 
-
-@dataclass(frozen=True)
-class Wanted:
-    """An input of the loaded model, with what the model and the user say of its values."""
-
-    name: str
-    info: TensorInfo
-    metadata: Metadata
-    reading: Reading
-
-    def quantized(self, real: Array, origin: str) -> Array:
-        if np.isnan(real).any():
-            raise Error(f"{origin}: NaN cannot be quantized for input {self.name!r}")
-        return stored(real, self.info)
-
-
-class Source(Protocol):
-    """Where one input's values come from."""
-
     @property
-    def origin(self) -> str: ...
-
-    def shape_for(self, name: str, declared: Declared) -> Shape | None:
-        """The shape to load the model with, if the source has a say in it."""
-
-    def values_for(self, wanted: Wanted) -> tuple[Array, list[str]]:
-        """The array to feed, and in words each step that made it."""
+    def preparation(self) -> Preparation:
+        return Preparation(**vars(self))

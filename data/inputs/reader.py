@@ -1,13 +1,14 @@
 """Finds out what kind of file an argument names, and reads it."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import TypeAlias
 
 from ... import Error
-from ..common.files import as_text, read_bytes
-from ..common.text import quoted
-from ..common.values import Array
+from ..files import as_text, read_bytes
+from ..values import Array
+from ..words import quoted
 from .arrays import SIGNATURES, StoredArray, read_arrays, read_tensor_proto
 from .flat import Number, Raw
 from .source import MAX_BYTES, Source
@@ -44,17 +45,17 @@ def read_argument(argument: str) -> list[Given]:
     return read_file(Path(text), name)
 
 
-def read_file(path: Path, name: str | None = None, skips_words: bool = False) -> list[Given]:
+def read_file(path: Path, name: str | None = None, skipped: Callable[[str], None] | None = None) -> list[Given]:
     """By its content where that has a signature, and otherwise by its suffix."""
     content = read_bytes(path, MAX_BYTES)
     if content.startswith(SIGNATURES):
         return _named_arrays(path, read_arrays(path, content), name)
     if path.suffix.lower() == ".pb":
         return _named_arrays(path, read_tensor_proto(path, content), name)
-    return [(name, _single(path, content, skips_words))]
+    return [(name, _single(path, content, skipped))]
 
 
-def _single(path: Path, content: bytes, skips_words: bool) -> Source:
+def _single(path: Path, content: bytes, skipped: Callable[[str], None] | None) -> Source:
     if path.suffix.lower() in MODEL_SUFFIXES:
         raise Error(f"{path}: this is a model, not an input; give one model, before its inputs")
     if path.suffix.lower() in RAW_SUFFIXES:
@@ -64,14 +65,14 @@ def _single(path: Path, content: bytes, skips_words: bool) -> Source:
 
         return read_sound(path, content)
     if path.suffix.lower() in TEXT_SUFFIXES:
-        return read_numbers(path, as_text(path, content), skips_words)
+        return read_numbers(path, as_text(path, content), skipped)
     from .images import Picture, read_image
 
     if image := read_image(path, content):
         return Picture(str(path), image)
     if b"\0" in content:
         raise Error(f"{path}: this kind of file is not known; {KINDS}")
-    return read_numbers(path, as_text(path, content, KINDS), skips_words)
+    return read_numbers(path, as_text(path, content, KINDS), skipped)
 
 
 def _named_arrays(path: Path, arrays: dict[str, Array], name: str | None) -> list[Given]:

@@ -1,19 +1,16 @@
-"""What went into one run and what came out, in words, as JSON and in files."""
+"""What went into one run and what came out, in words and as JSON."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any
 
-import click
 import numpy as np
 
 from ... import TensorInfo
-from ..common.interface import Interface
-from ..common.text import finite
-from ..common.values import Array, Arrays
 from ..inputs.sample import Feed
-from .saving import write_arrays
+from ..interface import Interface
+from ..values import Array, Arrays
+from ..words import finite
 from .view import View
 
 VALUES_SHOWN = 8
@@ -25,22 +22,7 @@ class Result:
     feeds: Mapping[str, Feed]
     real: Arrays
     """What the outputs stand for."""
-    outputs: Arrays
-    """The outputs as they are to be written: stored, or dequantized."""
     views: Mapping[str, View]
-
-    def write(self, arrays: Path | None, picture: Path | None) -> None:
-        if picture:
-            from .overlay import draw
-
-            draw(picture, self.feeds.values(), self.views.values())
-        if arrays:
-            write_arrays(arrays, self.outputs)
-
-    def print_views(self) -> None:
-        for view in self.views.values():
-            for first, *others in view.paragraphs():
-                click.echo("\n".join([click.style(first, bold=True), *others, ""]))
 
     def facts(self) -> list[tuple[str, str]]:
         facts = []

@@ -1,13 +1,14 @@
 """Numbers in text: ExecuteNetwork's files, CSV, and lists as Python prints them."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
 from ... import Error
-from ..common.text import counted, notice
-from ..common.values import Array
+from ..values import Array
+from ..words import counted
 from .flat import Numbers
 
 MAX_CHARACTERS = 2**27
@@ -19,8 +20,8 @@ EMPTY_CELL = re.compile(r'(?:^|[,;]) *(?:"" *)?[,;] *"?[^\s,;"]')
 COMMENT = re.compile(r"#(?!N/A|[A-Z/0]{1,9}[!?]).*")
 
 
-def read_numbers(path: Path, text: str, skips_words: bool) -> Numbers:
-    """Headings and comments are left out. Other words are refused, unless they are skipped as in ExecuteNetwork."""
+def read_numbers(path: Path, text: str, skipped: Callable[[str], None] | None) -> Numbers:
+    """Headings and comments are left out. Other words are refused, or reported to `skipped` and left out."""
     if len(text) > MAX_CHARACTERS:
         raise Error(f"{path}: {len(text):,} characters are above the limit of {MAX_CHARACTERS:,}; save it as .npy")
     rows: list[list[str]] = []
@@ -29,17 +30,17 @@ def read_numbers(path: Path, text: str, skips_words: bool) -> Numbers:
         line = COMMENT.sub("", line)
         tokens = line.translate(SEPARATORS).split()
         words = [token for token in tokens if not is_number(token)]
-        if words and not rows and not skips_words and 2 * len(words) >= len(tokens) and "#" not in line:
+        if words and not rows and not skipped and 2 * len(words) >= len(tokens) and "#" not in line:
             headings += 1
             continue
         if ";" in line and DECIMAL_COMMA.search(line):
             raise Error(f"{path}: line {number} has both ; and , between numbers; write decimals with a point")
-        if words and not skips_words:
+        if words and not skipped:
             raise Error(f"{path}: {words[0][:40]!r} on line {number} is not a number")
-        if EMPTY_CELL.search(line) and not skips_words:
+        if EMPTY_CELL.search(line) and not skipped:
             raise Error(f"{path}: line {number} has an empty cell; fill it in, or remove its column")
-        if words:
-            notice(f"{path}: skipped {counted(len(words), 'word')} on line {number}, such as {words[0][:40]!r}")
+        if words and skipped:
+            skipped(f"{path}: skipped {counted(len(words), 'word')} on line {number}, such as {words[0][:40]!r}")
             tokens = list(filter(is_number, tokens))
         rows += [tokens] * bool(tokens)
     if not rows:

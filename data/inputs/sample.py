@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ... import Error
-from ..common.interface import Interface
-from ..common.shapes import Declared, Shape
-from ..common.text import counted, quoted
-from ..common.values import Array, random_values
+from ..interface import Interface
+from ..shapes import Declared, Shape
+from ..values import Array, random_values
+from ..words import counted, quoted
 from .reader import Given, Suggested
-from .source import Reading, Source, Wanted
+from .source import Preparation, Source, Wanted
 
 
 @dataclass(frozen=True)
@@ -52,18 +52,23 @@ class Sample:
                 shapes[name] = shape
         return shapes
 
-    def feeds(self, interface: Interface, reading: Reading, zeros: bool = False) -> dict[str, Feed]:
+    def feeds(self, interface: Interface, preparation: Preparation, zeros: bool = False) -> dict[str, Feed]:
         """An input without a source gets random values, or zeros."""
-        if (reading.mean or reading.std or reading.bgr) and not any(map(is_picture, self._sources.values())):
+        if (preparation.mean or preparation.std or preparation.bgr) and not any(
+            map(is_picture, self._sources.values())
+        ):
             raise Error("--mean, --std and --bgr apply to pictures, and none was given")
         feeds = {}
         for index, (name, info) in enumerate(interface.inputs.items()):
             if source := self._sources.get(name):
-                array, steps = source.values_for(Wanted(name, info, interface.metadata, reading))
+                array, steps = source.values_for(Wanted(name, info, interface.metadata, preparation))
             elif zeros:
                 array, steps = np.zeros(info.shape, info.dtype), ["zeros"]
             else:
-                array, steps = random_values(info, (reading.seed, index)), ["random values", f"seed {reading.seed}"]
+                array, steps = (
+                    random_values(info, (preparation.seed, index)),
+                    ["random values", f"seed {preparation.seed}"],
+                )
             feeds[name] = Feed(array, source, steps)
         return feeds
 

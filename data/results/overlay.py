@@ -2,13 +2,11 @@
 
 import colorsys
 from collections.abc import Iterable
-from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from ... import Error
-from ..common.files import replacing
 from ..inputs.images import Picture
 from ..inputs.sample import Feed
 from .boxes import Detections
@@ -18,18 +16,17 @@ from .view import Score, View
 MASK_OPACITY = 140
 
 
-def draw(path: Path, feeds: Iterable[Feed], views: Iterable[View]) -> None:
+def draw(feeds: Iterable[Feed], views: Iterable[View]) -> Image.Image:
     picture = next((feed.source for feed in feeds if isinstance(feed.source, Picture)), None)
     if picture is None:
-        raise Error(f"{path}: --draw draws on a picture, and none was given")
+        raise Error("--draw draws on a picture, and none was given")
     image, views = picture.image.convert("RGB"), list(views)
     for mask in [view for view in views if isinstance(view, Mask)][:1]:
         _tint(image, mask)
     for view in views:
         if isinstance(view, Detections):
             _frame(image, view)
-    with replacing(path) as draft:
-        image.save(draft, "JPEG" if path.suffix.lower() in (".jpg", ".jpeg") else "PNG")
+    return image
 
 
 def _tint(image: Image.Image, mask: Mask) -> None:

@@ -7,11 +7,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ... import TensorInfo
-from ..common.interface import Interface
-from ..common.text import counted, printable
-from ..common.values import Array, Arrays, is_real
-from .options import Showing
-from .view import Score, score_lines
+from ..interface import Interface
+from ..values import Array, Arrays, is_real
+from ..words import counted, printable
+from .view import Explanation, Score, score_lines
 
 SAMPLES_SHOWN = 8
 
@@ -44,13 +43,13 @@ class Classifier:
     info: TensorInfo
     classes: int
 
-    def view(self, real: Arrays, labels: Sequence[str] | None, showing: Showing) -> Ranking | None:
+    def view(self, real: Arrays, labels: Sequence[str] | None, explanation: Explanation) -> Ranking | None:
         """A ranking if the output has labels, holds probabilities, or is the one row of scores that a model gives."""
         scores = real[self.output].reshape(-1, self.classes)
         are_probabilities = _are_probabilities(scores, self.info)
         if not (labels or are_probabilities or len(real) == len(scores) == 1):
             return None
-        best = np.argsort(-scores, kind="stable")[:, : showing.top]
+        best = np.argsort(-scores, kind="stable")[:, : explanation.top]
         samples = [[Score.of(i, labels, row[i]) for i in order] for row, order in zip(scores, best, strict=True)]
         return Ranking(samples, are_probabilities, self.output if len(real) > 1 else None)
 

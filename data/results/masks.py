@@ -6,11 +6,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..common.interface import Interface
-from ..common.shapes import Shape
-from ..common.values import Array, Arrays, is_real
-from .options import Showing
-from .view import Score, score_lines
+from ..interface import Interface
+from ..shapes import Shape
+from ..values import Array, Arrays, is_real
+from .view import Explanation, Score, score_lines
 
 SMALLEST_SIDE = 4
 
@@ -38,14 +37,14 @@ class Segmenter:
     axis: int | None
     classes: int | None
 
-    def view(self, real: Arrays, labels: Sequence[str] | None, showing: Showing) -> Mask | None:
+    def view(self, real: Arrays, labels: Sequence[str] | None, explanation: Explanation) -> Mask | None:
         """Any feature map has such a shape, so it takes labels or --draw to say that this is a mask."""
-        if not (labels or showing.draw):
+        if not (labels or explanation.draws):
             return None
         values = real[self.output]
         classes = values.argmax(self.axis)[0] if self.axis else _classes_of_plane(values.squeeze())
         found, counts = np.unique(classes, return_counts=True)
-        largest = np.argsort(-counts, kind="stable")[: showing.top]
+        largest = np.argsort(-counts, kind="stable")[: explanation.top]
         return Mask(classes, [Score.of(found[i], labels, counts[i] / classes.size) for i in largest])
 
 

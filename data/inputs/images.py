@@ -9,8 +9,8 @@ import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from ... import Error
-from ..common.shapes import Declared, Shape, shown
-from ..common.values import Array, is_integer, stored
+from ..shapes import Declared, Shape, shown
+from ..values import Array, is_integer, stored
 from .source import Wanted
 
 FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP")
@@ -37,7 +37,7 @@ class Picture:
         sizes = dict(zip(layout, info.shape, strict=True))
         image = self.image.convert(MODES[sizes["C"]]).resize((sizes["W"], sizes["H"]), Image.Resampling.BILINEAR)
         pixels = np.asarray(image, np.float32).reshape(image.height, image.width, -1)
-        pixels, colours = (pixels[..., ::-1], "BGR") if wanted.reading.bgr else (pixels, "RGB")
+        pixels, colours = (pixels[..., ::-1], "BGR") if wanted.preparation.bgr else (pixels, "RGB")
         steps = [f"resized from {self.image.width}x{self.image.height}"] * (image.size != self.image.size)
         steps += [colours if sizes["C"] == 3 else "grey", layout]
 
@@ -64,15 +64,17 @@ class Picture:
 
 def _takes_pixels(wanted: Wanted) -> bool:
     """An 8-bit input was calibrated on pictures, so its range is theirs whatever it stands for."""
-    info, reading = wanted.info, wanted.reading
+    info, preparation = wanted.info, wanted.preparation
     return (
-        is_integer(info) and (info.dtype.itemsize == 1 or not info.quantization) and not (reading.mean or reading.std)
+        is_integer(info)
+        and (info.dtype.itemsize == 1 or not info.quantization)
+        and not (preparation.mean or preparation.std)
     )
 
 
 def _scaling(wanted: Wanted, layout: str, channels: int) -> tuple[Numbers, Numbers, str]:
     """The user's mean and std, else the model's, else the custom of the framework that such an input comes from."""
-    mean, std = wanted.reading.mean, wanted.reading.std
+    mean, std = wanted.preparation.mean, wanted.preparation.std
     if mean or std:
         if (count := max(len(mean), len(std))) > channels:
             raise Error(f"--mean or --std has {count} numbers, but input {wanted.name!r} is grey and takes one")
@@ -83,7 +85,7 @@ def _scaling(wanted: Wanted, layout: str, channels: int) -> tuple[Numbers, Numbe
     guess = " (a guess: see --mean and --std)"
     if channels == 1:
         return (0,), (255,), guess
-    order = -1 if wanted.reading.bgr else 1
+    order = -1 if wanted.preparation.bgr else 1
     return (
         ((127.5,), (127.5,), guess) if layout.endswith("C") else (IMAGENET_MEAN[::order], IMAGENET_STD[::order], guess)
     )

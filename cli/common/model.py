@@ -8,12 +8,12 @@ from time import perf_counter
 from typing import Any, TypeVar
 
 from ... import Error, Graph, Network, check, compile
-from ..common.causes import UNREAD
-from ..common.command import AnswerIsNo
-from ..common.interface import Interface
-from ..common.options import Loading, Placing
-from ..common.shapes import Declared, Shape, ShapeChooser
-from ..common.text import notice
+from ...data.interface import Interface
+from ...data.shapes import Declared, Shape, ShapeChooser
+from .causes import UNREAD
+from .command import AnswerIsNo
+from .options import Loading, Placing
+from .text import notice
 
 Result = TypeVar("Result")
 

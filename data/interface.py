@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ... import Graph, Metadata, TensorInfo
+from .. import Graph, Metadata, TensorInfo
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from ... import Error
-from ..common.shapes import Declared, Shape, shown
-from ..common.values import Array, is_integer, stored
+from ..shapes import Declared, Shape, shown
+from ..values import Array, is_integer, stored
 from .flat import shape_holding
 from .source import Wanted
 

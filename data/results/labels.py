@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ... import Error
-from ..common.files import as_text, read_bytes
+from ..files import as_text, read_bytes
 
 MAX_BYTES = 2**26
 """Bytes in a label file."""

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from ... import Error
-from ..common.shapes import Declared, Shape, fits, shown
-from ..common.values import Array
+from ..shapes import Declared, Shape, fits, shown
+from ..values import Array
 from .source import MAX_BYTES, Wanted
 
 SIGNATURES = (b"\x93NUMPY", b"PK\x03\x04", b"PK\x05\x06")
@@ -37,7 +37,7 @@ class StoredArray:
         kind = array.dtype.kind
         if array.dtype.newbyteorder("=") == info.dtype:
             return array.astype(info.dtype, copy=False), []
-        if info.quantization and wanted.reading.quantize and kind == "f":
+        if info.quantization and wanted.preparation.quantize and kind == "f":
             return wanted.quantized(array, self.origin), [f"quantized from {array.dtype.name}"]
         # Python's own numbers are saved as 64 bits. Bytes of another type are pixels or another quantization.
         same_integers = kind in "iu" and array.itemsize >= 4 and info.dtype.kind in "iub"

@@ -2,11 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar, Protocol
 
-from ..common.text import finite, printable
-from ..common.values import Arrays
-from .options import Showing
+from ..values import Arrays
+from ..words import finite, printable
+
+
+@dataclass(frozen=True, kw_only=True)
+class Explanation:
+    """What the user wants to know of the outputs."""
+
+    labels: Path | None = None
+    top: int = 5
+    min_score: float = 0.5
+    draws: bool = False
 
 
 class View(Protocol):
@@ -27,7 +37,7 @@ class Head(Protocol):
     def classes(self) -> int | None:
         """How many there are, if the output's shape says that."""
 
-    def view(self, real: Arrays, labels: Sequence[str] | None, showing: Showing) -> View | None:
+    def view(self, real: Arrays, labels: Sequence[str] | None, explanation: Explanation) -> View | None:
         """From the real values of all outputs; None if they turn out not to be of this kind."""
 
 

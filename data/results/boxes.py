@@ -6,9 +6,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..common.values import Arrays
-from .options import Showing
-from .view import Score, score_lines
+from ..values import Arrays
+from .view import Explanation, Score, score_lines
 
 
 @dataclass(frozen=True)
@@ -42,13 +41,13 @@ class Detector:
     """The names of the corners, the classes and the scores."""
     classes: int
 
-    def view(self, real: Arrays, labels: Sequence[str] | None, showing: Showing) -> Detections:
+    def view(self, real: Arrays, labels: Sequence[str] | None, explanation: Explanation) -> Detections:
         corners, classes, scores = (real[name][0] for name in self.outputs)
         # Places that hold no detection score zero.
-        kept = [i for i in np.argsort(-scores, kind="stable") if scores[i] >= showing.least_score and scores[i]]
+        kept = [i for i in np.argsort(-scores, kind="stable") if scores[i] >= explanation.min_score and scores[i]]
         edges = np.nan_to_num(corners[:, [1, 0, 3, 2]]).clip(0, 1).tolist()
         names = ("left", "top", "right", "bottom")
         boxes = [
             Box(Score.of(int(classes[i]), labels, scores[i]), dict(zip(names, edges[i], strict=True))) for i in kept
         ]
-        return Detections(boxes, showing.least_score)
+        return Detections(boxes, explanation.min_score)

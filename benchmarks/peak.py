@@ -11,9 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from armnn.core.backends.cpu.codegen.dots import Dot
-from armnn.core.backends.cpu.codegen.target import Target, runnable_targets
 from armnn.core.backends.cpu.execution.compiler import Library
 from armnn.core.backends.cpu.kernels.kernel import Kernel, Routine
+from armnn.core.backends.cpu.targets import Target, runnable_targets
 
 STEPS = 100_000
 WORD = ctypes.c_int64

@@ -4,7 +4,7 @@ from contextlib import nullcontext
 import pytest
 
 from armnn.core.backends.cpu import backend
-from armnn.core.backends.cpu.codegen.target import runnable_targets
+from armnn.core.backends.cpu.targets import runnable_targets
 from support.cpu_cases import Cases
 from support.emulated_x86 import EMULATED, emulating_x86
 

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from armnn.core.backends.cpu.backend import CpuAcc
-from armnn.core.backends.cpu.codegen.target import TARGETS
 from armnn.core.backends.cpu.execution.compiler import build_module, target_machine
 from armnn.core.backends.cpu.lowering import lower
+from armnn.core.backends.cpu.targets import TARGETS
 from armnn.core.backends.protocol import Options
 from armnn.core.layers import (
     Activation,

@@ -17,8 +17,8 @@ import pytest
 
 import armnn
 from armnn.core.backends.cpu import backend
-from armnn.core.backends.cpu.codegen.target import TARGETS, runnable_targets
 from armnn.core.backends.cpu.execution import program
+from armnn.core.backends.cpu.targets import TARGETS, runnable_targets
 from armnn.core.backends.protocol import Options
 from armnn.core.layers import (
     Activation,

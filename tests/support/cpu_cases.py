@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import armnn
-from armnn.core.backends.cpu.codegen.target import TARGETS, runnable_targets
+from armnn.core.backends.cpu.targets import TARGETS, runnable_targets
 from armnn.core.backends.reference import evaluate
 from armnn.core.graph import Graph, Node, Origin, Tensor
 from armnn.core.layers import BatchMatMul, Weighted

@@ -13,9 +13,9 @@ from llvmlite import ir
 
 from armnn.core.backends.cpu import backend
 from armnn.core.backends.cpu.codegen.emitter import Emitter
-from armnn.core.backends.cpu.codegen.target import TARGETS, runnable_targets
 from armnn.core.backends.cpu.codegen.values import Value, gathered, joined, llvm_type
 from armnn.core.backends.cpu.execution import compiler, dispatcher
+from armnn.core.backends.cpu.targets import TARGETS, runnable_targets
 from armnn.core.tensor import FLOAT32, INT8, INT16, INT32, UINT8, UINT16, UINT32
 
 EMULATED = tuple(target for target in TARGETS if target.is_x86 and target not in runnable_targets())
@@ -113,7 +113,7 @@ def emulating_x86():
     host = runnable_targets()[0]
     machine, triple = compiler.target_machine, compiler._triple(host)
     with (
-        patch.object(backend, "runnable_targets", lambda: (*runnable_targets(), *EMULATED)),
+        patch.object(backend, "can_run", lambda target: target.is_x86),
         patch.multiple(Value, call=_call_definition, as_bfloats=lambda self: self),
         patch.multiple(
             compiler,

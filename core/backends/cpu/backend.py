@@ -7,11 +7,11 @@ from ...optimizer.folding import fold_constants
 from ...tensor import DType
 from ..fusion import fuse_into_producer
 from ..protocol import Backend, Executable, Options, usable_cores
-from .codegen.target import runnable_targets
 from .execution.program import Program
 from .lowering import lower
 from .rewrites import REWRITES
 from .rules import rules
+from .targets import can_run, find_target, runnable_targets
 
 
 class CpuAcc(Backend):
@@ -22,11 +22,7 @@ class CpuAcc(Backend):
 
     def __init__(self, options: Options) -> None:
         super().__init__(options)
-        targets = {target.name: target for target in runnable_targets()}
-        wanted = (options.cpu or next(iter(targets))).lower()
-        if wanted not in targets:
-            raise UnsupportedError(f"this CPU cannot run code for {options.cpu!r}; choose from {', '.join(targets)}")
-        self.target = targets[wanted]
+        self.target = find_target(options.cpu)
 
     def describe(self) -> str:
         return self.target.name
@@ -38,5 +34,8 @@ class CpuAcc(Backend):
         return apply_rewrites(apply_rewrites(partition, [fold_constants, *REWRITES]), [fuse_into_producer])
 
     def compile(self, partition: Graph) -> Executable:
+        if not can_run(self.target):
+            runnable = ", ".join(target.name for target in runnable_targets())
+            raise UnsupportedError(f"this CPU cannot run code for {self.options.cpu!r}; choose from {runnable}")
         # Threads beyond the cores would only take turns on them.
         return Program(lower(partition, self.target), min(self.options.threads, usable_cores()))

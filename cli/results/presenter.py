@@ -4,10 +4,10 @@ from pathlib import Path
 
 import click
 
+from ... import replacing
 from ...data.interface import Interface
 from ...data.results.result import Result
 from ...data.values import Arrays, real
-from ..common.files import replacing
 from .saving import write_arrays
 
 

@@ -5,8 +5,8 @@ from typing import IO
 
 import numpy as np
 
+from ... import replacing
 from ...data.values import Array, Arrays
-from ..common.files import replacing
 
 
 def write_arrays(path: Path, arrays: Arrays) -> None:

@@ -69,8 +69,9 @@ def test_a_full_disk_behind_standard_output():
 def test_a_run_imports_only_what_it_needs():
     prelude = "import atexit, sys; atexit.register(lambda: print(*sys.modules))"
     modules = set(finished(encoded_echo([1], np.float32), array_file(np.float32([1])), prelude=prelude).stdout.split())
-    slow = {"onnx", "PIL", "rich", "llvmlite", "numpy.random", "ai_edge_litert", "onnxruntime", "armnn.cli.diagnosis"}
-    assert "armnn.cli.results.result" in modules and not modules & slow
+    slow = {"onnx", "PIL", "rich", "llvmlite", "numpy.random", "ai_edge_litert", "onnxruntime"}
+    slow |= {"soxr", "armnn.cli.diagnosis.comparison", "armnn.cli.diagnosis.profile"}
+    assert "armnn.data.results.result" in modules and not modules & slow
 
 
 @COMMANDS

@@ -1,6 +1,5 @@
 """What the runtime asks of a backend."""
 
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,11 +8,6 @@ from typing import Self
 from ..graph import Graph, Node
 from ..tensor import Array, DType
 from .rules import Rules
-
-
-def usable_cores() -> int:
-    """How many cores this process may run on, which can be fewer than the machine has."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @dataclass(frozen=True)

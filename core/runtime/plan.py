@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral
 
-from ..backends.protocol import Backend, Options, usable_cores
+from ..backends.cores import usable_cores
+from ..backends.protocol import Backend, Options
 from ..backends.registry import find_backends
 from ..errors import UnsupportedError, within
 from ..graph import Graph

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -39,6 +40,14 @@ def test_a_gpu_is_preferred_unless_another_device_is_named(wanted, name):
 def test_an_unknown_device_is_answered_with_the_list(wanted):
     with pytest.raises(armnn.Error, match=r"0: Mali-G710 \(GPU\); 1: DSP \(accelerator\); 2: pthread-0 \(CPU\)$"):
         choose(DEVICES, wanted)
+
+
+def test_an_embedded_device_without_64_bit_integers_is_passed_over_or_refused():
+    narrow = replace(described("Vivante", "GPU"), has_int64=False)
+    assert choose([narrow, DEVICES[0]], None) == DEVICES[0]
+    for devices, wanted in [([narrow], None), ([narrow, *DEVICES], "vivante")]:
+        with pytest.raises(armnn.Error, match=r"Vivante \(GPU\) has no 64-bit integers"):
+            choose(devices, wanted)
 
 
 def test_without_pyopencl_the_next_backend_takes_over(graph, monkeypatch):

@@ -5,8 +5,9 @@ from ...graph import Graph
 from ...optimizer.driver import apply_rewrites
 from ...optimizer.folding import fold_constants
 from ...tensor import DType
+from ..cores import usable_cores
 from ..fusion import fuse_into_producer
-from ..protocol import Backend, Executable, Options, usable_cores
+from ..protocol import Backend, Executable, Options
 from .execution.program import Program
 from .lowering import lower
 from .rewrites import REWRITES

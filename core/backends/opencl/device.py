@@ -19,6 +19,8 @@ class Device:
     has_float64: bool
     divides_exactly: bool
     """Whether it can round quotients correctly. OpenCL otherwise allows them an error of 2.5 units."""
+    has_int64: bool = True
+    """The embedded profile makes `long` optional."""
     handle: Any = None
     """The driver's own object."""
 
@@ -32,11 +34,13 @@ class Device:
 
 def choose(devices: Sequence[Device], wanted: str | None) -> Device:
     """The device at a position in the list, or the first with that text in its name or kind. GPUs come first."""
-    ranked = sorted(devices, key=lambda device: (device.kind != "GPU", device.is_cpu))
+    ranked = sorted(devices, key=lambda device: (not device.has_int64, device.kind != "GPU", device.is_cpu))
     numbered = {str(position): device for position, device in enumerate(ranked)}
     text = (wanted or "0").strip().casefold()
     found = numbered.get(text) if text.isdigit() else next((d for d in ranked if text in str(d).casefold()), None)
     if found is None:
         listed = "; ".join(f"{position}: {device}" for position, device in numbered.items())
         raise UnsupportedError(f"there is no OpenCL device {wanted!r}; give --device a number or a name from {listed}")
+    if not found.has_int64:  # Exact sums and the checks of indices are made in them.
+        raise UnsupportedError(f"{found} has no 64-bit integers (cles_khr_int64); use another device or backend")
     return found

@@ -80,6 +80,7 @@ def _described(device: cl.Device) -> Device:
         max_buffer_bytes=device.max_mem_alloc_size,
         has_float64="cl_khr_fp64" in device.extensions.split(),
         divides_exactly=bool(device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT),
+        has_int64=device.profile == "FULL_PROFILE" or "cles_khr_int64" in device.extensions.split(),
         handle=device,
     )
 

@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 from armnn.core.backends.cpu.backend import CpuAcc
-from armnn.core.backends.cpu.execution.compiler import build_module, target_machine
+from armnn.core.backends.cpu.execution.compiler import build_module
 from armnn.core.backends.cpu.lowering import lower
 from armnn.core.backends.cpu.targets import TARGETS
+from armnn.core.backends.cpu.targets.machine import target_machine
 from armnn.core.backends.protocol import Options
 from armnn.core.layers import (
     Activation,
@@ -34,11 +35,14 @@ LAYERS = {
 }
 
 AVX512, AVX2, ARM = "avx512-bf16 avx512-vnni avx512", "avx2-vnni avx2", "armv8.6 armv8.2 armv8.0"
+ARMV7 = "armv7-vfpv4 armv7"
 INSTRUCTIONS = [
     # Layer, types, targets, and what an inner loop must hold.
     ("pointwise", "float32", AVX512, r"vfmadd231ps .*zmm"),
     ("pointwise", "float32", AVX2, r"vfmadd231ps .*ymm"),
     ("pointwise", "float32", ARM, r"fmla .*\.s\[3\]"),
+    ("pointwise", "float32", ARMV7, r"vmla.f32 q"),
+    ("pointwise", "int8", ARMV7, r"vmlal.s16 q"),
     ("pointwise", "int8", "avx512-bf16 avx512-vnni", r"vpdpbusd .*zmm"),
     ("pointwise", "int8", "avx512", r"vpmadd(wd|ubsw) .*zmm"),
     ("pointwise", "int8", "avx2-vnni", r"\{vex\} vpdpbusd .*ymm"),
@@ -57,6 +61,8 @@ INSTRUCTIONS = [
     ("depthwise", "int8", "avx512-bf16 avx512-vnni avx2-vnni", r"vpdpbusd "),
     ("depthwise", "int8", "armv8.6 armv8.2", r"sdot "),
     ("depthwise", "int8", "armv8.0", r"smlal2? "),
+    ("depthwise", "float32", ARMV7, r"vmla.f32 q"),
+    ("maximum", "float32", ARMV7, r"vmax.f32 q"),
     ("maximum", "float32", ARM, r"fmax .*\.4s"),
     ("maximum", "float16", "armv8.6 armv8.2", r"fmax .*\.8h"),
     ("addition", "float16", "armv8.6 armv8.2", r"fadd .*\.8h"),
@@ -67,7 +73,7 @@ INSTRUCTIONS = [
     ("sigmoid", "int8", ARM, r"tbx "),
 ]
 
-SPILL = r"[xyz]mm.*\(%rsp|\(%rsp.*[xyz]mm|\b[qdsh]\d+, \[sp"
+SPILL = r"[xyz]mm.*\(%rsp|\(%rsp.*[xyz]mm|\b[qdsh]\d+, \[sp|^v(ld|st)mia "
 ONE_LANE = r"\b(vpextr[bw]|vpinsr[bw]|umov|smov) "
 CALL = r"^(callq?|bl) "
 ONLY_IN_AVX512 = r"zmm|%k\d|mm(1[6-9]|[23]\d)|^vpdpbusd|\{1to"
@@ -85,7 +91,7 @@ def assembly(graph, target):
     plan = lower(CpuAcc(Options()).rewrite(graph), target)
     text = target_machine(target).emit_assembly(build_module([launch.routine for launch in plan.launches], target))
     kernels = re.search(r"^_?kernel0:(.*)^_?run:", text, re.DOTALL | re.MULTILINE)[1]
-    return [" ".join(re.split(r"//|# ", line)[0].split()) for line in kernels.splitlines()]
+    return [" ".join(re.split(r"//|# |@ ", line)[0].split()) for line in kernels.splitlines()]
 
 
 def inner_loops(lines):

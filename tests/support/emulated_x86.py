@@ -99,7 +99,7 @@ def _call_definition(self, name, *others, dtype=None, lanes=None):
         if name not in module.globals:
             result = llvm_type(dtype or self.dtype, lanes or self.lanes)
             function = ir.Function(module, ir.FunctionType(result, [x.ir.type for x in operands]), name)
-            builder = Emitter(function, None).builder
+            builder = Emitter(function, self.builder.target).builder
             arguments = (
                 replace(x, builder=builder, ir=given) for x, given in zip(operands, function.args, strict=True)
             )

@@ -1,12 +1,19 @@
-"""The dot products of AArch64. One load of a pixel's inputs serves several steps."""
+"""The dot products of Arm. One load of a pixel's inputs serves several steps."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
 from ....tensor import BFLOAT16, FLOAT16, INT8
-from .dots import Dot, FourBytes
+from .dots import Dot, FourBytes, OneWord
 from .values import Value, joined
+
+
+@dataclass(frozen=True)
+class Vmlal(OneWord):
+    """Armv7's, whose operands fill only half a register each."""
+
+    spare_registers = 0
 
 
 @dataclass(frozen=True)

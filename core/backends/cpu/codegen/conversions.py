@@ -19,6 +19,7 @@ from ....tensor import (
     DType,
     Encoding,
 )
+from .functions import nearest
 from .target import Target
 from .values import Value, joined
 
@@ -46,7 +47,7 @@ def round_steps(target: Target, steps: Value, encoding: Encoding, fits_int32: bo
         # x86 converts NaN and all that overflows to the lowest integer, which is wrong only for large values.
         return _pack_bytes(target, steps if fits_int32 else steps.at_most(2**20), dtype, zero_point)
     if dtype.itemsize > 2:
-        moved = steps.intrinsic("roundeven").astype(FLOAT64) + zero_point
+        moved = nearest(steps).astype(FLOAT64) + zero_point
         return cast(target, moved.like(limits.min).at_least(moved), dtype)
     if target.architecture == "aarch64":
         return _narrow_saturating(steps if fits_int32 else steps.like(-(2**20)).at_least(steps), dtype, zero_point)
@@ -113,20 +114,17 @@ def held_as(target: Target, x: Value, dtype: DType) -> Value:
     return (x ^ -128).view(dtype) if {x.dtype, dtype} == {INT8, UINT8} else cast(target, x, dtype)
 
 
-def _converts_halves(target: Target) -> bool:
-    return target.has("f16c") or target.architecture == "aarch64"
-
-
 def _widen_float(target: Target, x: Value) -> Value:
     if x.dtype == BFLOAT16:
         return (x.view(UINT16).astype(UINT32) << 16).view(FLOAT32)
     if x.dtype != FLOAT16:
         return x
-    if _converts_halves(target):
+    if target.converts_halves:
         return x.astype(FLOAT32)
     bits = x.view(UINT16).astype(UINT32)
-    # Moved into place, the exponent's bias is 112 short; a multiplication mends that for subnormals too.
-    size = ((bits & 0x7FFF) << 13).view(FLOAT32) * 2.0**112
+    # Moved into place, the exponent's bias is 112 short. No float32 here is subnormal, since some CPUs flush those.
+    moved = (((bits & 0x7FFF) << 13) + (112 << 23)).view(FLOAT32)
+    size = (moved < 2.0**-14).select(moved * 2 - 2.0**-14, moved)
     size_bits = (size >= 2.0**16).select(size.view(UINT32) | 0x7F800000, size.view(UINT32))
     return (size_bits | (bits & 0x8000) << 16).view(FLOAT32)
 
@@ -137,10 +135,12 @@ def _narrow_float(target: Target, x: Value, dtype: DType) -> Value:
     if dtype == BFLOAT16:
         narrow = x.compare("!=", x).select(0x7FC0, (bits + 0x7FFF + (bits >> 16 & 1)) >> 16)
         return narrow.astype(UINT16).view(dtype)
-    if _converts_halves(target):
+    if target.converts_halves:
         return x.astype(FLOAT16)
     size = abs(x).at_most(2.0**16)
     # Adding 2**13 times the value's own power of two rounds away the bits that float16 lacks.
     shifter = (size.at_least(2.0**-14).view(UINT32) & 0x7F800000).view(FLOAT32) * 2.0**13
-    narrow = x.compare("!=", x).select(0x7E00, ((size + shifter - shifter) * 2.0**-112).view(UINT32) >> 13)
+    # The sum's low bits count steps of the result, where 1024 is the implied one that carries into the exponent.
+    steps = (size + shifter).view(UINT32) - shifter.view(UINT32)
+    narrow = x.compare("!=", x).select(0x7E00, (shifter.view(UINT32) >> 13) - (126 << 10) + steps)
     return (narrow | bits >> 16 & 0x8000).astype(UINT16).view(dtype)

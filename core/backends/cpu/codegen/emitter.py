@@ -58,6 +58,9 @@ class Variable:
 class _Appender(ir.IRBuilder):  # type: ignore[misc]
     """Always appends to its block, so that a phi node may be put at the block's start meanwhile."""
 
+    target: Target
+    """For the few operations on values that differ by CPU."""
+
     def _insert(self, instruction: Any) -> None:
         self.block.instructions.append(instruction)
 
@@ -68,6 +71,7 @@ class Emitter:
     def __init__(self, function: Any, target: Target) -> None:
         self.function, self.target = function, target
         self.builder = _Appender(function.append_basic_block())
+        self.builder.target = target
         self._regions: list[_Region] = []
 
     def constant(self, number: float, dtype: DType = INT64, lanes: int = 0) -> Value:

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from ....tensor import FLOAT32, INT32
 from .values import Value, gathered
 
@@ -32,6 +34,27 @@ def library(name: str, *operands: Value) -> Value:
     name += "f" * (operands[0].dtype == FLOAT32)
     lanes = ([operand.lane(lane) for operand in operands] for lane in range(operands[0].lanes))
     return gathered([first.call(name, *others) for first, *others in lanes])
+
+
+def nearest(x: Value) -> Value:
+    """The nearest whole number, with ties to even. Lacking an instruction, LLVM calls what few C libraries have."""
+    if x.builder.target.rounds_floats:
+        return x.intrinsic("roundeven")
+    # From here up every float is whole, so the sum rounds the fraction away.
+    all_whole = 2.0 ** np.finfo(x.dtype).nmant
+    size = abs(x)
+    return (size < all_whole).select(size + all_whole - all_whole, size).intrinsic("copysign", x)
+
+
+def floor(x: Value) -> Value:
+    if x.builder.target.rounds_floats:
+        return x.intrinsic("floor")
+    whole = nearest(x)
+    return (whole > x).select(whole - 1, whole)
+
+
+def ceil(x: Value) -> Value:
+    return x.intrinsic("ceil") if x.builder.target.rounds_floats else -floor(-x)
 
 
 def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:

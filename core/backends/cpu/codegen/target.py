@@ -23,6 +23,8 @@ class Target:
     """The CPU whose timings order the instructions. On Arm, LLVM's generic one loads so early that it spills."""
     cache_bytes: int = 2**19
     """The second-level cache that a core usually has to itself, or its share of a common one."""
+    system: str = ""
+    """The rest of LLVM's triple, for code that runs elsewhere than in this process."""
 
     def has(self, feature: str) -> bool:
         return feature in self.features
@@ -30,6 +32,28 @@ class Target:
     @property
     def is_x86(self) -> bool:
         return self.architecture == "x86_64"
+
+    @property
+    def is_32_bit(self) -> bool:
+        return self.architecture.startswith(("armv", "thumb"))
+
+    @property
+    def has_neon(self) -> bool:
+        return self.architecture == "aarch64" or self.has("neon")
+
+    @property
+    def flushes_subnormals(self) -> bool:
+        """Whether its vector arithmetic takes float32 values below 2**-126 for zero."""
+        return self.is_32_bit
+
+    @property
+    def rounds_floats(self) -> bool:
+        """Whether it has instructions for floor, ceiling and the nearest whole number."""
+        return self.architecture == "aarch64" or self.has("sse4.1")
+
+    @property
+    def converts_halves(self) -> bool:
+        return self.architecture == "aarch64" or self.has("f16c") or self.has("fp16")
 
     @property
     def multiplies_by_lane(self) -> bool:

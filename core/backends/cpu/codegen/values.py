@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 from llvmlite import ir
 
-from ....tensor import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, DType
+from ....tensor import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, UINT32, DType
 
 Operand: TypeAlias = "Value | float"
 
@@ -118,7 +118,9 @@ class Value:
         return self._binary(other, "fdiv", "sdiv", "udiv")
 
     def __floordiv__(self, other: int) -> Value:
-        """For integers that are not negative."""
+        """For indices, which are not negative. On a 32-bit CPU they fit a register, which spares a library call."""
+        if self.dtype == INT64 and self.builder.target.is_32_bit:
+            return (self.astype(UINT32) // other).astype(INT64)
         return self._binary(other, "", "udiv")
 
     def __mod__(self, other: Operand) -> Value:
@@ -193,7 +195,7 @@ class Value:
     @property
     def has_extremes(self) -> bool:
         """Whether `extreme` is one instruction. For floats, x86 has only one that chooses by a comparison."""
-        return not self.is_float or self.builder.module.triple.startswith("aarch64")
+        return not self.is_float or self.builder.target.has_neon
 
     def extreme(self, name: str, other: Operand) -> Value:
         """The "max" or the "min", which is NaN if either is."""

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ..codegen.target import Target
-from .instruction_sets import ARMV8_0, ARMV8_2, ARMV8_6
+from .instruction_sets import ARMV7, ARMV7_VFPV4, ARMV8_0, ARMV8_2, ARMV8_6
 
 
 def _core(name: str, instruction_set: Target, cache_kib: int, in_order: bool = False) -> Target:
@@ -16,6 +16,11 @@ def _core(name: str, instruction_set: Target, cache_kib: int, in_order: bool = F
 
 
 CORES = (
+    _core("cortex-a8", ARMV7, 256, in_order=True),
+    _core("cortex-a9", ARMV7, 256),
+    _core("cortex-a7", ARMV7_VFPV4, 128, in_order=True),
+    _core("cortex-a15", ARMV7_VFPV4, 512),
+    _core("cortex-a17", ARMV7_VFPV4, 256),
     _core("cortex-a35", ARMV8_0, 128, in_order=True),
     _core("cortex-a53", ARMV8_0, 128, in_order=True),
     _core("cortex-a57", ARMV8_0, 512),
@@ -46,10 +51,13 @@ CORES = (
 )
 
 BOARDS = {
+    "raspberry-pi-2": "cortex-a7",
     "raspberry-pi-3": "cortex-a53",
     "raspberry-pi-4": "cortex-a72",
     "raspberry-pi-5": "cortex-a76",
     "raspberry-pi-zero-2": "cortex-a53",
+    "beaglebone-black": "cortex-a8",
+    "stm32mp1": "cortex-a7",
     "jetson-nano": "cortex-a57",
     "jetson-orin": "cortex-a78",
     "imx8m": "cortex-a53",

@@ -20,6 +20,7 @@ LINUX_CAPABILITIES = {
         "i8mm": (_AT_HWCAP2, 13),
         "bf16": (_AT_HWCAP2, 14),
     },
+    "armv7": {"neon": (_AT_HWCAP, 12), "fp16": (_AT_HWCAP, 16), "vfp4": (_AT_HWCAP, 16), "hwdiv-arm": (_AT_HWCAP, 17)},
 }
 """Which entry of Linux's auxiliary vector announces each feature, and in which bit."""
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ..codegen.arm import Bfdot, Bfmmla, Halves, Sdot, Smmla
+from ..codegen.arm import Bfdot, Bfmmla, Halves, Sdot, Smmla, Vmlal
 from ..codegen.target import Target
 from ..codegen.x86 import Vdpbf16ps, Vpdpbusd, Vpmaddubsw, Vpmaddwd, VpmaddwdOfBytes
 
@@ -30,6 +30,17 @@ AVX512 = replace(
 AVX512_VNNI = replace(_extended(AVX512, "avx512-vnni", "avx512vnni"), byte_dots=(Vpdpbusd(),))
 AVX512_BF16 = replace(_extended(AVX512_VNNI, "avx512-bf16", "avx512bf16"), narrow_float_dots=(Vdpbf16ps(),))
 
+ARMV7 = Target(
+    "armv7",
+    "armv7",
+    ("neon",),
+    registers=15,  # LLVM spills a tile that takes all 16.
+    byte_dots=(Vmlal(),),
+    cache_bytes=2**18,
+    system="unknown-linux-gnueabihf",
+)
+ARMV7_VFPV4 = _extended(ARMV7, "armv7-vfpv4", "fp16", "vfp4", "hwdiv-arm")
+
 ARMV8_0 = Target("armv8.0", "aarch64", registers=32, tuned_for="cortex-a72")
 ARMV8_2 = replace(
     _extended(ARMV8_0, "armv8.2", "dotprod", "fullfp16"),
@@ -43,5 +54,5 @@ ARMV8_6 = replace(
     narrow_float_dots=(Bfmmla(), Bfdot(), Halves()),
 )
 
-TARGETS = (AVX512_BF16, AVX512_VNNI, AVX512, AVX2_VNNI, AVX2, ARMV8_6, ARMV8_2, ARMV8_0)
+TARGETS = (AVX512_BF16, AVX512_VNNI, AVX512, AVX2_VNNI, AVX2, ARMV8_6, ARMV8_2, ARMV8_0, ARMV7_VFPV4, ARMV7)
 """Best first. Any other CPU gets LLVM's portable vectors."""

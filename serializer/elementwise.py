@@ -115,6 +115,8 @@ def cast(layer: layers.Cast, node: Node, out: Emitter) -> Tensor:
         return x
     if (x.info.dtype, dtype) == (FLOAT16, FLOAT32):
         return out.add(layers.Dequantize(), x)
+    if x.info.dtype == dtype and dtype in QUANTIZED and not node.output.info.is_per_axis:
+        return out.store("Cast")  # It only gives the stored values another meaning.
     is_widening = x.info.dtype in QUANTIZED and dtype in INTEGERS and np.can_cast(x.info.dtype, dtype)
     need(dtype in FLOAT or is_widening, f"it casts {x.info.dtype} to {dtype} by other rules")
     need(not (x.info.is_per_axis or node.output.info.is_per_axis), "it does not take per-axis quantization")
@@ -144,7 +146,9 @@ def dequantize(layer: layers.Dequantize, node: Node, out: Emitter) -> Tensor:
 @writes(layers.Softmax, layers.LogSoftmax)
 def softmax(layer: layers.Softmax | layers.LogSoftmax, node: Node, out: Emitter) -> Tensor:
     (x,), last = node.inputs, node.output.info.rank - 1
-    out.takes(REAL if isinstance(layer, layers.Softmax) or not out.release.is_old else FLOAT)
+    if isinstance(layer, layers.LogSoftmax) and x.info.quantization:
+        return out.convert(out.add(layer, out.convert(x, Encoding(FLOAT32))), node.output.info.encoding)
+    out.takes(REAL)
     if isinstance(layer, layers.Softmax) and x.info.dtype == UINT8:
         is_standard = node.output.info.quantization == Quantization.of(1 / 256)
         need(is_standard, "Arm NN forces a uint8 result to scale 1/256 and zero point 0")

@@ -1,6 +1,6 @@
 """What a layer's writer works with, and the register of writers."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -10,8 +10,7 @@ from ..core.errors import UnsupportedError
 from ..core.graph import Node, Tensor
 from ..core.layers import Builder, Layer
 from ..core.optimizer.folding import value_of
-from ..core.tensor import BOOL, FLOAT16, FLOAT32, INT8, INT16, INT32, UINT8, DType, TensorInfo
-from ..schemas.conventions import OLD_BINARY_LAYERS
+from ..core.tensor import FLOAT16, FLOAT32, INT8, INT16, UINT8, DType, TensorInfo
 from ..schemas.generated import UNIONS
 from .releases import Release
 
@@ -21,8 +20,6 @@ MAX_PIECES = 256
 FLOAT = (FLOAT16, FLOAT32)
 QUANTIZED = (UINT8, INT8, INT16)
 REAL = FLOAT + QUANTIZED
-
-_OLD_LAYERS_ON_INT32 = (*OLD_BINARY_LAYERS, "ArgMinMax", "Comparison", "Fill", "Gather", "Reshape")
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +42,8 @@ class Emitter(Builder):
 
     node: Node
     release: Release
+    read: Container[Tensor] = ()
+    """The tensors that a layer or an output of the model reads."""
 
     def store(self, table: str, descriptor: Mapping[str, Any] | None = None, **others: Any) -> Tensor:
         """As `store_many`, for a layer with one output."""
@@ -67,8 +66,8 @@ class Emitter(Builder):
             need(value not in self.release.lacks, f"there is no {value}")
         for info in (*(tensor.info for tensor in inputs), *infos):
             self._check(info)
-        if self.release.is_old and inputs and (dtype := inputs[0].info.dtype) in (INT32, BOOL):
-            need(dtype == INT32 and table in _OLD_LAYERS_ON_INT32, f"{table} does not take {dtype}")
+        if inputs and (fault := self.release.type_fault(table, inputs[0].info)):
+            raise UnsupportedError(fault)
         if descriptor is not None:
             fields["descriptor"] = descriptor
         return self.add_many(Stored(table, fields, infos), *inputs)

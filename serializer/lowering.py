@@ -29,10 +29,12 @@ class _Lowering:
     def __init__(self, release: Release) -> None:
         self.release = release
         self.lowered: dict[Tensor, Tensor] = {}
+        self.read: set[Tensor] = set()
         self.obstacles: dict[Node, Obstacle] = {}
         self.unsupported: list[Obstacle] = []
 
     def run(self, graph: Graph) -> Lowered:
+        self.read.update(graph.outputs.values(), *(node.inputs for node in graph.nodes))
         for node in graph.nodes:
             with within(repr(node)):
                 self._record(node, self._node(node))
@@ -77,18 +79,32 @@ class _Lowering:
     def _translated(self, node: Node) -> Sequence[Tensor]:
         layer = node.layer
         if isinstance(layer, Stored):
-            return node.with_inputs(self._inputs(node)).outputs
+            return self._connected(layer, node)
         if type(layer) not in WRITERS:
             if isinstance(layer, Composite):
                 return self._expanded(node)
             raise UnsupportedError(f"there is no {layer.kind}")
         try:
-            results = WRITERS[type(layer)](layer, node, Emitter(node.origin, node=node, release=self.release))
+            out = Emitter(node.origin, node=node, release=self.release, read=self.read)
+            results = WRITERS[type(layer)](layer, node, out)
             return self._parts(node, [results] if isinstance(results, Tensor) else results)
         except UnsupportedError as error:
             if not isinstance(layer, Composite):
                 raise
             return self._expanded(node, f"{error}, and ")
+
+    def _connected(self, layer: Stored, node: Node) -> Sequence[Tensor]:
+        """Only now is it known which inputs are constants, each of which is a layer in the file."""
+        inputs = self._inputs(node)
+        for tensor in inputs:
+            if fault := self._constant_fault(tensor):
+                raise UnsupportedError(fault)
+        if layer.table == "Transpose" and not self.release.heeds_all_fields:
+            inputs = [movement.fenced(inputs[0], Emitter(node.origin, node=node, release=self.release))]
+        return node.with_inputs(inputs).outputs
+
+    def _constant_fault(self, tensor: Tensor) -> str | None:
+        return None if tensor.value is None else self.release.type_fault("Constant", tensor.info)
 
     def _expanded(self, node: Node, context: str = "") -> Sequence[Tensor]:
         try:
@@ -98,7 +114,10 @@ class _Lowering:
 
     def _parts(self, node: Node, results: Sequence[Tensor]) -> list[Tensor]:
         """Lowers what stands for a node: all of it, or else none."""
-        for part in ancestors(results, set(node.inputs).__contains__):
+        parts = list(ancestors(results, set(node.inputs).__contains__))
+        self.read.update(result for result, output in zip(results, node.outputs, strict=True) if output in self.read)
+        self.read.update(*(part.inputs for part in parts))
+        for part in parts:
             self._record(part, self._folded(part) or self._translated(part))
         return [self.lowered.get(tensor, tensor) for tensor in results]
 
@@ -118,7 +137,7 @@ class _Lowering:
     def _result(self, tensor: Tensor) -> Tensor:
         """Arm NN would pass on an input or a constant under the type that only approximates its own."""
         tensor = self.lowered.get(tensor, tensor)
-        if tensor.producer or not (fault := self.release.fault(tensor.info)):
+        if tensor.producer or not (fault := self.release.fault(tensor.info) or self._constant_fault(tensor)):
             return tensor
         return self._own(Node(Cast(tensor.info.encoding), [tensor]), fault)[0]
 

@@ -10,7 +10,7 @@ from ..core.graph import Node, Tensor
 from ..core.layers import PaddingMode, ScatterFunction
 from ..core.optimizer.folding import value_of
 from ..core.tensor import FLOAT32, INT32, Encoding, Shape
-from .emitter import FLOAT, MAX_PIECES, REAL, Emitter, as_float32, need, need_alike, writes
+from .emitter import FLOAT, MAX_PIECES, REAL, Emitter, Stored, as_float32, need, need_alike, writes
 
 _NUMBERS = (INT32, *REAL)
 
@@ -31,6 +31,14 @@ def reshape(layer: layers.Reshape, node: Node, out: Emitter) -> Tensor:
 @writes(layers.Transpose)
 def transpose(layer: layers.Transpose, node: Node, out: Emitter) -> Tensor:
     return out.store("Transpose", {"dimMappings": layer.permutation or (0,)})
+
+
+def fenced(x: Tensor, out: Emitter) -> Tensor:
+    """20.08 moves a Transpose above these layers, and may then run them before it. An idle Reshape holds it back."""
+    producer = x.producer and x.producer.layer
+    if isinstance(producer, Stored) and producer.table in ("Activation", "Addition", "Floor", "Multiplication"):
+        return out.store("Reshape", {"targetShape": x.shape or (1,)}, inputs=[x], outputs=[x.info])
+    return x
 
 
 @writes(layers.Slice)

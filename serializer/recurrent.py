@@ -1,6 +1,7 @@
 """Our two LSTM layers as Arm NN's four."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,12 @@ def lstm(layer: Lstm, node: Node, out: Emitter) -> Sequence[Tensor]:
     data, (result, state, cell) = node.inputs[:3], (tensor.info for tensor in node.outputs)
     need_alike((FLOAT32,), *node.inputs)
     need(layer.activation is not LstmActivation.RELU_1_TO_1, "there is no such activation")
+    if result.rank == 3:
+        need(
+            not any(tensor in out.read for tensor in node.outputs[1:]), "Arm NN does not give a sequence's last states"
+        )
+        if not layer.time_major and 1 not in result.shape[:2]:
+            return _time_first(layer, node, out)
     parameters, descriptor = _parameters(layer, node, out), _features(layer)
     descriptor |= {"activationFunc": layer.activation.value}
     descriptor |= {"clippingThresCell": layer.cell_clip, "clippingThresProj": layer.projection_clip}
@@ -48,6 +55,13 @@ def lstm(layer: Lstm, node: Node, out: Emitter) -> Sequence[Tensor]:
         kind, outputs = "Lstm", [scratch, state, cell, result]
     *_, new_state, new_cell, new_result = out.store_many(kind, descriptor, data, outputs, inputParams=parameters)
     return new_result, new_state, new_cell
+
+
+def _time_first(layer: Lstm, node: Node, out: Emitter) -> Sequence[Tensor]:
+    """Arm NN would swap these axes of the input in place, and so spoil it for any other layer that reads it."""
+    x, *others = node.inputs
+    result, *states = out.add_many(replace(layer, time_major=True), out.transpose(x, (1, 0, 2)), *others)
+    return out.transpose(result, (1, 0, 2)), *states
 
 
 @writes(QLstm)

@@ -7,6 +7,16 @@ from ..core.tensor import BOOL, FLOAT16, FLOAT32, INT8, INT16, INT32, INT64, UIN
 
 MAX_RANK = 5
 
+# The few layers that Arm NN's reference backend runs on these types. No more is assumed of 24.11 than of 23.08.
+_OLD_ARITHMETIC = ("Addition", "Subtraction", "Multiplication", "Division", "Maximum", "Minimum")
+_OLD_ON_INT32 = (*_OLD_ARITHMETIC, "ArgMinMax", "Comparison", "Constant", "Fill", "Gather", "Reshape")
+_OLD_LAYERS_BY_TYPE = {INT32: _OLD_ON_INT32, BOOL: (), INT64: ()}
+_LAYERS_BY_TYPE = {
+    INT32: (*_OLD_ON_INT32, "Cast", "Concat", "ElementwiseBinary", "GatherNd", "ScatterNd", "Slice", "Tile"),
+    BOOL: ("Comparison", "ElementwiseUnary", "LogicalBinary", "Reshape"),
+    INT64: (),
+}
+
 
 @dataclass(frozen=True)
 class Obstacle:
@@ -35,6 +45,15 @@ class Release:
     def heeds_all_fields(self) -> bool:
         """20.08 ignores the axis of Softmax and Gather, the mode of Pad and the value of Fill, and misreads L2."""
         return self.is_named and not self.is_old
+
+    def type_fault(self, table: str, data: TensorInfo) -> str | None:
+        """Why this layer of the file does not run on such data, if it does not."""
+        layers = (_OLD_LAYERS_BY_TYPE if self.is_old else _LAYERS_BY_TYPE).get(data.dtype)
+        if layers is not None and table not in layers:
+            return f"{table} does not take {data.dtype}"
+        if data.is_per_axis and table != "Constant":
+            return f"{table} does not take data with per-axis quantization"
+        return None
 
     def fault(self, info: TensorInfo) -> str | None:
         """Why it has no such tensor, if it has not."""

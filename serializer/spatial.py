@@ -129,15 +129,24 @@ def fully_connected(layer: layers.FullyConnected, node: Node, out: Emitter) -> T
         need(x.info.size, "a tensor is empty")
         rows = out.add(layer, out.reshape(x, (-1, x.shape[-1])), *parameters, into=result.info.encoding)
         return out.reshape(rows, result.shape)
-    need(not (out.release.is_old and parameters[0].info.is_per_axis), "it does not take per-axis quantization")
+    if x.info.quantization and (parameters[0].info.is_per_axis or parameters[0].info.dtype != x.info.dtype):
+        return _as_convolution(node, out)
     descriptor = {"transposeWeightsMatrix": True, "constantWeights": all(p.is_static for p in parameters)}
     return _store_weighted(out, descriptor, *_operands(node, out))
+
+
+def _as_convolution(node: Node, out: Emitter) -> Tensor:
+    """Unlike FullyConnected, it takes weights of another type than the data's, and a scale for each channel."""
+    (x, weights, *bias), result = node.inputs, node.output
+    filters = _rearranged(weights, value_of(out.constant(weights, "weights"))[:, None, None], 0)
+    row = out.reshape(x, (1, 1, *x.shape))
+    return out.reshape(out.add(layers.Convolution2d(), row, filters, *bias, into=result.info.encoding), result.shape)
 
 
 @writes(layers.BatchMatMul)
 def batch_matmul(layer: layers.BatchMatMul, node: Node, out: Emitter) -> Tensor:
     x, y = node.inputs
-    if y.is_static and y.info.rank == 2 and (out.release.is_old or y.info.is_per_axis):
+    if y.is_static and y.info.rank == 2 and (out.release.is_old or y.info.is_per_axis or y.info.dtype != x.info.dtype):
         return out.add(layers.FullyConnected(), x, _rearranged(y, value_of(y).T, 0), into=node.output.info.encoding)
     out.takes(REAL, y)
     rank = node.output.info.rank

@@ -10,7 +10,7 @@ from armnn.parsers.armnn.operation import READERS
 from armnn.schemas.generated import ENUMS
 from armnn.serializer.tensors import constant_table
 from support.armnn_cases import ENCODINGS, Maker, lstm_parameters, lstm_shapes
-from support.armnn_files import assert_agree, needs_arm_nn, one_layer_file, random_arguments, run_on_arm_nn
+from support.armnn_files import assert_agree, one_layer_file, random_arguments, run_on_arm_nn
 from support.graphs import assert_same, constant, kinds, quantized, random_constant, run, variable
 
 NCHW = {"dataLayout": "NCHW"}
@@ -148,7 +148,6 @@ def agree_on(path, rng):
     assert_agree(graph, run(graph, arguments, "CpuRef"), run_on_arm_nn(path, graph, arguments, path.parent))
 
 
-@needs_arm_nn
 @pytest.mark.parametrize("encoding", ["float32", "float16", "uint8", "int8", "int16"])
 @pytest.mark.parametrize("form", OLD_FORMS)
 def test_old_forms_agree_with_arm_nn(form, encoding, rng, tmp_path):
@@ -158,7 +157,6 @@ def test_old_forms_agree_with_arm_nn(form, encoding, rng, tmp_path):
     agree_on(one_layer_file(tmp_path, table, *ends, descriptor, **inline[0](m) if inline else {}), rng)
 
 
-@needs_arm_nn
 @pytest.mark.parametrize(
     ("table", "inputs", "output", "descriptor"),
     [

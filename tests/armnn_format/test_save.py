@@ -92,7 +92,7 @@ def test_saving_through_a_link_keeps_the_link(tmp_path):
         ("Softmax inner", "float32", "23.08", ["Softmax"]),
         ("Softmax inner", "float32", None, ["Transpose", "Softmax", "Transpose"]),
         ("Pad Reflect", "uint8", "23.08", ["Pad"]),
-        ("Lstm sequence", "float32", None, ["UnidirectionalSequenceLstm"]),
+        ("Lstm results", "float32", None, ["UnidirectionalSequenceLstm"]),
         ("QLstm", "uint8", "20.08", ["QuantizedLstm"]),
         ("QLstm projected", "int8", "20.08", ["QLstm"]),
         ("Convolution3d", "int8", None, ["Constant", "Constant", "Convolution3d"]),

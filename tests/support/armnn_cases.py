@@ -45,13 +45,15 @@ class Maker:
         node = Node(layer, inputs or [self.x(*IMAGE)], into or None, Origin("tested", ("SOURCE",)))
         return graph_of([tensor for tensor in node.inputs if tensor.value is None], node.outputs)
 
-    def weighted(self, layer, shape, weight_shape, per_axis=False, has_bias=True):
+    def weighted(self, layer, shape, weight_shape, per_axis=False, has_bias=True, other_sign=False):
         channels, dtype = weight_shape[layer.channel_axis], self.encoding.dtype
         encoding = self.encoding
         if per_axis and encoding.quantization:
             encoding = quantized(
                 np.int8, self.rng.uniform(1, 3, channels) / 1000, 0, layer.channel_axis % len(weight_shape)
             )
+        elif other_sign and encoding.quantization:
+            encoding = quantized(np.uint8, 0.002, 130) if dtype == np.int8 else quantized(np.int8, 0.002)
         elif encoding.quantization:
             encoding = quantized(dtype, encoding.quantization.scales[0] / 8, encoding.quantization.zero_points[0])
         bias = random_constant(self.rng, (channels,), dtype if dtype.kind == "f" else np.int32)
@@ -81,6 +83,23 @@ def lstm(m, steps=(), options=None, **features):
     shapes, outputs = lstm_shapes(lstm_parameters(**features))
     layer = L.Lstm(tuple(shapes), **options or {})
     return m.graph(layer, m.x(2, *steps, 5), m.x(2, outputs), m.x(2, 4), *(m.fixed(*s) for s in shapes.values()))
+
+
+def lstm_results(m, count, **options):
+    """Of several LSTMs that read one sequence. Nothing reads their states."""
+    shapes, outputs = lstm_shapes(lstm_parameters(projection=True))
+    layer = L.Lstm(tuple(shapes), **options)
+    data = [m.x(3, 3, 5), m.x(3, outputs), m.x(3, 4)]
+    results = [build.add_many(layer, *data, *(m.fixed(*s) for s in shapes.values()))[0] for _ in range(count)]
+    return graph_of(data, results)
+
+
+def relabelled(m):
+    """As at the ends of an ONNX model whose inputs and outputs are quantized."""
+    plain = Encoding(m.encoding.dtype)
+    x = variable(IMAGE, plain)
+    rectified = build.add(L.Activation.clamp(0), build.add(L.Cast(m.encoding), x))
+    return graph_of(x, [rectified, build.add(L.Cast(plain), rectified)])
 
 
 def quantized_lstm(m, steps=(), options=None, has_bias=True, **features):
@@ -123,6 +142,12 @@ def several_outputs(m):
     x = m.x(2, 6)
     parts = build.split(x, 1, [1, 2, 3])
     return Graph({"x": x}, {"c": parts[2], "a": parts[0], "b": parts[1], "again": parts[0], "through": x})
+
+
+def transposed_twice(m):
+    x, order = m.x(*IMAGE), (0, 3, 1, 2)
+    first = build.transpose(build.add(L.Activation.clamp(0), x), order)
+    return graph_of(x, [first, build.add(L.Activation.clamp(-1), build.transpose(build.transpose(x, order), order))])
 
 
 def indices(*values, dtype=np.int32):
@@ -240,6 +265,21 @@ CASES = {
     ),
     "FullyConnected": lambda m: m.weighted(L.FullyConnected(), (2, 3, 5), (4, 5)),
     "FullyConnected per axis": lambda m: m.weighted(L.FullyConnected(), (2, 5), (4, 5), per_axis=True),
+    **{
+        f"{name} by the other sign": lambda m, operands=operands: m.weighted(*operands, other_sign=True)
+        for name, operands in {
+            "Convolution": (L.Convolution2d(), IMAGE, (3, 2, 3, 4)),
+            "Convolution3d": (L.Convolution3d(**WINDOW_3D), VOLUME, (3, 2, 1, 3, 2)),
+            "Depthwise": (L.DepthwiseConvolution2d(), IMAGE, (1, 2, 3, 4)),
+            "Transposed": (L.TransposeConvolution2d(**WINDOW), (1, 3, 4, 2), (3, 2, 3, 2)),
+            "FullyConnected": (L.FullyConnected(), (2, 3, 5), (4, 5)),
+            "MatMul": (L.BatchMatMul(), (3, 4), (4, 2), False, False),
+        }.items()
+    },
+    "MatMul per axis": lambda m: m.weighted(L.BatchMatMul(), (3, 4), (4, 2), per_axis=True, has_bias=False),
+    "FullyConnected by an input": lambda m: m.graph(L.FullyConnected(), m.x(2, 5), m.x(4, 5)),
+    "relabelled": relabelled,
+    "And with a constant": lambda m: m.graph(L.LogicalBinary(L.LogicalOperation.AND), m.x(2, 4), m.fixed(4)),
     "MatMul": lambda m: m.graph(L.BatchMatMul(), m.x(2, 1, 3, 4), m.x(3, 4, 2)),
     "MatMul by a constant": lambda m: m.weighted(L.BatchMatMul(), (3, 4), (4, 2), has_bias=False),
     "Pooling3d": lambda m: m.graph(L.Pooling3d(AVERAGE, (2, 2, 3), **WINDOW_3D), m.x(*VOLUME)),
@@ -260,6 +300,8 @@ CASES = {
     "Lstm coupled": lambda m: lstm(m, (), {"activation": L.LstmActivation.RELU_6}, cifg=True, peephole=True),
     "Lstm sequence": lambda m: lstm(m, (3,), projection=True),
     "Lstm time first": lambda m: lstm(m, (2,), {"time_major": True}, cifg=True),
+    "Lstm results": lambda m: lstm_results(m, 1, time_major=True),
+    "Lstm twice on one input": lambda m: lstm_results(m, 2),
     "QLstm": quantized_lstm,
     "QLstm with peepholes": lambda m: quantized_lstm(m, has_bias=False, peephole=True),
     "QLstm normalized": lambda m: quantized_lstm(m, (), NORMALIZED, cifg=True, norm=True),
@@ -274,6 +316,7 @@ CASES = {
     "SplitComplex": lambda m: m.graph(L.SplitComplex(), variable((4,), COMPLEX64)),
     "If": branches,
     "While": loop,
+    "transposed on two paths": transposed_twice,
     "several outputs": several_outputs,
     "constant output": lambda m: graph_of([], [m.fixed(2, 3)]),
 }

@@ -17,23 +17,27 @@ from armnn.serializer.releases import find_release
 from armnn.serializer.tables import file_content
 from support.graphs import assert_same, graph_of, random_array
 
-needs_arm_nn = pytest.mark.skipif(
-    not os.environ.get("ARMNN_ORACLE"), reason="set ARMNN_ORACLE to a driver of Arm NN 20.08 (see docs/format.md)"
-)
+REAL_RELEASES = ("20.08", "23.08")
+
+
+def driver_of(release):
+    """The program that runs files on that release of the real library. The test skips without it."""
+    variable = f"ARMNN_ORACLE_{release.replace('.', '_')}"
+    return os.environ.get(variable) or pytest.skip(f"set {variable} to a driver of Arm NN (see docs/format.md)")
 
 
 class Refused(Exception):
     """Arm NN would not load or run the file."""
 
 
-def run_on_arm_nn(path, graph, arguments, folder):
+def run_on_arm_nn(path, graph, arguments, folder, release="20.08"):
     """The outputs of the file, whose ends are those of this graph."""
     bindings = []
     for index, (name, array) in enumerate(zip(graph.inputs, arguments, strict=False)):
         array.tofile(folder / f"in{index}")
         bindings.append(f"in:{name}={folder}/in{index}")
     bindings += [f"out:{name}={folder}/out{index}" for index, name in enumerate(graph.outputs)]
-    result = subprocess.run([os.environ["ARMNN_ORACLE"], "run", path, *bindings], capture_output=True, timeout=60)
+    result = subprocess.run([driver_of(release), "run", path, *bindings], capture_output=True, timeout=60)
     if result.returncode:
         raise Refused(f"status {result.returncode}: {(result.stdout + result.stderr).decode(errors='replace')}")
     outputs = enumerate(graph.outputs.values())

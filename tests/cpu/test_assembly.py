@@ -28,6 +28,7 @@ from support.cpu_cases import SCHEMES, Cases, target_named
 LAYERS = {
     "pointwise": lambda cases, x, scheme: cases.weighted(Convolution2d(), x, (96, 1, 1, 64), scheme),
     "classifier": lambda cases, x, scheme: cases.weighted(FullyConnected(), x, (96, x.shape[-1]), scheme),
+    "wide": lambda cases, x, scheme: cases.weighted(Convolution2d(), x, (96, 3, 5, 64), scheme),
     "depthwise": lambda cases, x, scheme: cases.weighted(DepthwiseConvolution2d(), x, (1, 3, 3, 64), scheme),
     "maximum": lambda cases, x, _: cases.add(Pooling2d(PoolingAlgorithm.MAX, (2, 2)), x, into=x.info.encoding),
     "addition": lambda cases, x, _: cases.add(ElementwiseBinary(BinaryOperation.ADD), x, x),
@@ -55,6 +56,7 @@ INSTRUCTIONS = [
     ("pointwise", "bfloat16", "armv8.6", r"bfmmla "),
     ("classifier", "bfloat16", "armv8.6", r"bfdot "),
     ("pointwise", "float16", "armv8.6 armv8.2", r"fmla .*\.8h, v\d+\.h\[3\]"),
+    ("wide", "float16", "armv8.2", r"fmla .*\.8h, v\d+\.h\[3\]"),
     ("depthwise", "float32", f"{AVX512} {AVX2}", r"vfmadd"),
     ("depthwise", "float32", ARM, r"fmla .*\.4s"),
     ("depthwise", "float16", "armv8.6 armv8.2", r"fmla .*\.8h"),

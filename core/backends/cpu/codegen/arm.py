@@ -73,3 +73,4 @@ class Halves(Dot):
 
     inputs = weights = sums = FLOAT16
     spare_registers = 2
+    longest_sum = 128

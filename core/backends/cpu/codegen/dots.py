@@ -1,5 +1,6 @@
 """The ways in which CPUs add products to a vector of sums. Every one that takes integers is exact."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
@@ -21,6 +22,8 @@ class Dot:
     pixels: ClassVar[int] = 1
     """How many pixels it serves at once. Their sums share a variable."""
     spare_registers: ClassVar[int] = 0
+    longest_sum: ClassVar[float] = math.inf
+    """How many steps its sums can take before they round away too much of each."""
 
     together: int = 1
     """How many steps it would like to take at once."""

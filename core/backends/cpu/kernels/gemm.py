@@ -4,9 +4,10 @@ import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import TypeAlias
 
-from ....tensor import INT8, Shape
+from ....tensor import FLOAT32, INT8, Shape
 from ..codegen.dots import Dot
 from ..codegen.emitter import Emitter, Variable, ravel, unravel
 from ..codegen.memory import CACHE_LINE, Pointer
@@ -92,7 +93,7 @@ class Gemm(Kernel):
                 lanes = count + -count % self.tile.lanes
                 self._prefetch_results(places, count)
                 sums = self._start(code, (bias + channel).load(lanes, count))
-                self._accumulate(code, sums, x, weights, count, turn)
+                sums = self._accumulate(code, sums, x, weights, count, turn)
                 if self.has_excess:
                     self._add_excess(code, sums, x, bounds + panel * self.tile.vectors, *others[:2])
                 self._finish(code, sums, (multipliers + channel).load(lanes, count), places, count)
@@ -114,20 +115,36 @@ class Gemm(Kernel):
         vectors = [self.dot.rearranged(joined([part] * self.dot.pixels)) for part in bias.split(self.tile.lanes)]
         return [[code.variable(vector) for vector in vectors] for _ in range(self.tile.rows // self.dot.pixels)]
 
-    def _accumulate(self, code: Emitter, sums: Sums, x: Pointer, weights: Pointer, count: int, turn: Index) -> None:
+    def _accumulate(self, code: Emitter, sums: Sums, x: Pointer, weights: Pointer, count: int, turn: Index) -> Sums:
+        """A sum that is too long for its type is made in parts, which are added up in float32."""
         *outer, run = self.taps
         pitch = len(sums[0]) * self._width if self.weight_stride is None else self.weight_stride
         ahead = (weights + self._steps * pitch).view(INT8) + turn * (self._steps * self.prefetch)
-        with code.loops(counts(outer)) as taps:
-            for start, steps in code.chunks(run.count, self._steps_per_load(code) or self.dot.together):
-                step = ravel([*taps, start], counts(self.taps))
+
+        def add_run(sums: Sums, taps: list[Index], begin: Index, length: int) -> None:
+            for along, steps in code.chunks(length, self._steps_per_load(code) or self.dot.together):
+                place = [*taps, begin + along]
+                step = ravel(place, counts(self.taps))
                 for offset in range(0, steps * self.prefetch, CACHE_LINE):
                     (ahead + step * self.prefetch + offset).prefetch(level=2)
-                (inputs,) = advanced([x], self.taps, [*taps, start])
+                (inputs,) = advanced([x], self.taps, place)
                 first = weights + step * pitch
                 self._take_steps(
                     sums, self._spreader(code, inputs, steps), [first + n * pitch for n in range(steps)], count
                 )
+
+        if self._steps <= self.dot.longest_sum:
+            with code.loops(counts(outer)) as taps:
+                add_run(sums, taps, 0, run.count)
+            return sums
+        totals = [[code.variable(each.value.astype(FLOAT32)) for each in row] for row in sums]
+        with code.loops(counts(outer)) as taps:
+            for begin, length in code.chunks(run.count, int(self.dot.longest_sum)):
+                parts = self._start(code, code.constant(0, self.dot.sums, len(sums[0]) * self.tile.lanes))
+                add_run(parts, taps, begin, length)
+                for total, part in zip(chain(*totals), chain(*parts), strict=True):
+                    total.value += part.value.astype(FLOAT32)
+        return totals
 
     def _take_steps(self, sums: Sums, spread: Callable[[int, int], Value], weights: list[Pointer], count: int) -> None:
         for first in range(0, len(weights), self.dot.together):

@@ -32,7 +32,8 @@ def depthwise(layer: DepthwiseConvolution2d, site: Site, plan: Plan) -> Iterator
 
 def _choose_dot(site: Site, sums: Sums, target: Target) -> Dot:
     if site.inputs[0].info.is_float:
-        return float_dot(site, target, run=1)
+        dot = float_dot(site, target, run=1)
+        return dot if sums.weights.shape[1] <= dot.longest_sum else Dot()
     if sums.suits_byte_dots and target.byte_dots[0].instructions(1) == 1:
         return target.byte_dots[0]
     # Floats at least multiply and add in one instruction, and are exact while the sums are small.

@@ -86,7 +86,18 @@ def exp(x: Value) -> Value:
 
 
 def decay(x: Value) -> Value:
-    """exp of a value that is not positive. It is quicker, and gives 0 in place of subnormals, which are slow."""
+    """exp of a value that is not positive, which is quicker."""
+    if x.dtype != FLOAT32:
+        return library("exp", x)
+    # Scaled up until the last step, so that a subnormal comes out right. At -110 the scale is zero: a mask thus gives
+    # its 0 without an underflow, which is slow.
+    n, q = _exp_parts((x < -104).select(-110, x))
+    scale = _power_of_two(n + 32)
+    return q.multiply_add(scale, scale) * 2.0**-32
+
+
+def _rough_decay(x: Value) -> Value:
+    """As `decay`, but 0 below about 1e-35."""
     if x.dtype != FLOAT32:
         return library("exp", x)
     n, q = _exp_parts((x < -80).select(-88, x))
@@ -120,6 +131,12 @@ def log(x: Value) -> Value:
 def sigmoid(x: Value) -> Value:
     small = decay(-abs(x))
     return (x < 0).select(small, 1) / (small + 1)
+
+
+def gated(x: Value, gate: Value) -> Value:
+    """x * sigmoid(gate). It gives 0 in place of subnormals, which would slow the products of the next layer."""
+    small = _rough_decay(-abs(gate))
+    return x * ((gate < 0).select(small, 1) / (small + 1))
 
 
 def _saturating(x: Value, fit: Sequence[Sequence[float]], limit: float) -> Value:

@@ -7,7 +7,7 @@ from functools import partial
 
 from ....layers import ActivationFunction, BinaryOperation, ComparisonOperation, LogicalOperation, UnaryOperation
 from ....tensor import BOOL, INT64, UINT64
-from ..codegen.functions import erf, exp, expm1, library, log, sigmoid, softplus, tanh
+from ..codegen.functions import erf, exp, expm1, gated, library, log, sigmoid, softplus, tanh
 from ..codegen.values import Value
 
 
@@ -66,7 +66,7 @@ def shift(x: Value, y: Value, left: bool) -> Value:
 
 
 def _gelu_tanh(x: Value) -> Value:
-    return x * sigmoid(x * (x * x).multiply_add(0.044715, 1) * (2 * math.sqrt(2 / math.pi)))
+    return gated(x, x * (x * x).multiply_add(0.044715, 1) * (2 * math.sqrt(2 / math.pi)))
 
 
 def _clamp(x: Value, high: float, low: float) -> Value:
@@ -85,7 +85,7 @@ ACTIVATIONS: dict[ActivationFunction, Callable[[Value, float, float], Value]] = 
     ActivationFunction.HARD_SWISH: lambda x, a, b: x * _clamp(x + 3, 6, 0) * (1 / 6),
     ActivationFunction.GELU: lambda x, a, b: x * erf(x * math.sqrt(1 / 2)).multiply_add(0.5, 0.5),
     ActivationFunction.GELU_TANH: lambda x, a, b: _gelu_tanh(x),
-    ActivationFunction.SILU: lambda x, a, b: x * sigmoid(x),
+    ActivationFunction.SILU: lambda x, a, b: gated(x, x),
 }
 
 UNARY: dict[UnaryOperation, Callable[[Value], Value]] = {

@@ -20,7 +20,8 @@ class ResizeMethod(Enum):
 class Resize(Layer):
     """Scales an NHWC tensor to `size` (height, width), placing samples as TensorFlow does.
 
-    Bilinear blends as low + (high - low) * fraction, across the width and then the height.
+    Bilinear blends as low * (1 - fraction) + high * fraction, across the width and then the height. Two equal samples
+    give that very value, so a flat region stays flat and an infinity is never multiplied by zero.
     """
 
     size: Shape

@@ -1,5 +1,7 @@
 """Image scaling."""
 
+import numpy as np
+
 from ...layers import Resize, ResizeMethod
 from ...tensor import Array
 from .interpreter import on_real_values
@@ -15,5 +17,5 @@ def resize(layer: Resize, x: Array) -> Array:
 
 
 def _blend(low: Array, high: Array, fractions: Array) -> Array:
-    blended: Array = low + (high - low) * fractions[..., None]
-    return blended
+    shares = fractions[..., None].astype(low.dtype)
+    return np.where(low == high, low, low * (1 - shares) + high * shares)

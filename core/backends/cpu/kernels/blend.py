@@ -32,6 +32,8 @@ class Blend(Kernel):
         for start, count in code.chunks(inner.count, 4 * code.target.lanes):
             stored = ((sample + start).load(1 << (count - 1).bit_length(), count) for sample in samples)
             low, high = (decode(code.target, value, self.source) for value in stored)
-            results = encode(code.target, low + (high - low) * fraction.astype(low.dtype), self.output)
+            share = fraction.astype(low.dtype)
+            blend = low * (1 - share) + high * share
+            results = encode(code.target, low.compare("==", high).select(low, blend), self.output)
             place = advanced(line, [Axis(inner.count, self.epilogue.strides)], [start])
             self.epilogue.finish(code, results, [place], count)

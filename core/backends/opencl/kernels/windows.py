@@ -72,7 +72,7 @@ def bilinear(layer: Resize, site: Site) -> View:
     code = Kernel(site.device, output.shape[3])
 
     def blend(low: Value, high: Value, fraction: str) -> Value:
-        return code.let(FLOAT32, f"{low} + ({high} - {low}) * {fraction}")
+        return code.let(FLOAT32, f"{low} == {high} ? {low} : {low} * (1 - {fraction}) + {high} * {fraction}")
 
     with site.each_vector(code, output.size) as at:
         image, *place, channel = code.coordinates(at, output.shape)

@@ -117,7 +117,7 @@ def test_transposed_convolution(cases, target, scheme):
     [
         (TransposeConvolution2d(stride=(2**30, 1), padding=((0, 2**30), (0, 0))), 2),
         (TransposeConvolution2d(dilation=(2**30, 1), padding=((0, 2**30), (0, 0))), 2),
-        (TransposeConvolution2d(stride=(1000, 1000), padding=((0, 99_000), (0, 99_000))), 100),
+        (TransposeConvolution2d(stride=(10_000, 10_000), padding=((0, 990_000), (0, 990_000))), 100),
     ],
 )
 def test_a_transposed_convolution_that_is_mostly_gaps_is_left_to_the_next_backend(layer, size, rng):

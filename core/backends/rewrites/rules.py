@@ -5,9 +5,10 @@ from ...layers import Concat, Fill, Layer, Pad, Pooling, PoolingAlgorithm, Scatt
 from ...tensor import BOOL, COMPLEX64
 from ..rules import Rules
 from .pooling import touching_windows
-from .transposed import elements_added_by_phases
+from .transposed import convolution_count, elements_added_by_phases
 
 MAX_ADDED_ELEMENTS = 2**26
+MAX_CONVOLUTIONS = 256
 
 rules = Rules(kernels=())
 
@@ -41,9 +42,16 @@ def pooling_type_fits(layer: Pooling, node: Node) -> str | None:
 
 
 @rules.require(
-    f"gaps between taps and cropped pixels come to at most {MAX_ADDED_ELEMENTS} elements", of=(TransposeConvolution2d,)
+    f"padding and cropped pixels come to at most {MAX_ADDED_ELEMENTS} elements", of=(TransposeConvolution2d,)
 )
 def phases_fit(layer: TransposeConvolution2d, node: Node) -> str | None:
     added = elements_added_by_phases(layer, node)
     steps = f"stride {list(layer.stride)} and dilation {list(layer.dilation)}"
     return f"at {steps} they come to {added}" if added > MAX_ADDED_ELEMENTS else None
+
+
+@rules.require(f"its phases come to at most {MAX_CONVOLUTIONS} convolutions", of=(TransposeConvolution2d,))
+def phases_are_few(layer: TransposeConvolution2d, node: Node) -> str | None:
+    count = convolution_count(layer, node)
+    steps = f"stride {list(layer.stride)} and dilation {list(layer.dilation)}"
+    return f"at {steps} they come to {count}" if count > MAX_CONVOLUTIONS else None

@@ -1,72 +1,130 @@
-"""Transposed convolution as a plain one."""
+"""Transposed convolution as plain ones.
 
+Output pixels that lie a stride apart use the same taps, so each such phase is a plain convolution. No phase is given a
+tap that it does not have, since even a weight of zero would let a NaN through.
+"""
+
+import itertools
 import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ...graph import Node, Tensor
-from ...layers import Convolution2d, Slice, TransposeConvolution2d
+from ...layers import Builder, Convolution2d, Slice, TransposeConvolution2d
 from ...optimizer.driver import Replacement, Rewriter, rewrite
 from ...optimizer.folding import value_of
-from ...tensor import Quantization, Shape
+from ...tensor import Quantization
+
+
+@dataclass(frozen=True)
+class _Phases:
+    """Along one axis: neighbouring phases whose taps meet the same input pixels, and so share a convolution."""
+
+    count: int
+    cells: int
+    """How many pixels each of them has."""
+    taps: tuple[tuple[int, ...], ...] = ()
+    """For each, its taps in the convolution's order. There are none if the phases hold only the bias."""
+    pixels: range = range(0)
+    """What the convolution reads. Those beyond the input are padding."""
+    dilation: int = 1
 
 
 @rewrite(TransposeConvolution2d)
 def transpose_convolution_by_phases(layer: TransposeConvolution2d, node: Node, build: Rewriter) -> Replacement:
-    """Output pixels that lie a stride apart use the same taps, so each such phase is a plain convolution.
+    """TransposeConvolution2d -> convolutions that have the phases as channels, which are then moved to their pixels."""
+    down, across = (_phases(layer, node, axis) for axis in (0, 1))
+    y = build.concat([build.concat([_part(build, layer, node, a, b) for b in across], 4) for a in down], 2)
+    batch, rows, row_phases, columns, column_phases, filters = y.shape
+    y = build.reshape(y, (batch, rows * row_phases, columns * column_phases, filters))
+    crops = (before % stride for (before, _), stride in zip(layer.padding, layer.stride, strict=True))
+    return build.add(Slice((0, *crops, 0), node.output.shape, (1, 1, 1, 1)), y)
 
-    One convolution computes all phases as extra channels, which are then moved to their pixels.
-    """
-    (x, weights, *bias), output, groups = node.inputs, node.output.info, layer.groups
-    filters, phases = weights.shape[0], math.prod(layer.stride)
-    convolution, window, crops = _by_phases(layer, node)
-    # The new channels run over groups, then phases, then the filters of a group.
-    order = np.broadcast_to(np.arange(filters).reshape(groups, 1, -1), (groups, phases, filters // groups)).ravel()
-    constants = [
-        _phase_weights(layer, weights, window, order),
-        *(Tensor.constant(value_of(b)[order], b.info.quantization) for b in bias),
-    ]
-    y = build.add(convolution, x, *constants, into=output.encoding)
-    batch, height, width, _ = y.shape
-    y = build.transpose(build.reshape(y, (batch, height, width, groups, *layer.stride, -1)), (0, 1, 4, 2, 5, 3, 6))
-    y = build.reshape(y, (batch, height * layer.stride[0], width * layer.stride[1], filters))
-    return build.add(Slice((0, *crops, 0), output.shape, (1, 1, 1, 1)), y)
+
+def convolution_count(layer: TransposeConvolution2d, node: Node) -> int:
+    return math.prod(len(_phases(layer, node, axis)) for axis in (0, 1))
 
 
 def elements_added_by_phases(layer: TransposeConvolution2d, node: Node) -> int:
-    """Gaps between the taps become weights of zero, and pixels that the padding crops are computed all the same."""
-    (x, weights, *_), (convolution, window, _) = node.inputs, _by_phases(layer, node)
-    axes = zip(x.shape[1:3], convolution.padding, window, strict=True)
-    pixels = x.shape[0] * math.prod(size + sum(padding) - taps + 1 for size, padding, taps in axes)
-    channels = weights.shape[0] * math.prod(layer.stride)
-    return channels * (math.prod(window) * weights.shape[3] + pixels) - weights.info.size - node.output.info.size
+    """The input is padded, and pixels that share a stride with wanted ones are computed all the same."""
+    x, output = node.inputs[0].info, node.output.info
+    axes = [_phases(layer, node, axis) for axis in (0, 1)]
+    padded = math.prod(max(len(phases.pixels) for phases in axis) for axis in axes)
+    computed = math.prod(axis[0].cells * stride for axis, stride in zip(axes, layer.stride, strict=True))
+    return x.shape[0] * (padded * x.shape[3] + computed * output.shape[3]) - x.size - output.size
 
 
-def _by_phases(layer: TransposeConvolution2d, node: Node) -> tuple[Convolution2d, Shape, Shape]:
-    """The plain convolution, its window, and how many rows and columns come before the wanted ones."""
-    x, weights, *_ = node.inputs
-    window, padding, crops = [], [], []
-    for size, span, stride, (before, _), wanted in zip(
-        x.shape[1:3], layer.spans(weights.shape[1:3]), layer.stride, layer.padding, node.output.shape[1:3], strict=True
-    ):
-        first, taps = min(0, before // stride), -(-span // stride)
-        window.append(taps)
-        padding.append((taps - 1 - first, max(0, -(-(before + wanted) // stride) - size)))
-        crops.append(before - first * stride)
-    return Convolution2d(padding=tuple(padding), groups=layer.groups), tuple(window), tuple(crops)
+def _phases(layer: TransposeConvolution2d, node: Node, axis: int) -> list[_Phases]:
+    size, window = (tensor.shape[axis + 1] for tensor in node.inputs[:2])
+    stride, gap, (before, _) = layer.stride[axis], layer.dilation[axis], layer.padding[axis]
+    cells = range(before // stride, -(-(before + node.output.shape[axis + 1]) // stride))
+    taps_by_phase: dict[int, list[int]] = {}
+    for tap in reversed(range(window)):
+        taps_by_phase.setdefault(tap * gap % stride, []).append(tap)
+
+    runs: list[_Phases] = []
+    covered = 0
+    for phase, taps in sorted(taps_by_phase.items()):
+        pixels = range(cells.start - taps[0] * gap // stride, cells.stop - taps[-1] * gap // stride)
+        if pixels.stop <= 0 or pixels.start >= size:
+            continue
+        if phase > covered:
+            runs.append(_Phases(phase - covered, len(cells)))
+        if runs and runs[-1].pixels == pixels:
+            runs[-1] = replace(runs[-1], count=runs[-1].count + 1, taps=(*runs[-1].taps, tuple(taps)))
+        else:
+            runs.append(_Phases(1, len(cells), (tuple(taps),), pixels, gap // math.gcd(gap, stride)))
+        covered = phase + 1
+    return [*runs, _Phases(stride - covered, len(cells))] if covered < stride else runs
 
 
-def _phase_weights(layer: TransposeConvolution2d, weights: Tensor, window: Shape, order: np.ndarray) -> Tensor:
-    (rows, columns), (down, across), quantization = window, layer.stride, weights.info.quantization
-    filters, height, width, depth = weights.shape
-    spread = np.empty((filters, rows * down, columns * across, depth), weights.info.dtype)
-    spread[...] = quantization.along(4)[1] if quantization else 0
-    spread[:, :: layer.dilation[0], :: layer.dilation[1]][:, :height, :width] = value_of(weights)
-    by_phase = spread.reshape(layer.groups, -1, rows, down, columns, across, depth).transpose(0, 3, 5, 1, 2, 4, 6)
+def _part(build: Builder, layer: TransposeConvolution2d, node: Node, down: _Phases, across: _Phases) -> Tensor:
+    """These phases of the output, as [batch, rows, their phases, columns, their phases, filters]."""
+    batch, *_, filters = node.output.shape
+    shape = (batch, down.cells, down.count, across.cells, across.count, filters)
+    if not (down.taps and across.taps):
+        return build.broadcast_to(_bias_alone(build, layer, node), shape)
+    y = _convolved(build, layer, node, down, across)
+    y = build.reshape(y, (batch, down.cells, across.cells, layer.groups, down.count, across.count, -1))
+    return build.reshape(build.transpose(y, (0, 1, 4, 2, 5, 3, 6)), shape)
+
+
+def _bias_alone(build: Builder, layer: TransposeConvolution2d, node: Node) -> Tensor:
+    """What the layer makes of a pixel that no input reaches: the first of an output that is widened by one."""
+    x, weights, *bias = node.inputs
+    tap = Tensor.constant(value_of(weights)[:, :1, :1], weights.info.quantization)
+    pixel = Tensor.constant(np.zeros((1, 1, 1, x.shape[3]), x.info.dtype), x.info.quantization)
+    widened = TransposeConvolution2d(padding=((-1, 0), (-1, 0)), groups=layer.groups)
+    y = value_of(build.add(widened, pixel, tap, *bias, into=node.output.info.encoding))
+    return Tensor.constant(y[0, 0, 0].copy(), node.output.info.quantization)
+
+
+def _convolved(build: Builder, layer: TransposeConvolution2d, node: Node, down: _Phases, across: _Phases) -> Tensor:
+    """The channels of the result run over groups, then phases, then the filters of a group."""
+    x, weights, *bias = node.inputs
+    filters = np.arange(weights.shape[0]).reshape(layer.groups, 1, -1)
+    order = filters.repeat(down.count * across.count, axis=1).ravel()
+    reads = {1: down.pixels, 2: across.pixels}
+    padding = tuple((max(0, -pixels.start), max(0, pixels.stop - x.shape[axis])) for axis, pixels in reads.items())
+    return build.add(
+        Convolution2d(padding=padding, dilation=(down.dilation, across.dilation), groups=layer.groups),
+        build.slice(x, {axis: slice(max(0, pixels.start), pixels.stop) for axis, pixels in reads.items()}),
+        _phase_weights(weights, layer.groups, down, across, order),
+        *(Tensor.constant(value_of(each)[order], each.info.quantization) for each in bias),
+        into=node.output.info.encoding,
+    )
+
+
+def _phase_weights(weights: Tensor, groups: int, down: _Phases, across: _Phases, order: np.ndarray) -> Tensor:
+    values, quantization = value_of(weights), weights.info.quantization
+    windows = [values.take(rows, 1).take(columns, 2) for rows, columns in itertools.product(down.taps, across.taps)]
+    shape = windows[0].shape[1:]
+    by_group = np.stack([window.reshape(groups, -1, *shape) for window in windows], axis=1)
     if quantization and weights.info.is_per_axis:
         scales, zero_points = quantization.along(4)
         quantization = Quantization.of(scales[order], zero_points[order], axis=0)
-    return Tensor.constant(by_phase[..., ::-1, ::-1, :].reshape(-1, rows, columns, depth), quantization)
+    return Tensor.constant(by_group.reshape(-1, *shape), quantization)
 
 
 REWRITES = (transpose_convolution_by_phases,)

@@ -19,6 +19,8 @@ class Buffer:
     nbytes: int
     value: Array | None = None
     is_external: bool = False
+    is_cold: bool = False
+    """Whether it is read so seldom that it needs no room in the cache."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,10 @@ class View:
     @classmethod
     def constant(cls, value: Array) -> View:
         return cls.new(value.shape, value.dtype, value)
+
+    @classmethod
+    def cold_constant(cls, value: Array) -> View:
+        return replace(cls.constant(value), buffer=Buffer(value.nbytes, value, is_cold=True))
 
     @property
     def size(self) -> int:

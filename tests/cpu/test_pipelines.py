@@ -40,7 +40,7 @@ WINDOWS = {
 
 @pytest.fixture(autouse=True)
 def small_work_counts(monkeypatch):
-    monkeypatch.setattr(Target, "cache_bytes", 2**17)
+    monkeypatch.setattr(Target, "cache_bytes", property(lambda _: 2**17, lambda *_: None))
     monkeypatch.setattr(products, "SMALLEST_IMAGE", 1 / 8)
     monkeypatch.setattr(schedule, "WORTH_A_THREAD", 1)
     monkeypatch.setattr(pipelines, "MAX_REPEATED_WORK", math.inf)

@@ -234,6 +234,11 @@ class Value:
         lanes = self.lanes * self.dtype.itemsize // dtype.itemsize
         return self._with(self.builder.bitcast(self.ir, llvm_type(dtype, lanes)), dtype, lanes)
 
+    def bits(self) -> Value:
+        """Up to 64 conditions as one integer, with the first in its lowest bit."""
+        packed = self.builder.bitcast(self.ir, ir.IntType(self.lanes))
+        return self._with(self.builder.zext(packed, llvm_type(INT64)), INT64, 0)
+
     def as_bfloats(self) -> Value:
         """For the intrinsics that take LLVM's own type."""
         return self._with(self.builder.bitcast(self.ir, ir.VectorType(_BFLOAT, self.lanes)))

@@ -61,7 +61,8 @@ def _ring_bytes(reader: Launch) -> int:
 
 
 def _footprint(run: Sequence[Launch]) -> int:
-    constants = (view.buffer.nbytes for launch in run for view in launch.operands if view.buffer.value is not None)
+    buffers = (view.buffer for launch in run for view in launch.operands)
+    constants = (buffer.nbytes for buffer in buffers if buffer.value is not None and not buffer.is_cold)
     return sum(constants) + sum(map(_ring_bytes, run[1:]))
 
 

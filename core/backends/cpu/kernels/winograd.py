@@ -1,48 +1,66 @@
 """The transforms around Winograd's 3x3 convolution, which trades most multiplications for additions.
 
 An output tile of size x size pixels takes (size + 2)**2 products for each pair of channels, not 9 * size**2.
-The matrices interpolate at 0, 1, -1 and infinity, and for the larger tile also at 2 and -2.
+The smaller tile's matrices interpolate at 0, 1, -1 and infinity. The larger's take 5/8 and 3/2, with either sign, in
+place of 1, which rounds less than half as much as whole numbers do.
+
+Every pixel of a tile leaves its rounding in every output, even in those whose window it is not in. So a float output
+that is too small to stand clear of that noise, or that shares its tile with a NaN or an infinity, is summed directly.
 """
 
-from collections.abc import Sequence
+import functools
+import operator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from ....tensor import Shape
+from ....tensor import FLOAT32, INT32, Shape
 from ..codegen.emitter import Emitter
 from ..codegen.memory import Pointer
 from ..codegen.values import Value, joined
 from .epilogue import Epilogue, Rescale
 from .kernel import Axis, Index, Kernel, advanced, counts
+from .reduce import across_lanes
 
 Matrix: TypeAlias = Sequence[Sequence[float]]
+
+_A, _B = 5 / 8, 3 / 2
+_SPREAD = 2 * (_B**2 - _A**2)
 
 FOR_INPUTS: dict[int, Matrix] = {
     2: ((1, 0, -1, 0), (0, 1, 1, 0), (0, -1, 1, 0), (0, -1, 0, 1)),
     4: (
-        (4, 0, -5, 0, 1, 0),
-        (0, -4, -4, 1, 1, 0),
-        (0, 4, -4, -1, 1, 0),
-        (0, -2, -1, 2, 1, 0),
-        (0, 2, -1, -2, 1, 0),
-        (0, 4, 0, -5, 0, 1),
+        (_A**2 * _B**2, 0, -(_A**2) - _B**2, 0, 1, 0),
+        *((0, -point * _B**2, -(_B**2), point, 1, 0) for point in (_A, -_A)),
+        *((0, -point * _A**2, -(_A**2), point, 1, 0) for point in (_B, -_B)),
+        (0, _A**2 * _B**2, 0, -(_A**2) - _B**2, 0, 1),
     ),
 }
 FOR_WEIGHTS: dict[int, Matrix] = {
     2: ((1, 0, 0), (1 / 2, 1 / 2, 1 / 2), (1 / 2, -1 / 2, 1 / 2), (0, 0, 1)),
     4: (
-        (1 / 4, 0, 0),
-        (-1 / 6, -1 / 6, -1 / 6),
-        (-1 / 6, 1 / 6, -1 / 6),
-        (1 / 24, 1 / 12, 1 / 6),
-        (1 / 24, -1 / 12, 1 / 6),
+        (1 / (_A * _B) ** 2, 0, 0),
+        *([-(point**power) / (_A * _SPREAD) for power in range(3)] for point in (_A, -_A)),
+        *([point**power / _SPREAD for power in range(3)] for point in (_B, -_B)),
         (0, 0, 1),
     ),
 }
 FOR_OUTPUTS: dict[int, Matrix] = {
     2: ((1, 1, 1, 0), (0, 1, -1, 1)),
-    4: ((1, 1, 1, 1, 1, 0), (0, 1, -1, 2, -2, 0), (0, 1, 1, 4, 4, 0), (0, 1, -1, 8, -8, 1)),
+    4: (
+        (1, 1 / _A, 1 / _A, 1 / _B**2, 1 / _B**2, 0),
+        (0, 1, -1, 1 / _B, -1 / _B, 0),
+        (0, _A, _A, 1, 1, 0),
+        (0, _A**2, -(_A**2), _B, -_B, 1),
+    ),
 }
+
+# Both are shares of a tile's magnitude: the sum of its points' sizes. An ordinary output is about 2**-5 of that, and
+# its noise about 2**-25, at worst 2**-20.
+LOST = 2**-17
+"""An output below this may be noise alone. In an ordinary network, one in some thousands is."""
+FAINT = 2**-10
+"""An output below this has lost digits. Some do by chance, but a whole pixel does only beside a far larger one."""
 
 INTEGER_BITS = 2
 """The smaller tile's weights are whole numbers if shifted this far, so integer layers stay exact."""
@@ -88,30 +106,87 @@ class WinogradInput(_Transform):
 
 @dataclass(frozen=True)
 class WinogradOutput(_Transform):
-    """Operands: the summed points, bias, multipliers, then the epilogue's, which `pixels` has the strides of."""
+    """Operands: the summed points, the padded input, the plain weights, bias, multipliers, then the epilogue's.
 
+    `pixels` has the strides of the input and of the epilogue's operands.
+    """
+
+    depth: int
+    """How many channels the input has."""
     rescale: Rescale
     epilogue: Epilogue
 
     def emit(self, code: Emitter, cell: list[Index], *operands: Pointer) -> None:
-        matrix, span, (height, width) = FOR_OUTPUTS[self.size], range(self.size + 2), counts(self.pixels)
-        for left, columns in code.chunks(width, self.size):
-            points, bias, multipliers, *corner = advanced(operands, self.axes, [*cell, left // self.size])
+        for left, columns in code.chunks(self.pixels[1].count, self.size):
+            tile = advanced(operands, self.axes, [*cell, left // self.size])
+            channels = Axis(self.channels, (1, 0, 9 * self.depth, 1, 1, *self.epilogue.strides))
             for channel, count in code.overlapping_chunks(self.channels, self.lanes):
-                sums = ([self._point(points + channel, row, column) for row in span] for column in span)
-                halfway = [_times(matrix, [point.load(self.lanes, count) for point in column]) for column in sums]
-                start, factors = (
-                    joined([(values + channel).load(self.lanes, count)] * columns) for values in (bias, multipliers)
-                )
-                first = advanced(corner, [Axis(self.channels, self.epilogue.strides)], [channel])
-                for row, values in enumerate(zip(*halfway, strict=True)):
-                    always = row <= (height - 1) % self.size
-                    with code.when(always or code.index(cell[1] * self.size + row) < height):
-                        totals = joined(_times(matrix[:columns], values))
-                        totals = totals if totals.is_float else totals >> INTEGER_BITS
-                        results = self.rescale.apply(code, totals + start, factors)
-                        places = [advanced(first, self.pixels, [row, column]) for column in range(columns)]
-                        self.epilogue.finish(code, results, places, count)
+                self._emit_tile(code, cell[1] * self.size, columns, count, advanced(tile, [channels], [channel]))
+
+    def _emit_tile(self, code: Emitter, top: Index, columns: int, count: int, operands: list[Pointer]) -> None:
+        points, x, weights, bias, multipliers, *corner = operands
+        matrix, height = FOR_OUTPUTS[self.size], self.pixels[0].count
+        halfway, magnitude = self._down_the_columns(points, count)
+        start, factors = (joined([values.load(self.lanes, count)] * columns) for values in (bias, multipliers))
+        for row, values in enumerate(zip(*halfway, strict=True)):
+            always = row <= (height - 1) % self.size
+            with code.when(always or code.index(top + row) < height):
+                totals = joined(_times(matrix[:columns], values))
+                line = [advanced([x, *corner], self.pixels, [row, column]) for column in range(columns)]
+                if magnitude:
+                    doubtful = _doubtful(totals, joined([magnitude] * columns), count)
+                    direct_sum = functools.partial(self._direct_sum, code, line[0][0], weights)
+                    totals = _with_lanes_replaced(code, totals, doubtful, direct_sum)
+                else:
+                    totals >>= INTEGER_BITS
+                results = self.rescale.apply(code, totals + start, factors)
+                self.epilogue.finish(code, results, [places[1:] for places in line], count)
+
+    def _down_the_columns(self, points: Pointer, count: int) -> tuple[list[list[Value]], Value | None]:
+        """The first half of the transform, and for floats the tile's magnitude, which is NaN unless all is finite."""
+        span = range(self.size + 2)
+        halfway, sizes = [], []
+        for column in span:
+            values = [self._point(points, row, column).load(self.lanes, count) for row in span]
+            halfway.append(_times(FOR_OUTPUTS[self.size], values))
+            if points.dtype == FLOAT32:
+                sizes.append(functools.reduce(operator.add, map(abs, values)))
+        if not sizes:
+            return halfway, None
+        magnitude = functools.reduce(operator.add, sizes)
+        return halfway, magnitude.multiply_add(0, magnitude)
+
+    def _direct_sum(self, code: Emitter, x: Pointer, weights: Pointer, lane: Value) -> Value:
+        """The output in this lane of a row of the tile. Vectors run along the rows of its window."""
+        row_pitch, pixel_pitch = (axis.strides[0] for axis in self.pixels)
+        run, width = 3 * self.depth, 2 * self.lanes
+        x += lane // self.lanes * pixel_pitch
+        weights += (lane & self.lanes - 1) * (3 * run)
+        total = code.variable(code.constant(0, FLOAT32, width))
+        with code.loop(3) as row:
+            for start, count in code.chunks(run, width):
+                inputs = (x + row * row_pitch + start).load(width, count)
+                total.value = inputs.multiply_add((weights + row * run + start).load(width, count), total.value)
+        return across_lanes(operator.add, total.value).lane(0)
+
+
+def _doubtful(totals: Value, magnitude: Value, channels: int) -> Value:
+    """A bit for each lane that cannot be trusted. NaN fails both comparisons, and a tile of zeros passes them."""
+    lost, faint = ((~(abs(totals) >= magnitude * share)).bits() for share in (LOST, FAINT))
+    most_of_a_pixel = channels - channels // 5
+    return (faint.intrinsic("ctpop") >= most_of_a_pixel).select(faint, lost)
+
+
+def _with_lanes_replaced(code: Emitter, vector: Value, bits: Value, scalar_for: Callable[[Value], Value]) -> Value:
+    result, left = code.variable(vector), code.variable(bits)
+    numbers = code.constant(0, INT32, vector.lanes).listing(range(vector.lanes))
+    with code.when(bits.compare("!=", 0)), code.repeat() as again:
+        lane = (~left.value & left.value - 1).intrinsic("ctpop")
+        scalar = scalar_for(lane)
+        result.value = numbers.compare("==", lane.astype(INT32)).select(scalar.broadcast(vector.lanes), result.value)
+        left.value &= left.value - 1
+        again.append(left.value.compare("!=", 0))
+    return result.value
 
 
 def _times(matrix: Matrix, vector: Sequence[Value]) -> list[Value]:

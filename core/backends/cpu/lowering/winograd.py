@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ....layers import Convolution2d
+from ....optimizer.exactness import has_exact_filter
 from ....tensor import BFLOAT16, FLOAT32, INT16, INT32, Array, DType, Encoding, Shape
 from ...views import View
 from ..codegen.dots import Dot
@@ -28,7 +29,7 @@ TRANSFORM_COST = {FLOAT32: 24, INT32: 8}
 
 
 def winograd_size(layer: Convolution2d, site: Site, sums: Sums, direct: Dot, target: Target) -> int:
-    """The size of tile that is quickest, or 0 if a direct convolution with this dot product is."""
+    """The size of tile that is quickest, or 0 if a direct convolution with this dot product is quicker or exact."""
     filters, *window, depth = site.inputs[1].shape
     is_plain = (window, layer.stride, layer.dilation, layer.groups) == ([3, 3], (1, 1), (1, 1), 1)
     if not is_plain or not (dot := _dot(site, sums, target)):
@@ -44,7 +45,8 @@ def winograd_size(layer: Convolution2d, site: Site, sums: Sums, direct: Dot, tar
         return (size + 2) ** 2 * (products(tiles, dot) + tiles * (inputs + outputs) * TRANSFORM_COST[dot.sums])
 
     size = min(FOR_WEIGHTS, key=cost) if dot.sums == FLOAT32 else 2
-    return size if cost(size) < 9 * products(site.result.size // filters, direct) else 0
+    pays = cost(size) < 9 * products(site.result.size // filters, direct)
+    return size if pays and not (dot.sums == FLOAT32 and has_exact_filter(sums.weights)) else 0
 
 
 def _dot(site: Site, sums: Sums, target: Target) -> Dot | None:
@@ -73,9 +75,10 @@ def convolve_by_winograd(layer: Convolution2d, site: Site, plan: Plan, sums: Sum
     rows = Rows(tiles[1], reads_input=True, output=FIRST_OUTPUT) if fits and tiles[2] >= 6 else None
     points = _points(tiles, count, weights.shape[3], dot.inputs, bool(rows))
     totals = _points(tiles, count, weights.shape[0], dot.sums, bool(rows))
-    _transform_inputs(plan, size, staging.fill(plan), points, rows and replace(rows, reads_input=False, output=1))
+    padded = staging.fill(plan)
+    _transform_inputs(plan, size, padded, points, rows and replace(rows, reads_input=False, output=1))
     _multiply(plan, dot, points, _transformed(sums.weights.reshape(weights.shape), size), totals, rows)
-    _transform_outputs(plan, size, totals, site, sums, rows and replace(rows, output=None))
+    _transform_outputs(plan, size, totals, padded, site, sums, rows and replace(rows, output=None))
 
 
 def _transform_inputs(plan: Plan, size: int, x: View, points: View, rows: Rows | None) -> None:
@@ -93,14 +96,17 @@ def _multiply(plan: Plan, dot: Dot, points: View, weights: Array, totals: View, 
     multiply_by_constants(plan, product, weights, zeros, zeros[:0])
 
 
-def _transform_outputs(plan: Plan, size: int, totals: View, site: Site, sums: Sums, rows: Rows | None) -> None:
+def _transform_outputs(plan: Plan, size: int, totals: View, x: View, site: Site, sums: Sums, rows: Rows | None) -> None:
     finishing, still = plan.epilogue_operands(site), (0, 0, 0)
-    axes = axes_of(totals.shape[:3], totals.strides, still, still, *(_tile_strides(view, size) for view in finishing))
-    pixels = axes_of(site.result.shape[1:3], *(view.strides[1:] for view in finishing))
+    x_strides, *strides = (_tile_strides(view, size) for view in (x, *finishing))
+    axes = axes_of(totals.shape[:3], totals.strides, x_strides, still, still, still, *strides)
+    pixels = axes_of(site.result.shape[1:3], *(view.strides[1:] for view in (x, *finishing)))
     loops = (size, tuple(axes), tuple(pixels), totals.strides[3], totals.shape[4], plan.target.lanes)
-    kernel = WinogradOutput(*loops, sums.rescale, Epilogue(site.steps, lane_strides(finishing)))
+    kernel = WinogradOutput(*loops, x.shape[3], sums.rescale, Epilogue(site.steps, lane_strides(finishing)))
+    # Integers are never summed again.
+    weights = View.cold_constant(sums.weights if totals.dtype == FLOAT32 else sums.weights[:0])
     constants = (sums.bias_for(site.inputs[0].info.zero_point).astype(totals.dtype), sums.multipliers)
-    plan.launch(kernel, [totals, *map(View.constant, constants), *finishing], totals.size // 2, rows=rows)
+    plan.launch(kernel, [totals, x, weights, *map(View.constant, constants), *finishing], totals.size // 2, rows=rows)
 
 
 def _points(tiles: Shape, count: int, channels: int, dtype: DType, by_rows: bool) -> View:

@@ -3,20 +3,22 @@
 python benchmarks/peak.py
 """
 
-import ctypes
-import functools
 import timeit
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from armnn.core.backends.cpu.backend import CpuAcc
 from armnn.core.backends.cpu.codegen.dots import Dot
-from armnn.core.backends.cpu.execution.compiler import Library
-from armnn.core.backends.cpu.kernels.kernel import Kernel, Routine
+from armnn.core.backends.cpu.kernels.kernel import Kernel
+from armnn.core.backends.cpu.lowering import Plan
 from armnn.core.backends.cpu.targets import Target, runnable_targets
+from armnn.core.backends.protocol import Options
+from armnn.core.backends.views import View
+from armnn.core.graph import Graph
+from armnn.core.tensor import UINT8
 
 STEPS = 100_000
-WORD = ctypes.c_int64
 
 
 @dataclass(frozen=True)
@@ -45,11 +47,11 @@ class Arithmetic(Kernel):
 
 def multiplies_per_second(target: Target, dot: Dot) -> float:
     rows = 5 if target.registers == 16 else 10 // dot.pixels
-    routine = Routine(Arithmetic(dot, rows), (dot.inputs, dot.weights, dot.sums))
-    library, memory = Library([routine], target), np.zeros(2**14, np.uint8)
-    kernel = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, WORD, WORD)(library.kernels[routine])
-    bases, operands = (WORD * 1)(memory.ctypes.data + -memory.ctypes.data % 64), (WORD * 6)()
-    seconds = min(timeit.repeat(functools.partial(kernel, bases, operands, 0, 1), number=1, repeat=200))
+    memory = View.new((2**14,), UINT8, np.zeros(2**14, np.uint8))
+    plan = Plan(Graph({}, {}), target)
+    plan.launch(Arithmetic(dot, rows), [replace(memory, dtype=each) for each in (dot.inputs, dot.weights, dot.sums)], 1)
+    loaded = CpuAcc(Options()).load(plan)
+    seconds = min(timeit.repeat(lambda: loaded([]), number=1, repeat=200))
     return STEPS * rows * 2 * dot.pixels * dot.depth * target.vector_bytes / dot.sums.itemsize / seconds
 
 

@@ -43,11 +43,19 @@ class Timing:
 
 
 class Executable(ABC):
-    """A compiled partition. The runtime never calls it from two threads at once, nor forks during a call."""
+    """A compiled partition."""
+
+    is_reentrant = False
+    """Unless it is, the runtime never calls it from two threads at once, nor forks during a call."""
 
     @abstractmethod
     def __call__(self, arguments: Sequence[Array]) -> list[Array]:
-        """From C-contiguous arrays for the graph's arguments, which it leaves alone, to fresh ones for its results."""
+        """From C-contiguous arrays for the graph's arguments, which it leaves alone, to fresh ones for its outputs."""
+
+    def run_in_place(self, arguments: Sequence[Array], results: Sequence[Array]) -> None:
+        """The same into the caller's arrays, which are C-contiguous and apart from the arguments."""
+        for result, value in zip(results, self(arguments), strict=True):
+            result[...] = value
 
     @abstractmethod
     def timings(self, arguments: Sequence[Array]) -> list[Timing]:
@@ -60,6 +68,8 @@ class Backend(ABC):
     """Which layers it takes. Placement, armnn-check and the support document all read these."""
     has_own_memory = False
     """Whether a partition's arguments and results are copied at its border, as to and from a GPU."""
+    updates_states = False
+    """Whether a partition may have states, whose arguments its Executable then overwrites with their updates."""
 
     def __init__(self, options: Options = Options()) -> None:
         self.options = options

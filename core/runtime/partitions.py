@@ -20,6 +20,8 @@ class Partition:
 def partition(graph: Graph, placements: Sequence[Placement]) -> list[Partition]:
     """The partitions, in an order in which they can run."""
     backends = list(dict.fromkeys(placement.backend for placement in placements))
+    if len(backends) == 1 and backends[0] and backends[0].updates_states:
+        return [Partition(backends[0], Graph(graph.inputs, graph.outputs, graph.states))]
     # The backends take turns, and a node runs in its backend's first turn at which its inputs are ready.
     turns: dict[Node | None, int] = {}
     members: defaultdict[int, list[Node]] = defaultdict(list)

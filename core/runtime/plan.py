@@ -53,6 +53,12 @@ class Plan:
     partitions: list[Partition]
     report: Report
 
+    @property
+    def is_one_partition(self) -> bool:
+        """Whether one partition has exactly the graph's ends."""
+        ends = [(graph.arguments, graph.results) for graph in (self.graph, *(part.graph for part in self.partitions))]
+        return len(ends) == 2 and ends[0] == ends[1] and len(self.partitions[0].graph.states) == len(self.graph.states)
+
 
 def make_plan(graph: Graph, settings: Settings) -> Plan:
     backends = find_backends(settings.backends, settings.options)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from armnn.core.backends.cpu.backend import CpuAcc
-from armnn.core.backends.cpu.execution.compiler import build_module
+from armnn.core.backends.cpu.image.compiler import build_module, parsed
 from armnn.core.backends.cpu.lowering import lower
 from armnn.core.backends.cpu.targets import TARGETS
 from armnn.core.backends.cpu.targets.machine import target_machine
@@ -91,8 +91,9 @@ def graph_of(layer, scheme):
 def assembly(graph, target):
     """The labels and instructions of the graph's kernels."""
     plan = lower(CpuAcc(Options()).rewrite(graph), target)
-    text = target_machine(target).emit_assembly(build_module([launch.routine for launch in plan.launches], target))
-    kernels = re.search(r"^_?kernel0:(.*)^_?run:", text, re.DOTALL | re.MULTILINE)[1]
+    module = build_module([launch.routine for launch in plan.sequence], target)
+    text = target_machine(target).emit_assembly(parsed(module))
+    kernels = re.search(r"^_?kernel0:(.*)^_?perform:", text, re.DOTALL | re.MULTILINE)[1]
     return [" ".join(re.split(r"//|# |@ ", line)[0].split()) for line in kernels.splitlines()]
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import armnn
-from armnn.core.backends.cpu.execution import cache
+from armnn.core.backends.cpu.host import cache
 from armnn.core.backends.cpu.targets import runnable_targets
 from armnn.core.layers import Activation, ActivationFunction, FullyConnected
 from support.graphs import build, constant, graph_of, variable

@@ -17,20 +17,24 @@ import pytest
 
 import armnn
 from armnn.core.backends.cpu import backend
-from armnn.core.backends.cpu.execution import program
+from armnn.core.backends.cpu.host.helpers import Helpers
+from armnn.core.backends.cpu.host.workspace import Workspace
+from armnn.core.backends.cpu.image import assembly, native_loop, schedule
 from armnn.core.backends.cpu.targets import TARGETS, runnable_targets
 from armnn.core.backends.protocol import Options
+from armnn.core.graph import Graph, State
 from armnn.core.layers import (
     Activation,
     BinaryOperation,
     Convolution2d,
     DepthwiseConvolution2d,
     FullyConnected,
+    Gather,
     ReduceOperation,
     Softmax,
 )
 from support.cpu_cases import Cases
-from support.graphs import build, graph_of, random_constant, random_inputs, variable
+from support.graphs import build, constant, graph_of, random_constant, random_inputs, variable
 
 
 @pytest.fixture(scope="module")
@@ -95,6 +99,47 @@ def test_a_fork_runs_and_compiles_whatever_other_threads_were_doing(model):
     assert [child.exitcode for child in children] == [0] * len(children)
 
 
+def test_threads_that_share_a_network_without_state_run_at_the_same_time(model):
+    network, meeting = compiled(model, 1), threading.Barrier(2, timeout=60)
+    expected, run = output_bytes(network, model.feeds), Workspace.run
+    with (
+        patch.object(Workspace, "run", lambda self, ends: (meeting.wait(), run(self, ends))),
+        ThreadPoolExecutor(2) as pool,
+    ):
+        assert list(pool.map(lambda _: output_bytes(network, model.feeds), range(2))) == [expected] * 2
+
+
+def test_a_long_run_can_be_interrupted_within_a_layer_and_leaves_the_network_sound(cases, monkeypatch):
+    for module in (schedule, native_loop):
+        monkeypatch.setattr(module, "WORK_BETWEEN_PAUSES", 20_000)
+    cases.weighted(FullyConnected(), cases.input((301, 257)), (129, 257), "float32")
+    network = compiled(cases, 2)
+    with patch.object(Helpers, "wake", side_effect=[None, None, KeyboardInterrupt]), pytest.raises(KeyboardInterrupt):
+        network.run(cases.feeds)
+    cases.verify(network.run(cases.feeds))
+
+
+def test_a_weight_that_many_layers_use_is_held_once(rng):
+    start = x = variable((4, 64))
+    weights = random_constant(rng, (64, 64))
+    for _ in range(50):
+        x = build.add(FullyConnected(), x, weights)
+    (block,) = program_of(graph_of(start, x)).image.weights
+    assert weights.info.nbytes <= block.nbytes < 1.1 * weights.info.nbytes
+
+
+def test_a_bad_index_leaves_the_state_as_it_was():
+    index, count = variable((1,), np.int32), variable((1,), np.int32)
+    picked = build.add(Gather(0), constant([1, 10], np.int32), index)
+    total = build.binary(BinaryOperation.ADD, count, picked)
+    graph = Graph({"index": index}, {"total": total}, [State(count, np.zeros(1, np.int32), total)])
+    network = armnn.compile(graph, ["CpuAcc"])
+    assert network.run({"index": np.int32([0])})["total"] == 1
+    with pytest.raises(armnn.Error, match="index 7 is outside an axis of size 2"):
+        network.run({"index": np.int32([7])})
+    assert network.run({"index": np.int32([1])})["total"] == 11
+
+
 def test_an_idle_network_uses_no_processor_time(model):
     network = compiled(model, 4)
     network.run(model.feeds)
@@ -123,7 +168,7 @@ def test_ten_thousand_runs_leak_nothing(cases):
 def test_a_dropped_network_frees_its_arena(model):
     executable = program_of(model.graph, threads=2)
     executable(list(model.feeds.values()))
-    arena = weakref.ref(executable.arena)
+    arena = weakref.ref(executable._idle[0].arena)
     del executable
     assert any(time.sleep(0.05) or (gc.collect(), arena())[1] is None for _ in range(400))
 
@@ -164,13 +209,13 @@ def largest_live_set(graph):
 
 def test_the_arena_is_near_the_largest_set_of_live_tensors(models):
     graph = armnn.optimize(armnn.load(models / "mobilenet_v2_0.35_128_dynamic_batch_opset13.onnx"))
-    assert program_of(graph).arena.nbytes <= 1.15 * largest_live_set(graph)
+    assert program_of(graph).new_workspace().arena.nbytes <= 1.15 * largest_live_set(graph)
 
 
 def test_the_arena_is_near_the_largest_set_of_live_buffers(models):
     """Padded copies and Winograd's points are no tensors of the graph, and in so small a model they count."""
-    with patch.object(program, "plan_arena", wraps=program.plan_arena) as planner:
-        arena = program_of(armnn.optimize(armnn.load(models / "resnet8_cifar10_float32.tflite"))).arena
+    with patch.object(assembly, "plan_arena", wraps=assembly.plan_arena) as planner:
+        arena = program_of(armnn.optimize(armnn.load(models / "resnet8_cifar10_float32.tflite"))).new_workspace().arena
     (lifetimes,) = planner.call_args.args
     alive = Counter()
     for buffer, (first, last) in lifetimes.items():
@@ -186,7 +231,7 @@ def test_the_arena_of_branches_is_near_the_largest_set_of_live_tensors(rng):
             y = build.add(FullyConnected(), y, random_constant(rng, (width, y.shape[1])))
         x = build.binary(BinaryOperation.ADD, x, y)
     graph = graph_of(start, x)
-    assert 0 < program_of(graph).arena.nbytes <= 1.15 * largest_live_set(graph)
+    assert 0 < program_of(graph).new_workspace().arena.nbytes <= 1.15 * largest_live_set(graph)
 
 
 def test_thousands_of_layers_compile_in_linear_work():

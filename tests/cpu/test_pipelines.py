@@ -8,7 +8,7 @@ import pytest
 
 import armnn
 from armnn.core.backends.cpu.codegen.target import Target
-from armnn.core.backends.cpu.execution import pipelines, schedule
+from armnn.core.backends.cpu.image import pipelines, schedule
 from armnn.core.backends.cpu.kernels.winograd import FOR_WEIGHTS
 from armnn.core.backends.cpu.lowering import products
 from armnn.core.layers import (

@@ -14,7 +14,7 @@ from llvmlite import ir
 from armnn.core.backends.cpu import backend
 from armnn.core.backends.cpu.codegen.emitter import Emitter
 from armnn.core.backends.cpu.codegen.values import Value, gathered, joined, llvm_type
-from armnn.core.backends.cpu.execution import compiler, dispatcher
+from armnn.core.backends.cpu.image import compiler, native_loop
 from armnn.core.backends.cpu.targets import TARGETS, runnable_targets
 from armnn.core.tensor import FLOAT32, INT8, INT16, INT32, UINT8, UINT16, UINT32
 
@@ -87,7 +87,7 @@ DEFINITIONS = {
     "dpbf16ps": _vdpbf16ps,
 }
 
-_call, _emit_dispatcher = Value.call, dispatcher.emit_dispatcher
+_call, _emit_native_loop = Value.call, native_loop.emit_native_loop
 
 
 def _call_definition(self, name, *others, dtype=None, lanes=None):
@@ -111,15 +111,15 @@ def _call_definition(self, name, *others, dtype=None, lanes=None):
 def emulating_x86():
     """Inside, CpuAcc takes the emulated targets too."""
     host = runnable_targets()[0]
-    machine, triple = compiler.target_machine, compiler._triple(host)
+    machine, triple = compiler.target_machine, compiler.triple(host)
     with (
         patch.object(backend, "can_run", lambda target: target.is_x86),
         patch.multiple(Value, call=_call_definition, as_bfloats=lambda self: self),
         patch.multiple(
             compiler,
             target_machine=lambda _: machine(host),
-            _triple=lambda _: triple,
-            emit_dispatcher=lambda module, _: _emit_dispatcher(module, host),
+            triple=lambda _: triple,
+            emit_native_loop=lambda module, kernels, _: _emit_native_loop(module, kernels, host),
         ),
     ):
         yield

@@ -8,8 +8,9 @@ from unittest.mock import patch
 
 import numpy as np
 
-from armnn.core.backends.cpu.execution import program
-from armnn.core.backends.cpu.execution.arena import ALIGNMENT, aligned
+from armnn.core.backends.cpu.host import loaded, workspace
+from armnn.core.backends.cpu.image import assembly, weights
+from armnn.core.backends.cpu.layout import ALIGNMENT, aligned
 
 PAGE = mmap.PAGESIZE
 SLACK = ALIGNMENT
@@ -42,7 +43,7 @@ class Guards:
     def __init__(self):
         self.at_end = True
         self.unused = []
-        self._arena = None
+        self._arenas = {}
 
     def empty(self, shape, dtype):
         memory = guarded_bytes(int(np.prod(shape)) * np.dtype(dtype).itemsize, self.at_end)
@@ -56,19 +57,26 @@ class Guards:
 
     def plan_arena(self, lifetimes):
         """Pages of its own for each buffer. They take turns to lie at the start and at the end of them."""
-        offsets, self._arena, start = {}, [], 0
+        offsets, places, start = {}, [], 0
         for number, buffer in enumerate(lifetimes):
             needed = aligned(buffer.nbytes) + SLACK
             end = start + whole_pages(needed)
             offsets[buffer] = start if number % 2 else end - needed
-            self._arena.append((start, offsets[buffer], offsets[buffer] + buffer.nbytes, end))
+            places.append((start, offsets[buffer], offsets[buffer] + buffer.nbytes, end))
             start = end + PAGE
+        while start in self._arenas:
+            start += PAGE
+        self._arenas[start] = places
         return offsets, start
 
+    def allocate_weights(self, nbytes):
+        return guarded_bytes(aligned(nbytes) + SLACK, at_end=True)[:nbytes]
+
     def allocate(self, nbytes):
-        places, self._arena = self._arena, None
+        """An arena is known by its size, since it is allocated only when a run needs it."""
+        places = self._arenas.get(nbytes)
         if not places:
-            return guarded_bytes(aligned(nbytes) + SLACK, at_end=True)[:nbytes]
+            return self.allocate_weights(nbytes)
         arena = guarded_bytes(nbytes, at_end=False)
         arena[:] = POISON
         for start, first, last, end in places:
@@ -82,6 +90,11 @@ def guard_pages():
     """Guards the networks that are compiled and run inside."""
     guards = Guards()
     numpy = SimpleNamespace(**vars(np) | {"empty": guards.empty})
-    with patch.multiple(program, np=numpy, plan_arena=guards.plan_arena, _allocate=guards.allocate):
+    with (
+        patch.object(loaded, "np", numpy),
+        patch.object(assembly, "plan_arena", guards.plan_arena),
+        patch.object(weights, "allocate", guards.allocate_weights),
+        patch.object(workspace, "allocate", guards.allocate),
+    ):
         yield guards
     assert all((gap == POISON).all() for gap in guards.unused), "a kernel wrote beside a buffer of the arena"

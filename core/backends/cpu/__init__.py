@@ -5,5 +5,7 @@ lowering/          turns each layer into kernels over views of buffers
 kernels/           each describes one loop nest, and emits it
 codegen/           the thin layer over LLVM that kernels are written in, and all that differs by CPU
 targets/           instruction sets, cores, and what this machine runs
-execution/         compiles and caches the kernels, plans the arena, and runs them in one native call
+image/             a compiled model as plain data: schedule, arena, weights, tables, and the native loop's code
+host/              loads an Image into this process: cache, threads, and working memory for each caller
+layout.py          what the native loop and its callers agree on
 """

@@ -1,5 +1,9 @@
 """CpuAcc as the runtime sees it."""
 
+from collections.abc import Sequence
+
+import llvmlite.binding as llvm
+
 from ...errors import UnsupportedError
 from ...graph import Graph
 from ...optimizer.driver import apply_rewrites
@@ -8,8 +12,13 @@ from ...tensor import DType
 from ..cores import usable_cores
 from ..fusion import fuse_into_producer
 from ..protocol import Backend, Executable, Options
-from .execution.program import Program
-from .lowering import lower
+from .host.cache import cached
+from .host.library import LLVM_LOCK
+from .host.loaded import LoadedImage
+from .image import compiler
+from .image.assembly import build_image
+from .kernels.kernel import Routine
+from .lowering import Plan, lower
 from .rewrites import REWRITES
 from .rules import rules
 from .targets import can_run, find_target, runnable_targets
@@ -20,6 +29,7 @@ class CpuAcc(Backend):
 
     name = "CpuAcc"
     rules = rules
+    updates_states = True
 
     def __init__(self, options: Options) -> None:
         super().__init__(options)
@@ -38,5 +48,16 @@ class CpuAcc(Backend):
         if not can_run(self.target):
             runnable = ", ".join(target.name for target in runnable_targets())
             raise UnsupportedError(f"this CPU cannot run code for {self.options.cpu!r}; choose from {runnable}")
+        return self.load(lower(partition, self.target))
+
+    def load(self, plan: Plan) -> LoadedImage:
         # Threads beyond the cores would only take turns on them.
-        return Program(lower(partition, self.target), min(self.options.threads, usable_cores()))
+        image = build_image(plan, [min(self.options.threads, usable_cores())])
+        # Only now, when no weights are held twice any more, does LLVM take its share of memory.
+        description = repr((image.routines, self.target, llvm.get_process_triple(), llvm.llvm_version_info))
+        return LoadedImage(image, cached(description, lambda: self._object_code(image.routines)))
+
+    def _object_code(self, routines: Sequence[Routine]) -> bytes:
+        module = compiler.build_module(routines, self.target)
+        with LLVM_LOCK:
+            return compiler.object_code(module, self.target)

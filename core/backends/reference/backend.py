@@ -31,6 +31,7 @@ class CpuRef(Backend):
 @dataclass(frozen=True)
 class _Interpreted(Executable):
     graph: Graph
+    is_reentrant = True
 
     def __call__(self, arguments: Sequence[Array]) -> list[Array]:
         return [np.array(result, order="C") for result in interpret(self.graph, arguments)]

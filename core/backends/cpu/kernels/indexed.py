@@ -7,18 +7,12 @@ from ...fusion import Step
 from ..codegen.emitter import Emitter
 from ..codegen.memory import Pointer
 from ..codegen.values import Value
+from ..layout import Fault
 from .kernel import Axis, Index, Kernel, advanced, counts
 from .steps import emit_step
 
-_BAD_INDEX, _BAD_SIZE = 1, 2
-FAULTS = {
-    _BAD_INDEX: "the index {} is outside an axis of size {}",
-    _BAD_SIZE: "a size of {} was asked for, but the model is built for {}",
-}
-"""By the first word of a fault record, what its other two mean."""
 
-
-def _record(code: Emitter, fault: Pointer, kind: int, given: Value, size: int) -> None:
+def _record(code: Emitter, fault: Pointer, kind: Fault, given: Value, size: int) -> None:
     for field, value in enumerate((code.constant(kind), given.astype(INT64), code.constant(size))):
         (fault + field).store(value)
 
@@ -37,7 +31,7 @@ class CheckShape(Kernel):
         for axis, size in enumerate(self.shape):
             given = (sizes + axis).load()
             with code.when(given.compare("!=", size)):
-                _record(code, fault, _BAD_SIZE, given, size)
+                _record(code, fault, Fault.BAD_SIZE, given, size)
 
 
 @dataclass(frozen=True)
@@ -58,7 +52,7 @@ class _Indexed(Kernel):
             index = (given < 0).select(given.astype(INT64) + axis.count, given.astype(INT64))
             inside = index.view(UINT64) < axis.count
             with code.when(~inside):
-                _record(code, fault, _BAD_INDEX, given, axis.count)
+                _record(code, fault, Fault.BAD_INDEX, given, axis.count)
             offset, valid = offset + index * axis.strides[0], valid & inside
         return offset, valid
 

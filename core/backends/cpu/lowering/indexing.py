@@ -62,7 +62,7 @@ def _gather(
     output = plan.output(site.output, plain=True)
     axes, run = _loops(output, source_strides, index_strides)
     kernel = GatherRuns(axes, _coordinates(x, picked), run, 4 * plan.target.lanes)
-    plan.launch(kernel, [x, indices, output, plan.fault_record()], output.size // run * (4 + run // plan.target.lanes))
+    plan.launch(kernel, [x, indices, output, plan.fault], output.size // run * (4 + run // plan.target.lanes))
 
 
 @lowers(ScatterNd)
@@ -74,7 +74,7 @@ def scatter_nd(layer: ScatterNd, site: Site, plan: Plan) -> None:
         combine = Step(ElementwiseBinary(operation), (encoding, encoding), encoding) if operation else None
         axes, run = _loops(updates, (0,) * (len(indices.shape) - 1), indices.strides)
         kernel = ScatterRuns(axes, _coordinates(output, range(indices.shape[-1])), run, plan.target.lanes, combine)
-        plan.launch(kernel, [output, indices, updates, plan.fault_record()], updates.size)
+        plan.launch(kernel, [output, indices, updates, plan.fault], updates.size)
 
 
 @lowers(TopK)

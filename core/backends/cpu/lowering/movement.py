@@ -80,7 +80,7 @@ def pad(layer: Pad, site: Site, plan: Plan) -> Iterator[None]:
 
 @lowers(Fill)
 def fill(layer: Fill, site: Site, plan: Plan) -> None:
-    plan.launch(CheckShape(layer.shape), [plan.dense(site.inputs[0]), plan.fault_record()], 1)
+    plan.launch(CheckShape(layer.shape), [plan.dense(site.inputs[0]), plan.fault], 1)
     plan.bind(site.output, View.constant(encode(np.array(layer.value), site.result)).broadcast(layer.shape))
 
 

@@ -5,10 +5,8 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
-
-import numpy as np
 
 from ....errors import within
 from ....graph import Graph, Node, Tensor, ancestors
@@ -62,6 +60,19 @@ class Launch:
         return Routine(self.kernel, tuple(view.dtype for view in self.operands))
 
 
+@dataclass(frozen=True, eq=False)
+class Label:
+    """A place among the launches."""
+
+
+@dataclass(frozen=True)
+class Jump:
+    """Goes on at the label if the condition, one boolean, is false."""
+
+    condition: View
+    label: Label
+
+
 Lowering: TypeAlias = Callable[[Any, Site, "Plan"], Iterator[None] | None]
 
 LOWERINGS: dict[type[Layer], Lowering] = {}
@@ -84,18 +95,19 @@ def lowers(*kinds: type[Layer]) -> Callable[[Lowering], Lowering]:
 class Plan:
     def __init__(self, graph: Graph, target: Target) -> None:
         self.target = target
-        self.launches: list[Launch] = []
-        self.arguments, self.results = (
-            [View.new(t.shape, t.info.dtype, is_external=True) for t in ends]
-            for ends in (graph.arguments, graph.results)
+        self.sequence: list[Launch | Label | Jump] = []
+        self.inputs, self.states, self.outputs = (
+            [View.new(tensor.shape, tensor.info.dtype, is_external=True) for tensor in ends]
+            for ends in (graph.inputs.values(), (state.tensor for state in graph.states), graph.outputs.values())
         )
-        self.faults: list[tuple[Node | None, View]] = []
-        """For each layer that checks indices: whether one was bad, that index, and the size that it missed."""
+        self.updates = [View.new(state.shape, state.dtype) for state in self.states]
+        self.fault = View.new((3,), INT64, is_external=True)
+        """Where a kernel records bad data, which ends the run."""
         self.node: Node | None = None
         self.needed_dense: set[Tensor] = set()
         """Tensors to make dense as soon as they exist, so that the copy interrupts no pipeline later."""
-        self._views = dict(zip(graph.arguments, self.arguments, strict=True))
-        self._wishes = dict(zip(graph.results, self.results, strict=True))
+        self._views = dict(zip(graph.arguments, (*self.inputs, *self.states), strict=True))
+        self._wishes = dict(zip(graph.results, (*self.outputs, *self.updates), strict=True))
 
     def wish(self, tensor: Tensor, view: View) -> None:
         """Asks a tensor's producer to write it here. If it does not, `copy` still gets it there."""
@@ -138,14 +150,10 @@ class Plan:
     def epilogue_operands(self, site: Site) -> list[View]:
         return [self.output(site.output), *(self.view(x).broadcast(site.output.shape) for x in site.step_operands)]
 
-    def fault_record(self) -> View:
-        self.faults.append((self.node, View.constant(np.zeros(3, INT64))))
-        return self.faults[-1][1]
-
     def launch(
         self, kernel: Kernel, operands: Sequence[View], cost: int, multiplies: int = 0, rows: Rows | None = None
     ) -> None:
-        self.launches.append(Launch(kernel, tuple(operands), self.node, cost, multiplies, rows))
+        self.sequence.append(Launch(kernel, tuple(operands), self.node, cost, multiplies, rows))
 
     def map(self, source: View, dtype: DType, steps: tuple[Step, ...], operands: Sequence[View]) -> None:
         """Launches steps on a source of this type. The operands are an epilogue's."""
@@ -185,9 +193,18 @@ def lower(graph: Graph, target: Target) -> Plan:
             started.pop(node)()
             if node.output in plan.needed_dense:
                 plan.dense(node.output)
-    for tensor, result in zip(graph.results, plan.results, strict=True):
+    for tensor, result in zip(graph.results, (*plan.outputs, *plan.updates), strict=True):
         plan.copy(plan.view(tensor), result, tensor.info.dtype)
+    _commit_states(plan)
     return plan
+
+
+def _commit_states(plan: Plan) -> None:
+    """Last, so that a fault leaves them as they were. The copies count as no work, so no pause falls between them."""
+    first = len(plan.sequence)
+    for update, state in zip(plan.updates, plan.states, strict=True):
+        plan.copy(update, state, state.dtype)
+    plan.sequence[first:] = [replace(copy, cost=0) for copy in plan.sequence[first:] if isinstance(copy, Launch)]
 
 
 def _ordered_inputs(node: Node) -> Sequence[Tensor]:

@@ -9,7 +9,7 @@ from ..codegen.target import Target
 
 
 def triple(target: Target) -> str:
-    return f"{target.architecture}-{target.system or _this_system()}"
+    return f"{target.architecture}-{target.system or this_system()}"
 
 
 def target_machine(target: Target) -> Any:
@@ -25,7 +25,7 @@ def target_machine(target: Target) -> Any:
     )
 
 
-def _this_system() -> str:
+def this_system() -> str:
     """On Windows, LLVM's loader cannot reach far symbols from the system's own format, but can from ELF."""
     system: str = llvm.get_process_triple().partition("-")[2]
     return f"{system}-elf" if "windows" in system else system

@@ -21,12 +21,12 @@ MAX_REPEATED_WORK = 0.12
 
 
 @dataclass(frozen=True)
-class Call:
-    """Some cells of a launch."""
+class Cells:
+    """Some cells of a launch, which take one call of its kernel."""
 
     launch: Launch
     operands: tuple[View, ...]
-    cells: range
+    span: range
 
 
 def pipelines(launches: Sequence[Launch], target: Target, threads: int) -> list[list[Launch]]:
@@ -82,7 +82,7 @@ def row_count(launch: Launch) -> int:
     return launch.rows.count * launch.operands[0].shape[0]
 
 
-def row_calls(run: Sequence[Launch], rows: range) -> list[Call]:
+def row_calls(run: Sequence[Launch], rows: range) -> list[Cells]:
     """The calls that make these rows of the run's last output, with rings of their own."""
     stage = None
     for launch, reader in itertools.zip_longest(run, run[1:]):
@@ -113,7 +113,7 @@ class _Stage:
         self.cells = math.prod(launch.kernel.grid) // row_count(launch)
         self.made = (-1, -1)
 
-    def calls(self, image: int, row: int) -> Iterator[Call]:
+    def calls(self, image: int, row: int) -> Iterator[Cells]:
         if not 0 <= row < self.rows.count or (image, row) <= self.made:
             return
         self.made, operands = (image, row), list(self.launch.operands)
@@ -124,4 +124,4 @@ class _Stage:
         if self.ring and self.rows.output is not None:
             operands[self.rows.output] = self.ring.holding(image, row)
         first = (image * self.rows.count + row) * self.cells
-        yield Call(self.launch, tuple(operands), range(first, first + self.cells))
+        yield Cells(self.launch, tuple(operands), range(first, first + self.cells))

@@ -6,14 +6,10 @@ import numpy as np
 
 from ....tensor import INT64, Array
 from ...views import Buffer
+from ..layout import aligned
 
-ALIGNMENT = 64
 GOOD_ENOUGH = 1.05
 """Times the most that is ever alive at once."""
-
-
-def aligned(nbytes: int) -> int:
-    return nbytes + -nbytes % ALIGNMENT
 
 
 def plan_arena(lifetimes: Mapping[Buffer, tuple[int, int]]) -> tuple[dict[Buffer, int], int]:

@@ -1,0 +1,73 @@
+"""All that one caller needs to run an Image, apart from the Image."""
+
+import ctypes
+from collections.abc import Callable, Sequence
+
+from ....errors import InputError
+from ....tensor import INT64, Array
+from ..image.image import Image, Schedule
+from ..image.weights import allocate
+from ..layout import FAULTS, Base, Control, Outcome
+from .helpers import Helpers, yield_address
+from .library import Library
+
+_word_at = ctypes.c_size_t.from_address
+_DONE = int(Outcome.DONE)
+
+
+class Workspace:
+    """An arena, a control block and helper threads."""
+
+    def __init__(self, image: Image, schedule: Schedule, library: Library, threads: int) -> None:
+        self._image = image
+        self._schedule = schedule
+        self._library = library
+        self._helpers = Helpers(threads - 1) if threads > 1 else None
+        self.arena = allocate(schedule.arena_bytes)
+        self._control = allocate(8 * schedule.control_words).view(INT64)
+        self._address = address_of(self._control)
+
+        end_count = len(image.inputs) + len(image.states) + len(image.outputs)
+        self._ends = slice(Base.FIRST_END, Base.FIRST_END + end_count)
+        self._bases = (ctypes.c_int64 * (self._ends.stop + len(image.weights)))()
+        self._bases[Base.FAULT] = self._address + 8 * Control.FAULT
+        self._bases[Base.ARENA] = address_of(self.arena)
+        self._bases[self._ends.stop :] = [address_of(block) for block in image.weights]
+
+        self._control[Control.TABLE] = address_of(schedule.table)
+        self._control[Control.BASES] = ctypes.addressof(self._bases)
+        self._control[Control.THREADS] = threads
+        self._control[Control.YIELD] = yield_address()
+
+    def run(self, ends: Sequence[Array]) -> None:
+        """On the inputs, states and outputs. It comes back to Python now and then, so that Ctrl-C is heard."""
+        self._bases[self._ends] = list(map(address_of, ends))
+        while True:
+            if self._helpers:
+                self._helpers.wake(self._help)
+            outcome = self._library.run(self._address)
+            if outcome == _DONE:
+                return
+            if outcome == Outcome.FAULT:
+                raise InputError(self._fault())
+
+    def run_watched(self, ends: Sequence[Array], after_step: Callable[[int], None]) -> None:
+        stopwatch = ctypes.CFUNCTYPE(None, ctypes.c_int64)(after_step)
+        self._control[Control.STOPWATCH] = ctypes.cast(stopwatch, ctypes.c_void_p).value
+        try:
+            self.run(ends)
+        finally:
+            self._control[Control.STOPWATCH] = 0
+
+    def _help(self, thread: int) -> None:
+        """A method, so that a helper keeps all this alive for as long as it reads it."""
+        self._library.help(self._address, thread)
+
+    def _fault(self) -> str:
+        kind, *numbers = self._control[Control.FAULT :][:3].tolist()
+        return f"{self._schedule.checks[self._control[Control.FAULTY_STEP]]}: {FAULTS[kind].format(*numbers)}"
+
+
+def address_of(array: Array) -> int:
+    """As PyArray_DATA reads it, from the array's first field: `array.ctypes` takes longer than a small model."""
+    return _word_at(id(array) + object.__basicsize__).value

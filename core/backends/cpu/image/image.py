@@ -1,0 +1,48 @@
+"""A compiled model as plain data. It holds no address, so it can be loaded here, cached or exported."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from ....tensor import Array, TensorInfo
+from ...protocol import Timing
+from ..layout import CLAIM_WORDS, Control
+
+if TYPE_CHECKING:
+    from ..kernels.kernel import Routine
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The steps for some number of threads. Any other number gives the same results, only later."""
+
+    table: Array
+    arena_bytes: int
+    most_tasks: int
+    """In one step. More threads than this would have nothing to do."""
+    work: tuple[Timing, ...]
+    """What each step does, yet to be timed."""
+    checks: Mapping[int, str]
+    """The layer of each step that can find a fault."""
+
+    @property
+    def control_words(self) -> int:
+        return Control.CLAIMS + CLAIM_WORDS * self.most_tasks
+
+
+@dataclass(frozen=True)
+class Image:
+    """`layout.py` says how it is run."""
+
+    routines: tuple[Routine, ...]
+    """The kernels, which the tables call by number, and which `compiler.py` turns into machine code."""
+    weights: tuple[Array, ...]
+    """Blocks of bytes, which are only read."""
+    inputs: tuple[TensorInfo, ...]
+    states: tuple[TensorInfo, ...]
+    """The caller keeps these from run to run. A run reads them, and its last steps update them in place."""
+    outputs: tuple[TensorInfo, ...]
+    schedules: Mapping[int, Schedule]
+    """By the number of threads."""

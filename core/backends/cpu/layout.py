@@ -1,0 +1,94 @@
+"""What the native loop and those who call it agree on. Everything is in words of 64 bits, also on a 32-bit CPU.
+
+To run an Image, fill a zeroed control block and an array of bases, and call `run(control)` until it is not PAUSED.
+Other threads may call `help(control, thread)`, counting from 1, which returns once no work has come for a while.
+"""
+
+from enum import IntEnum
+
+ALIGNMENT = 64
+"""Of the control block, the weights and the arena. Kernels may read this far beyond the last two."""
+BASE_BITS = 20
+"""An operand is one word: the number of its base in these low bits, and above them its offset in bytes."""
+
+
+class Base(IntEnum):
+    """The addresses that operands count from. The ends follow: inputs, states, outputs. Then come the weights."""
+
+    FAULT = 0
+    """That of the control block's three words for one."""
+    ARENA = 1
+    FIRST_END = 2
+
+
+class Control(IntEnum):
+    """The words of a control block. Those that several threads change have cache lines of their own."""
+
+    TABLE = 0
+    BASES = 1
+    THREADS = 2
+    YIELD = 3
+    """A function that gives the core to another thread. One thread alone never calls it."""
+    STOPWATCH = 4
+    """While profiling, a function that is given each step's number when that step is done."""
+    NEXT_STEP = 8
+    FAULTY_STEP = 9
+    FAULT = 10
+    """Three words: a key of FAULTS, and the two numbers of its text."""
+    PUBLISHED = 16
+    """How many steps the helpers have been offered, and in the low STEP_BITS which one they are offered now."""
+    FINISHED_TASKS = 24
+    CLAIMS = 32
+    """For each task of a step, a cache line with the last offer in which it was claimed."""
+
+
+STEP_BITS = 24
+CLAIM_WORDS = 8
+
+
+class Step(IntEnum):
+    """The words of a step. A table begins with the number of steps and then these, and points into itself by index."""
+
+    TASKS = 0
+    """Where it says at which word each task's calls begin, and the last one's end."""
+    TASK_COUNT = 1
+    COST = 2
+    TARGET = 3
+    """The step that comes next if the condition is false."""
+    CONDITION = 4
+    """An operand of one byte, or 0 for true."""
+    SIZE = 5
+
+
+class Call(IntEnum):
+    """The words of a call of a kernel."""
+
+    KERNEL = 0
+    BEGIN = 1
+    END = 2
+    SIZE = 3
+    """How many words it has."""
+    OPERANDS = 4
+
+
+class Outcome(IntEnum):
+    DONE = 0
+    PAUSED = 1
+    """It has worked for a while, and lets the caller attend to signals."""
+    FAULT = 2
+    """The data was bad. State is as it was before the run."""
+
+
+class Fault(IntEnum):
+    BAD_INDEX = 1
+    BAD_SIZE = 2
+
+
+FAULTS = {
+    Fault.BAD_INDEX: "the index {} is outside an axis of size {}",
+    Fault.BAD_SIZE: "a size of {} was asked for, but the model is built for {}",
+}
+
+
+def aligned(nbytes: int) -> int:
+    return nbytes + -nbytes % ALIGNMENT

@@ -42,8 +42,8 @@ def main(
     Says which backend would run each layer of a TfLite, ONNX or .armnn model, and why the others would not. The exit
     status is 3 if a layer has no backend, or the target cannot hold the model.
     """
-    refuse_to_replace(model, page)
     graph = loading.load(model)
+    refuse_to_replace(graph.files, [page])
     report = check(graph, **vars(placing))
     lacking = obstacles(optimize(graph), target) if target else []
     conclusion = _conclusion(graph, report, placing, target, lacking)

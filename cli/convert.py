@@ -1,4 +1,4 @@
-"""armnn-convert: writes a model as a .armnn file that it has proved, as TOSA, or as a drawing."""
+"""armnn-convert: writes a model as a .armnn file that it has checked, as TOSA, or as a drawing."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -11,14 +11,14 @@ from ..data.words import counted
 from .common import options
 from .common.causes import obstacle_facts, obstacles_json
 from .common.command import command
-from .common.files import refuse_to_replace, write_text
+from .common.files import refuse_other_format, refuse_to_replace, write_text
 from .common.options import Loading
 from .common.text import print_facts, print_json
 from .conversion.dot import draw
 from .conversion.proof import Proof, prove
 from .upstream.converter import Converter
 
-OTHER_FORMATS = (".tflite", ".onnx", ".ort", ".pb", ".svg", ".png", ".pdf", ".html")
+SUFFIXES = (".armnn", ".tosa", ".dot")
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Conversion:
     def print(self) -> None:
         facts = [("Read", str(self.source)), ("Wrote", str(self.output))]
         if self.release:
-            facts.append(("Proof", str(self.proof or "skipped")))
+            facts.append(("Check", str(self.proof or "skipped")))
             facts.append(("Arm NN", self.release + (" cannot run it:" if self.lacking else " has all that it needs")))
         print_facts(facts + obstacle_facts(self.lacking))
 
@@ -85,9 +85,8 @@ def main(
     """
     model, out = upstream.paths(paths)
     suffix = _suffix_of(out, target)
-    if suffix != ".armnn":
-        refuse_to_replace(model, out)
     source = loading.load(model, lambda declared: upstream.shapes(declared) | loading.given_shapes(declared))
+    refuse_to_replace(source.files, [out])
     before, graph = ModelFile.of(model, source), source if no_optimize else optimize(source)
     if suffix == ".dot":
         write_text(out, draw(graph))
@@ -110,8 +109,7 @@ def main(
 
 def _suffix_of(out: Path, target: str | None) -> str:
     suffix = out.suffix.lower()
-    if suffix in OTHER_FORMATS:
-        raise click.UsageError(f"{out} would be a {suffix} file, but OUT ends in .armnn, .tosa or .dot")
+    refuse_other_format("OUT", out, SUFFIXES)
     if suffix in (".dot", ".tosa") and target:
         raise click.UsageError(f"--target is for .armnn files, and a {suffix} file has no release")
     return suffix

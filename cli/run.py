@@ -5,10 +5,10 @@ from pathlib import Path
 
 import click
 
-from ..data.inputs.reader import is_folder
+from ..data.inputs.reader import is_folder, split
 from .common import options
 from .common.command import command
-from .common.files import refuse_to_replace
+from .common.files import refuse_other_format, refuse_to_replace
 from .common.model import Model, Recipe
 from .common.options import Loading, Placing
 from .common.reading import Reading
@@ -18,6 +18,7 @@ from .running.job import Job
 from .running.options import Timing
 from .upstream.execute_network import ExecuteNetwork, Rotation
 from .upstream.ignored import ignored_flags
+from .upstream.spelling import respelled
 
 GROUPS = {
     "reading": Reading,
@@ -31,7 +32,7 @@ GROUPS = {
 EPILOG = "ExecuteNetwork's flags work too, as in: armnn-run -c CpuAcc -m model.tflite -d input.txt -w output.txt"
 
 
-@command("armnn-run", GROUPS, params=ignored_flags(), epilog=EPILOG)
+@command("armnn-run", GROUPS, params=ignored_flags(), respell=respelled, epilog=EPILOG)
 @click.argument("arguments", metavar="MODEL [[NAME=]FILE]...", nargs=-1, type=click.Path(readable=False))
 @options.page
 @options.as_json
@@ -57,16 +58,18 @@ def main(
     Runs a TfLite, ONNX or .armnn model on pictures, sounds, arrays, text, a folder of those, or random values.
     """
     path, files = upstream.model_and_files(arguments)
-    written = (showing.save_outputs, showing.draw, timing.trace, comparing.reproducer, page)
-    refuse_to_replace(path, *written, *map(Path, upstream.output_files))
+    named = [*(split(file)[1] for file in files), *upstream.input_files, *comparing.files]
+    read = [path, showing.labels, *map(Path, named)]
     recipe = Recipe(path, loading, placing, timing.threads)
     if any(map(is_folder, files)):
         if page or timing.is_wanted or comparing.is_wanted or any(vars(upstream).values()):
             raise click.UsageError("Timing, comparing, --report and ExecuteNetwork's flags are for files, not a folder")
         from .running.stream import Stream
 
-        Stream(recipe, files, reading, showing).run()
+        Stream(recipe, files, reading, showing).run(read)
         return
+    written = _written(path, showing, timing, comparing, upstream, page)
+    refuse_to_replace(read, written)
     rotation = Rotation(files, upstream, loading)
     if upstream.serializes:
         from .upstream.dumps import serialize
@@ -74,4 +77,16 @@ def main(
         serialize(loading.load(path, rotation.choose_shapes))
         return
     model = Model(recipe, rotation.choose_shapes)
+    refuse_to_replace(model.files, written)
     Job(model, reading, showing, timing, comparing, upstream, page, as_json).run(rotation.samples)
+
+
+def _written(
+    model: Path, showing: Showing, timing: Timing, comparing: Comparing, upstream: ExecuteNetwork, page: Path | None
+) -> list[Path | None]:
+    """Every file that the options name for a result. Each name must suit what the file will hold."""
+    refuse_other_format("--save-outputs", showing.save_outputs, [".npz"])
+    refuse_other_format("--draw", showing.draw, [".png", ".jpg", ".jpeg"])
+    refuse_other_format("--trace", timing.trace, [".json"])
+    own = [showing.save_outputs, showing.draw, timing.trace, page, comparing.reproducer, comparing.reproducer_inputs]
+    return [*own, *map(Path, upstream.output_files), upstream.drawing_of(model)]

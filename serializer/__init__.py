@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from ..core.errors import UnsupportedError, listed_causes, within
@@ -17,10 +18,21 @@ def save(graph: Graph, path: str | os.PathLike[str], target: str | None = None) 
 
     A name that ends in .tosa gives a TOSA flatbuffer instead.
     """
+    _refuse_wrong_place(graph, Path(path))
     content_of = _tosa_content if Path(path).suffix.lower() == ".tosa" else _armnn_content
     content = content_of(graph, target)
     with replacing(path) as draft:
         draft.write_bytes(content)
+
+
+def _refuse_wrong_place(graph: Graph, path: Path) -> None:
+    """A .armnn file may be saved again where it was, but must not pass for another format or replace weights."""
+    if path.suffix.lower() in (".onnx", ".tflite"):
+        raise UnsupportedError(f"{path}: a {path.suffix} file can be read but not written; name a .armnn file")
+    for file in graph.files:
+        with suppress(OSError):  # One of the two is not there.
+            if file.suffix.lower() != ".armnn" and path.samefile(file):
+                raise UnsupportedError(f"{path}: the model was read from this file; name another file to write")
 
 
 def _armnn_content(graph: Graph, target: str | None) -> bytearray:

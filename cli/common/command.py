@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from enum import IntEnum
-from typing import Any, ClassVar, NoReturn
+from typing import Any, ClassVar, NoReturn, TypeAlias
 
 import click
 
@@ -15,6 +15,8 @@ from ... import Error
 from ...data.words import printable
 
 FLAGS_WIDTH = 30
+
+Respelling: TypeAlias = Callable[[Sequence[str], Sequence[click.Parameter]], list[str]]
 
 
 class Status(IntEnum):
@@ -58,8 +60,11 @@ def command(name: str, groups: Mapping[str, type[Options]], **settings: Any) -> 
 
 
 class Command(click.Command):
-    def __init__(self, groups: Mapping[str, type[Options]], **settings: Any) -> None:
+    """`respell` turns the words of a command line that click would refuse into some that it takes."""
+
+    def __init__(self, groups: Mapping[str, type[Options]], respell: Respelling | None = None, **settings: Any) -> None:
         super().__init__(**settings)
+        self._respell = respell
         self.no_args_is_help = True
         self.context_settings = {"help_option_names": ["-h", "--help"], "max_content_width": 120}
         self._groups = groups
@@ -68,6 +73,9 @@ class Command(click.Command):
             for key, group in groups.items()
             for member in fields(group)
         ]
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, self._respell(args, self.params) if self._respell else args)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {group.heading: [] for group in self._groups.values()}

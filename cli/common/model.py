@@ -75,6 +75,7 @@ class Model:
 
         graph, self.load_time = timed(self.recipe.loading.load, self.recipe.path, remember)
         self.interface = Interface.of(graph)
+        self.files = graph.files
         return graph
 
     def _lacks_only_backends(self) -> bool:

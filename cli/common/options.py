@@ -11,6 +11,7 @@ import click
 from ... import RELEASES, Error, Graph, backend_names, check, load
 from ...data.shapes import Declared, Shape, ShapeChooser
 from .command import Options, option
+from .files import refuse_other_format
 from .shapes import Shapes, by_name, sizes_of
 
 PATH = click.Path(readable=False, path_type=Path)
@@ -110,8 +111,15 @@ class Placing(Options):
             raise click.UsageError("--device chooses GpuAcc's device, so add -c GpuAcc,CpuAcc,CpuRef")
 
 
+def _page(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
+    refuse_other_format("--report", path, [".html", ".htm"])
+    return path
+
+
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
-page = click.option("--report", "page", metavar="FILE.html", type=PATH, help="Write a page with the graph and layers.")
+page = click.option(
+    "--report", "page", metavar="FILE.html", type=PATH, callback=_page, help="Write a page with the graph and layers."
+)
 version = click.version_option(package_name="armnn-tools", message="%(package)s %(version)s")
 
 

@@ -1,4 +1,4 @@
-"""Shows that a converted model computes what its source does."""
+"""Checks on random inputs that a converted model computes what its source does."""
 
 from dataclasses import dataclass
 
@@ -35,7 +35,7 @@ def prove(source: Graph, converted: Graph) -> Proof:
     try:
         expected = _outputs(source, feeds)
     except Error as error:
-        raise Error(f"{error}. So the conversion cannot be proved; --no-verify writes it unproved") from error
+        raise Error(f"{error}. So the conversion cannot be checked; --no-verify writes it unchecked") from error
     differences = [
         _difference(name, wanted[name], found[name], tensor.info)
         for wanted, found in zip(expected, _outputs(converted, feeds), strict=True)

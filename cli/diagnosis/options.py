@@ -42,5 +42,9 @@ class Comparing(Options):
             raise click.UsageError("--tolerance applies to -A, -B and -C, and none was given")
 
     @property
+    def reproducer_inputs(self) -> Path | None:
+        return self.reproducer and self.reproducer.with_suffix(".npz")
+
+    @property
     def is_wanted(self) -> bool:
         return bool(self.backends or self.files or self.peer)

@@ -18,6 +18,7 @@ from ...data.inputs.sample import Sample, arrays_of
 from ...data.results.explainer import Explainer
 from ...data.shapes import Declared, Shape, ShapeChooser
 from ...data.words import counted
+from ..common.files import refuse_to_replace
 from ..common.model import Model, Recipe, timed
 from ..common.reading import Reading
 from ..common.text import notice
@@ -44,10 +45,13 @@ class Stream:
             for side in (arguments[:place], arguments[place + 1 :])
         )
         self._ready: tuple[Model, Explainer] | None = None
+        self._written: list[Path | None] = []
 
-    def run(self) -> None:
+    def run(self, also_read: Sequence[Path | None]) -> None:
         if not (files := list(_files_in(self._folder))):
             raise Error(f"{self._folder}: this folder holds no file")
+        self._written = [path for file in files for path in self._places(Path(file))]
+        refuse_to_replace([*also_read, *map(Path, files)], self._written)
         failures = 0
         with _progress() as progress:
             for file in progress.track(files, description="Running"):
@@ -80,17 +84,22 @@ class Stream:
             model.network.reset()
             outputs, milliseconds = timed(model.network.run, arrays_of(feeds))
         result = explainer.explain(feeds, outputs)
-        relative = file.relative_to(self._folder)
-        write_files(
-            result,
-            as_written(outputs, model.interface, self._showing.dequantize),
-            _inside(self._showing.save_outputs, relative, ".npz"),
-            _inside(self._showing.draw, relative, ".png"),
-        )
+        places = self._places(file)
+        for path in filter(None, places):
+            path.parent.mkdir(parents=True, exist_ok=True)
+        write_files(result, as_written(outputs, model.interface, self._showing.dequantize), *places)
         return {**result.as_json(), "milliseconds": {"inference": milliseconds}}
+
+    def _places(self, file: Path) -> tuple[Path | None, Path | None]:
+        """For its outputs and its drawing. The file's own suffix stays, so that a.jpg and a.png share no result."""
+        relative = file.relative_to(self._folder)
+        arrays, pictures = self._showing.save_outputs, self._showing.draw
+        return arrays and arrays / f"{relative}.npz", pictures and pictures / f"{relative}.png"
 
     def _prepare(self, choose_shapes: ShapeChooser) -> tuple[Model, Explainer]:
         model = Model(self._recipe, choose_shapes)
+        if self._ready is None:
+            refuse_to_replace(model.files, self._written)
         return model, Explainer(model.interface, self._showing.explanation)
 
 
@@ -111,15 +120,6 @@ def _files_in(folder: Path) -> Iterator[str]:
     for parent, folders, files in os.walk(folder, onerror=refuse):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         yield from (str(Path(parent, name)) for name in sorted(files) if not name.startswith("."))
-
-
-def _inside(folder: Path | None, relative: Path, suffix: str) -> Path | None:
-    """The file's own suffix stays, so that a.jpg and a.png do not share a result."""
-    if folder is None:
-        return None
-    path = folder / f"{relative}{suffix}"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    return path
 
 
 def _progress() -> Progress:

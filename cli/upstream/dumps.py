@@ -13,15 +13,13 @@ import click
 
 from ... import Error, Graph, compile, optimize, save
 from ...data.values import Arrays
-from ..common.files import refuse_to_replace, write_text
+from ..common.files import write_text
 from ..common.model import Model
 from ..common.text import notice
 from ..conversion.dot import draw
 
 
-def draw_beside_model(model: Model) -> None:
-    path = model.recipe.path.with_suffix(".dot")
-    refuse_to_replace(model.recipe.path, path)
+def draw_model(model: Model, path: Path) -> None:
     write_text(path, draw(optimize(model.graph)))
     notice(f"the graph is in {path}")
 

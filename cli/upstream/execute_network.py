@@ -1,6 +1,6 @@
 """ExecuteNetwork's own flags, which give inputs and take outputs as lists of files."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -18,6 +18,7 @@ from ..common.text import notice
 from .shapes import usable_shapes
 
 Item = TypeVar("Item")
+EXECUTORS = click.Choice(["parser", "delegate", "opaquedelegate", "tflite"])
 
 
 def _list(*flags: str) -> Any:
@@ -26,6 +27,12 @@ def _list(*flags: str) -> Any:
 
 def _switch(*flags: str) -> Any:
     return option(*flags, is_flag=True, hidden=True)
+
+
+def _executor(context: click.Context, option: click.Parameter, value: str | None) -> str | None:
+    if value == "tflite":
+        raise click.UsageError("--tflite-executor tflite would leave this engine out; -A compares with LiteRT")
+    return value
 
 
 @dataclass(frozen=True)
@@ -39,6 +46,7 @@ class ExecuteNetwork(Options):
     input_files: list[str] = _list("-d", "--input-tensor-data")
     output_files: list[str] = _list("-w", "--write-outputs-to-file")
     sizes: str | None = option("-s", "--input-tensor-shape", hidden=True)
+    executor: str | None = option("-T", "--tflite-executor", type=EXECUTORS, callback=_executor, hidden=True)
     is_quiet: bool = _switch("-N", "--do-not-print-output")
     prints_layers: bool = _switch("-p", "--print-intermediate-layers")
     writes_layers: bool = _switch("-F", "--print-intermediate-layers-to-file")
@@ -49,6 +57,14 @@ class ExecuteNetwork(Options):
     def asks_for_output(self) -> bool:
         return any((self.model, self.output_files, self.prints_layers, self.writes_layers, self.draws_graph))
 
+    @property
+    def is_delegate(self) -> bool:
+        """Through a delegate, ExecuteNetwork keeps the model's order of outputs, and writes their values alone."""
+        return self.executor in ("delegate", "opaquedelegate")
+
+    def drawing_of(self, model: Path) -> Path | None:
+        return model.with_suffix(".dot") if self.draws_graph and model.name else None
+
     def model_and_files(self, arguments: Sequence[str]) -> tuple[Path, Sequence[str]]:
         if self.model:
             return self.model, arguments
@@ -56,10 +72,15 @@ class ExecuteNetwork(Options):
             raise click.UsageError("Give the model, as in: armnn-run model.tflite photo.jpg")
         return Path(arguments[0]), arguments[1:]
 
+    def printed_order(self, outputs: Iterable[str]) -> list[str]:
+        """By name, although ExecuteNetwork's "Outputs in order" lists them as the model does."""
+        return sorted(outputs) if self.model and not self.is_delegate else list(outputs)
+
     def output_order(self, outputs: Sequence[str]) -> Sequence[str]:
+        """That of the files of -w and -C."""
         if unknown := [name for name in self.output_names if name not in outputs]:
             raise Error(f"-o names {quoted(unknown)}, but the outputs are {quoted(outputs)}; --outputs cuts a model")
-        return self.output_names or outputs
+        return self.output_names or self.printed_order(outputs)
 
     def output_sets(self, outputs: Sequence[str]) -> list[dict[str, Path]]:
         """The files that the runs write in rotation."""

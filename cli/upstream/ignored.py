@@ -44,16 +44,9 @@ def _refuse(reason: str, context: click.Context, option: click.Parameter, value:
         raise click.UsageError(f"{option.opts[-1]} is not supported: {reason}")
 
 
-def _executor(context: click.Context, option: click.Parameter, value: str | None) -> None:
-    if value == "tflite":
-        raise click.UsageError("--tflite-executor tflite would leave this engine out; -A compares with LiteRT")
-    _ignore("there is one way to run a TfLite model", context, option, value and value != "parser")
-
-
 def ignored_flags() -> list[click.Option]:
     unseen = partial(click.Option, hidden=True, expose_value=False)
-    executors = click.Choice(["parser", "delegate", "opaquedelegate", "tflite"])
-    return [unseen(["-T", "--tflite-executor"], type=executors, callback=_executor)] + [
+    return [
         unseen(flags.rstrip("=").split(), is_flag=not flags.endswith("="), callback=partial(answer, reason))
         for answer, table in ((_ignore, HARMLESS), (_refuse, REFUSED))
         for reason, group in table.items()

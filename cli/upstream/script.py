@@ -1,5 +1,6 @@
 """ExecuteNetwork's printed format and output files."""
 
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from ..common.text import print_json
 from ..diagnosis.comparison import Verdict
 from ..diagnosis.profile import Profile
 from ..results.saving import write_array
-from .dumps import draw_beside_model, print_layers, write_layers
+from .dumps import draw_model, print_layers, write_layers
 from .execute_network import ExecuteNetwork
 
 TYPE_NAMES = {
@@ -41,9 +42,9 @@ class Script:
         if self._prints:
             _print_time("Parsing", self._model.load_time)
             _print_time("Optimization", self._model.compile_time)
-            _print_network(self._model.network)
-        if self._flags.draws_graph:
-            draw_beside_model(self._model)
+            _print_network(self._model.network, self._flags.input_names)
+        if drawing := self._flags.drawing_of(self._model.recipe.path):
+            draw_model(self._model, drawing)
         if self._flags.prints_layers:
             print_layers(self._model, inputs)
         if self._flags.writes_layers:
@@ -51,31 +52,47 @@ class Script:
 
     def after_run(self, index: int, runs: int, outputs: Arrays, milliseconds: float) -> None:
         if self._prints:
-            for name, array in () if self._flags.is_quiet else outputs.items():
-                click.echo(_line(name, array, "f"))
+            for name in () if self._flags.is_quiet else self._flags.printed_order(outputs):
+                click.echo(f"{printable(name)}: {_values(outputs[name], 'f')}")
             _print_time("Inference", milliseconds)
         # Files are reused in rotation, so only the last round would last.
         if index >= runs - len(self._files):
-            _write_outputs(self._files[index % len(self._files)], outputs)
+            for name, path in self._files[index % len(self._files)].items():
+                self._write(path, name, outputs[name])
+
+    def _write(self, path: Path, name: str, array: Array) -> None:
+        if str(path) == os.devnull:  # Every output needs a file, even one that is not wanted.
+            return
+        if ".npy" in path.name:
+            write_array(path, array)
+        elif self._flags.is_delegate:
+            write_text(path, _values(array, "f"))
+        else:
+            write_text(path, f"{printable(name)}, {_type_name(array.dtype)} : {_values(array, 'g')}")
 
     def end(self, outputs: Arrays, verdicts: Sequence[Verdict], profile: Profile | None) -> None:
         for verdict in verdicts:
-            for name, expected in verdict.expected.items():
-                click.echo(f"Byte level root mean square error: {_byte_error(outputs[name], expected):g}")
+            for name in self._flags.printed_order(verdict.expected):
+                error = _byte_error(outputs[name], verdict.expected[name])
+                click.echo(f"Byte level root mean square error: {error:g}")
         if profile:
             _print_profile(profile)
 
 
-def _print_network(network: Network) -> None:
+def _print_network(network: Network, input_order: Sequence[str]) -> None:
+    inputs = {name: network.inputs[name] for name in input_order or network.inputs}
     click.echo("===== Network Info =====")
-    for heading, ends in (("Inputs", network.inputs), ("Outputs", network.outputs)):
+    for heading, ends in (("Inputs", inputs), ("Outputs", network.outputs)):
         click.echo("\n".join([f"{heading} in order:", *(_described(name, info) for name, info in ends.items())]))
     click.echo()
 
 
+def _type_name(dtype: np.dtype[Any]) -> str:
+    return TYPE_NAMES.get(dtype.name, dtype.name.capitalize())
+
+
 def _described(name: str, info: TensorInfo) -> str:
-    kind = TYPE_NAMES.get(info.dtype.name, info.dtype.name.capitalize())
-    line = f"{printable(name)}, [{','.join(map(str, info.shape))}], {kind}"
+    line = f"{printable(name)}, [{','.join(map(str, info.shape))}], {_type_name(info.dtype)}"
     if not (quantization := info.quantization):
         return line
     scales = ", ".join(f"{scale:g}" for scale in quantization.scales)
@@ -87,17 +104,9 @@ def _print_time(phase: str, milliseconds: float) -> None:
     click.echo(f"Info: {phase} time: {milliseconds:.2f} ms")
 
 
-def _write_outputs(files: Mapping[str, Path], outputs: Arrays) -> None:
-    for name, path in files.items():
-        if ".npy" in path.name:
-            write_array(path, outputs[name])
-        else:
-            write_text(path, _line(name, outputs[name], "g"))
-
-
-def _line(name: str, array: Array, float_style: str) -> str:
+def _values(array: Array, float_style: str) -> str:
     style = "d" if array.dtype.kind in "iub" else float_style
-    return f"{printable(name)}: " + "".join(f"{value:{style}} " for value in array.ravel().tolist())
+    return "".join(f"{value:{style}} " for value in array.ravel().tolist())
 
 
 def _byte_error(*pair: Array) -> float:

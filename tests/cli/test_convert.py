@@ -1,4 +1,4 @@
-"""armnn-convert writes only what it has proved."""
+"""armnn-convert writes only what it has checked."""
 
 from pathlib import Path
 
@@ -47,7 +47,7 @@ def test_a_wrong_conversion_replaces_nothing(monkeypatch, operator, output, dtyp
     assert Path("out.armnn").read_text() == "precious" and files() == ["model.onnx", "out.armnn"]
 
 
-def test_a_model_that_refuses_random_inputs_is_written_only_unproved():
+def test_a_model_that_refuses_random_inputs_is_written_only_unchecked():
     nodes = [make_node("Add", ["x", "far"], ["index"]), make_node("Gather", ["table", "index"], ["y"])]
     model = onnx_file(nodes, {"x": [4]}, constants={"far": np.int32(9), "table": np.int32([1, 2])}, dtype=np.int32)
     assert "--no-verify" in armnn_convert.refusal(model, "out.armnn")
@@ -72,10 +72,10 @@ def test_refusals_leave_no_file():
     assert files() == ["model.onnx"]
 
 
-def test_a_file_can_be_rewritten_in_place_for_another_release():
-    armnn_convert(perceptron([4, 2]), "out.armnn")
-    newest = Path("out.armnn").read_bytes()
-    armnn_convert("out.armnn", "out.armnn", "--target", "20.08")
+def test_a_file_can_be_rewritten_for_another_release():
+    armnn_convert(perceptron([4, 2]), "newest.armnn")
+    newest = Path("newest.armnn").read_bytes()
+    armnn_convert("newest.armnn", "out.armnn", "--target", "20.08")
     assert Path("out.armnn").read_bytes() != newest
 
 

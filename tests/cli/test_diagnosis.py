@@ -76,7 +76,7 @@ def test_saved_outputs(saving, dequantizing):
     model = encoded_echo([1, 2], quantized(np.int8, 2, 1))
     armnn_run(model, file_of("3 9"), *saving, *dequantizing)
     assert comparison(model, file_of("3 9"), "-C", saving[1], *dequantizing)["outputs"]["y"]["error"] == 0
-    found = comparison(model, file_of("3 14"), "-C", saving[1], *saving, *dequantizing, status=3)
+    found = comparison(model, file_of("3 14"), "-C", saving[1], *dequantizing, status=3)
     assert found["outputs"]["y"] == {"error": 5, "unit": "steps", "tolerance": 1, "passed": False}
 
 

@@ -1,6 +1,7 @@
 """Scripts that were written for ExecuteNetwork."""
 
 import json
+import os
 import re
 import tempfile
 from pathlib import Path
@@ -53,14 +54,69 @@ def test_quantized_tensors_and_zeros_by_default():
 
 def test_names_order_the_files(two_by_two):
     lines = printed(two_by_two, "-i", "q,p", "-d", "a,b", "-o", "more,less", "-w", "first,second.npy", "-N")
-    assert Path("first").read_text() == "more: 6 9 " and np.load("second.npy").tolist() == [[-4, -5]]
+    assert Path("first").read_text() == "more, Float32 : 6 9 " and np.load("second.npy").tolist() == [[-4, -5]]
     assert lines[-2:] == ["", "Info: Inference time: # ms"]
+
+
+@pytest.fixture
+def detector(two_by_two):
+    nodes = [
+        make_node(kind, ["p", "q"], [name]) for kind, name in (("Sub", "scores"), ("Mul", "boxes"), ("Add", "Z:1"))
+    ]
+    return onnx_file(nodes, {"p": [1, 2], "q": [1, 2]}, ["scores", "boxes", "Z:1"]), "-d", "a,b"
+
+
+def written():
+    return [Path(name).read_text() for name in "123"]
+
+
+def test_outputs_go_by_name_as_in_23_08(detector):
+    lines = printed(*detector, "-w", "1,2,3", "-i", "p,q")
+    assert written() == ["Z:1, Float32 : 6 9 ", "boxes, Float32 : 5 14 ", "scores, Float32 : 4 5 "]
+    assert [line.split(",")[0] for line in lines[-8:-5]] == ["scores", "boxes", "Z:1"]
+    assert [line.split(": ")[0] for line in lines[-4:-1]] == ["Z:1", "boxes", "scores"]
+    assert printed(*detector, "-i", "q,p")[4:6] == ["q, [1,2], Float32", "p, [1,2], Float32"]
+
+
+def test_outputs_keep_the_models_order_through_a_delegate_or_without_m(detector):
+    printed(*detector, "-w", "1,2,3", "-T", "delegate")
+    assert written() == ["4.000000 5.000000 ", "5.000000 14.000000 ", "6.000000 9.000000 "]
+    armnn_run(*detector, "-w", "1,2,3")
+    assert [text.split(",")[0] for text in written()] == ["scores", "boxes", "Z:1"]
+
+
+def test_written_files_are_compared_by_name_or_else_in_the_same_order(detector):
+    printed(*detector, "-w", "1,2,3")
+    printed(*detector, "-w", "1.npy,2.npy,3.npy")
+    for files in ("1,2,3", "3,1,2", "1.npy,2.npy,3.npy"):
+        assert printed(*detector, "-C", files)[-3:] == ["Byte level root mean square error: 0"] * 3
+    printed(*detector, "-C", "3.npy,2.npy,1.npy", status=3)
+
+
+def test_unwanted_outputs_go_to_the_null_device(detector):
+    printed(*detector, "-w", f"{os.devnull},2,{os.devnull}")
+    assert Path("2").read_text().startswith("boxes")
+
+
+@pytest.mark.parametrize(("value", "is_on"), [("true", True), ("T", True), ("1", True), ("false", False), ("0", False)])
+def test_a_switch_may_have_a_value(value, is_on):
+    lines = printed(echo([1]), f"--do-not-print-output={value}", "--fp16-turbo-mode=false", "-l", "true")
+    assert ("y: 0.000000 " not in lines) == is_on
+
+
+def test_a_switch_takes_no_other_value():
+    assert "--fp16-turbo-mode" in armnn_run.refusal("-m", echo([1]), "--fp16-turbo-mode=no", status=2)
+
+
+@pytest.mark.parametrize("option", [*([f"-{letter}", ""] for letter in "dwiosCBTb"), ["--input-tensor-data="]])
+def test_an_empty_value_is_none(option):
+    assert printed(echo([1]), *option) == printed("model.onnx")
 
 
 def test_sets_of_files_are_used_in_rotation(two_by_two):
     lines = printed(two_by_two, "-d", "a,b,c,b", "-w", "l0,m0,l1,m1", "-I", 5)
     assert [line.split()[1] for line in lines if line.startswith("less:")] == (["4.000000", "-0.750000"] * 3)[:5]
-    assert (Path("l0").read_text(), Path("m1").read_text()) == ("less: 4 5 ", "more: 1.25 1e+07 ")
+    assert (Path("l0").read_text(), Path("m1").read_text()) == ("less, Float32 : 4 5 ", "more, Float32 : 1.25 1e+07 ")
     assert "2 sets of inputs" in armnn_run("-m", two_by_two, "-d", "a,b,c,b").stderr
 
 
@@ -79,7 +135,7 @@ def test_a_written_file_can_be_read_back_and_other_words_are_skipped():
         ("-i p -d a,b", "must name each"),
         ("-o other -w one", "the outputs are 'less', 'more'"),
         ("-d a,b,a,long", "holds 3 values"),
-        ("-w model.onnx,other", "the model itself"),
+        ("-w model.onnx,other", "reads this file"),
     ],
 )
 def test_lists_that_do_not_fit(two_by_two, options, words):
@@ -135,7 +191,7 @@ def test_a_temporary_folder_that_leads_elsewhere_is_refused(monkeypatch, tmp_pat
 
 @pytest.mark.parametrize(
     "flag",
-    ["-f onnx-binary", "-y float", "--infer-output-shape", "-T delegate", "-P 4", "-R", "--tuning-level=2", "-a"],
+    ["-f onnx-binary", "-y float", "--infer-output-shape", "-P 4", "-R", "--tuning-level=2", "-a"],
 )
 def test_harmless_flags_get_a_line(flag):
     (note,) = armnn_run("-m", echo([1]), *flag.split()).stderr.splitlines()

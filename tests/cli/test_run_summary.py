@@ -151,7 +151,7 @@ def test_exit_statuses(more_backends):
     for wrong in (["--shape", "x=1,-4"], ["-I", "0"], ["--what"], ["-c", ","]):
         assert wrong[0] in armnn_run.refusal(model, *wrong, status=2)
     assert "cannot be written" in armnn_run.refusal(model, "--save-outputs", "nowhere/out.npz")
-    assert "the model itself" in armnn_run.refusal(model, "--save-outputs", model)
+    assert "reads this file" in armnn_run.refusal(model, "-w", model)
 
 
 def test_latency_leaves_the_first_run_apart():

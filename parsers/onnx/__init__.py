@@ -12,8 +12,9 @@ from . import operators  # noqa: F401
 from .external import external_files
 from .functions import DEFINED_BY_ONNX
 from .operator import HANDLERS
+from .scope import Model, Scope
 from .tensors import declared_shape, declared_type
-from .translation import Model, Scope
+from .translation import translate
 
 OPERATORS: tuple[str, ...] = tuple(sorted({*HANDLERS, *DEFINED_BY_ONNX}, key=lambda name: ("." in name, name)))
 """Every operator that can be read. Those outside the standard come last, with their domain in front."""
@@ -26,7 +27,7 @@ def parse(content: bytes, request: Request) -> Graph:
     proto = _decode(content)
     inputs, wanted = _inputs(proto.graph, request), _wanted(proto.graph, request)
     scope = Scope.of(Model(proto, request.path), proto.opset_import)
-    values = scope.translate(proto.graph, inputs, wanted)
+    values = translate(scope, proto.graph, inputs, wanted)
     outputs = {name: scope.gaps.output(name, value) for name, value in zip(wanted, values, strict=True)}
     for output in proto.graph.output:
         if output.name in outputs and output.type.tensor_type.elem_type and not scope.gaps:

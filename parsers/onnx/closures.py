@@ -8,8 +8,9 @@ from ...core.errors import UnsupportedError
 from ...core.graph import Graph, Tensor
 from ...core.layers import StandIn
 from .gaps import Gaps
-from .operator import Operator, TensorList, Value, tensors_of
+from .operator import Operator
 from .ordering import names_in
+from .values import TensorList, Value, tensors_of
 
 
 class Closure:

@@ -1,14 +1,18 @@
-"""Operators that the onnx package defines in terms of others."""
+"""What the onnx package knows of an operator: its definition in terms of others, and its outputs."""
 
+from contextlib import suppress
 from typing import Any
 
 import onnx
 from onnx import defs, shape_inference
 
-from ...core.errors import FormatError, UnsupportedError
+from ...core.errors import Error, FormatError, UnsupportedError
 from ...core.graph import Tensor
+from ...core.tensor import TensorInfo
+from .gaps import LOST
 from .operator import Operator
-from .tensors import type_proto
+from .scope import qualified
+from .tensors import declared_shape, declared_type, type_proto
 
 DEFINED_BY_ONNX = frozenset(
     schema.name
@@ -68,3 +72,23 @@ def _node(op: Operator) -> onnx.NodeProto:
         copy.CopyFrom(attribute)
         copy.name = name
     return node
+
+
+def likely_outputs(op: Operator) -> list[TensorInfo | None]:
+    """By onnx's inference, or else as the file declares them."""
+    types: dict[str, onnx.TypeProto] = {}
+    if LOST not in op.values and qualified(op.node.domain, op.kind) == op.kind:
+        with suppress(Error, *ONNX_ERRORS):
+            types = inferred_types(op)
+    inferred = [onnx.ValueInfoProto(type=types[name]) if name in types else None for name in op.node.output]
+    return [
+        _info(proto or op.scope.model.declared.get(name)) for proto, name in zip(inferred, op.node.output, strict=True)
+    ]
+
+
+def _info(proto: onnx.ValueInfoProto | None) -> TensorInfo | None:
+    with suppress(Error):
+        if proto is not None and (shape := declared_shape(proto)) is not None:
+            sizes = tuple(size for size in shape if isinstance(size, int))
+            return TensorInfo(sizes, declared_type(proto)) if sizes == shape else None
+    return None

@@ -1,10 +1,8 @@
 """One operator of a model as its handler sees it, and the table of handlers."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import onnx
@@ -14,34 +12,18 @@ from ...core.errors import FormatError, UnsupportedError
 from ...core.graph import Tensor
 from ...core.layers import Builder
 from ...core.optimizer.folding import value_of
-from ...core.tensor import COMPLEX64, INTEGERS, STORAGE_TYPES, Array, DType, Shape
+from ...core.tensor import COMPLEX64, INTEGERS, Array, DType, Shape
+from .scope import Scope, qualified
 from .tensors import read_array, storage_type
-
-if TYPE_CHECKING:
-    from .translation import Scope
+from .values import Exotic, TensorList, Value
 
 MICROSOFT = "com.microsoft"
 MAX_LIST_LENGTH = 2**16
-DEPENDS_ON_DATA = "the shape of its output depends on the data; cut the model before it with --outputs"
+DEPENDS_ON_DATA = "the shape of its output depends on the data"
 
 Choice = TypeVar("Choice")
 
 
-@dataclass(frozen=True)
-class TensorList:
-    """ONNX's sequence. Its length is known while parsing, so no layer ever sees one."""
-
-    items: tuple[Tensor, ...]
-
-
-@dataclass(frozen=True)
-class Exotic:
-    """A constant of a type that no layer takes, such as int4 or float8. Dequantizing it gives one that they do."""
-
-    array: Array
-
-
-Value: TypeAlias = Tensor | TensorList | Exotic
 Handler: TypeAlias = Callable[["Operator", Builder], Value | Sequence[Value]]
 
 HANDLERS: dict[str, Handler] = {}
@@ -55,21 +37,6 @@ def handles(*kinds: str, domain: str = "") -> Callable[[Handler], Handler]:
         return handler
 
     return register
-
-
-def qualified(domain: str, kind: str) -> str:
-    return str(kind) if domain in ("", "ai.onnx") else f"{domain}.{kind}"
-
-
-def as_value(array: Array) -> Value:
-    return Tensor.constant(array) if array.dtype in STORAGE_TYPES else Exotic(array)
-
-
-def tensors_of(values: Sequence[Value]) -> list[Tensor]:
-    tensors = [value for value in values if isinstance(value, Tensor)]
-    if len(tensors) < len(values):
-        raise UnsupportedError("a sequence cannot pass through a branch or loop that is decided at run time")
-    return tensors
 
 
 def known_value(tensor: Tensor, role: str) -> Array:

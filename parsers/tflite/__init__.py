@@ -6,13 +6,14 @@ from ...core.errors import within
 from ...core.graph import Graph, Tensor
 from ..request import Request
 from . import operators  # noqa: F401
-from .entry import chosen, declared_shape, named, operators_up_to
+from .entry import chosen, declared_shape, operators_up_to
 from .memory import Memory
 from .metadata import metadata_of
 from .model import Model
 from .operator import HANDLERS
 from .scope import Scope
 from .tensors import guessed_info
+from .translation import run
 
 OPERATORS = frozenset(HANDLERS)
 """Builtin operators by their names in the schema, and custom ones by their codes."""
@@ -29,9 +30,9 @@ def parse(content: bytes, request: Request) -> Graph:
         with within(f"input {name!r}"):
             inputs[name] = scope.values[index] = Tensor(replace(guessed_info(tensors[index]), shape=sizes[name]))
 
-    inner = named(subgraph, [*subgraph.inputs, *(i for operator in subgraph.operators for i in operator.outputs)])
+    inner = {name: index for index, name in scope.names.items()}
     outputs = request.choose_outputs(ends.outputs, inner)
     is_whole = request.outputs is None or model.has_resources
-    scope.run(subgraph.operators if is_whole else operators_up_to(subgraph, set(outputs.values())))
+    run(scope, subgraph.operators if is_whole else operators_up_to(subgraph, set(outputs.values())))
     graph = scope.memory.graph(inputs, {name: scope.result(index) for name, index in outputs.items()})
     return replace(graph, metadata=metadata_of(model, ends.subgraph, ends.inputs, outputs))

@@ -1,10 +1,8 @@
 """One operator as its handler sees it, and the registry of handlers."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 from ...core.errors import FormatError, LayerError, UnsupportedError
 from ...core.graph import Tensor
@@ -13,11 +11,9 @@ from ...core.optimizer.folding import value_of
 from ...core.tensor import INTEGERS, Array, Encoding, Shape
 from .model import ABSENT, StoredOperator, StoredTensor
 from .schema import listed, names_of, options_in, tflite
+from .scope import Scope
 from .tables import reading
 from .tensors import encoding_of
-
-if TYPE_CHECKING:
-    from .scope import Scope
 
 MAX_PARAMETER_SIZE = 2**16
 """The most values in an input that is read as a parameter, such as a shape or the sizes of a split."""

@@ -160,7 +160,7 @@ def test_function_that_calls_itself_is_refused(tmp_path):
 
 
 def test_functions_that_multiply_without_bound_are_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("armnn.parsers.onnx.translation.MAX_NESTED_OPERATORS", 1000)
+    monkeypatch.setattr("armnn.parsers.onnx.scope.MAX_NESTED_OPERATORS", 1000)
     header = '<domain: "local", opset_import: ["" : 21, "local" : 1]>'
     levels = [f"{header} F{i} (v) => (w) {{ u = local.F{i + 1}(v)  w = local.F{i + 1}(u) }}" for i in range(30)]
     levels.append(f"{header} F30 (v) => (w) {{ w = Neg(v) }}")

@@ -142,9 +142,9 @@ def test_model_and_data_as_links_into_a_download_cache(rng, tmp_path):
     model, feeds = case("Add", fed(4), weights(4)).build(rng)
     for name in ("blobs", "snapshot"):
         (tmp_path / name).mkdir()
-    onnx.save(model, tmp_path / "blobs/model", save_as_external_data=True, location="data", size_threshold=0)
+    onnx.save(model, tmp_path / "blobs/model", save_as_external_data=True, location="weights", size_threshold=0)
     expected = run(tmp_path / "blobs/model", feeds, "CpuRef")["y0"]
-    for name in ("model", "data"):
+    for name in ("model", "weights"):
         (tmp_path / "snapshot" / name).symlink_to((tmp_path / "blobs" / name).rename(tmp_path / f"blobs/{name}-hash"))
     np.testing.assert_array_equal(run(tmp_path / "snapshot/model", feeds, "CpuRef")["y0"], expected)
 

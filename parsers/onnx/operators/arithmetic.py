@@ -15,7 +15,8 @@ from ....core.layers import (
 )
 from ....core.optimizer.folding import value_of
 from ....core.tensor import FLOAT64, INT64
-from ..operator import Exotic, Operator, handles
+from ..operator import Operator, handles
+from ..values import Exotic
 from .common import ADD, DIV, SUB, cast, constant
 
 UNARY = {

@@ -8,8 +8,9 @@ from ....core.errors import FormatError
 from ....core.graph import Tensor
 from ....core.layers import Builder
 from ....core.tensor import FLOAT32, FLOAT64, INT64
-from ..operator import MICROSOFT, Operator, Value, as_value, handles, known_value
+from ..operator import MICROSOFT, Operator, handles, known_value
 from ..tensors import check_generated
+from ..values import Value, as_value
 from .common import constant, filled
 
 

@@ -10,8 +10,10 @@ from ....core.layers import Builder, ComparisonOperation, Gather, If, While, pos
 from ....core.optimizer.folding import value_of
 from ....core.tensor import BOOL, INT64
 from ..closures import Closure
-from ..operator import DEPENDS_ON_DATA, Operator, Value, handles, tensors_of
-from ..translation import Scope
+from ..operator import DEPENDS_ON_DATA, Operator, handles
+from ..scope import Scope
+from ..translation import inline
+from ..values import Value, tensors_of
 from .common import ADD, SUB, cast, constant, move_axis, unstacked
 
 MAX_UNROLLED_OPERATORS = 10_000
@@ -23,11 +25,11 @@ def branch(op: Operator, build: Builder) -> Sequence[Value]:
     condition, names = build.reshape(op.input(), ()), ("else_branch", "then_branch")
     op.ignore(*names)
     if condition.is_static:
-        return op.scope.inline(op.graph(names[bool(value_of(condition))]), [])
+        return inline(op.scope, op.graph(names[bool(value_of(condition))]), [])
     closure, results, faults = Closure(op), {}, {}
     for name in names:
         try:
-            results[name] = closure.scope.inline(op.graph(name), [])
+            results[name] = inline(closure.scope, op.graph(name), [])
         except LayerError as error:
             faults[name] = error
     if not results:
@@ -114,7 +116,7 @@ def loop(op: Operator, build: Builder) -> list[Value]:
     initial = [op.value(index) for index in range(2, len(op.values))]
 
     def body(scope: Scope, number: Tensor, goes_on: Tensor, carried: Sequence[Value]) -> Turn:
-        flag, *results = scope.inline(op.graph("body"), [number, goes_on, *carried])
+        flag, *results = inline(scope, op.graph("body"), [number, goes_on, *carried])
         return Turn(tensors_of([flag])[0], results[: len(carried)], results[len(carried) :])
 
     carried, stacks = Repetition(op, build, body, limit and build.reshape(limit, ())).run(condition or TRUE, initial)
@@ -150,7 +152,7 @@ def _scan(op: Operator, build: Builder, inputs: Sequence[Tensor], directions: st
         """The sequences are carried along unchanged, so that a While layer has them at hand."""
         places, whole = (number, build.binary(SUB, length - 1, number)), tensors_of(carried[len(states) :])
         slices = [build.add(Gather(axis), x, places[bool(back)]) for x, (axis, back) in zip(whole, ways, strict=True)]
-        results = scope.inline(op.graph("body"), [*carried[: len(states)], *slices])
+        results = inline(scope, op.graph("body"), [*carried[: len(states)], *slices])
         return Turn(goes_on, [*results[: len(states)], *whole], results[len(states) :])
 
     carried, stacks = Repetition(op, build, body, constant(length)).run(TRUE, inputs)

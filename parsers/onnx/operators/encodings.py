@@ -10,8 +10,9 @@ from ....core.layers import Builder, Cast, Dequantize, Gather, Quantize, UnaryOp
 from ....core.layers.checks import positive_axis
 from ....core.optimizer.folding import value_of
 from ....core.tensor import FLOAT32, INT8, INT32, INTEGERS, UINT8, DType, Encoding, Quantization
-from ..operator import Exotic, Operator
+from ..operator import Operator
 from ..tensors import check_generated
+from ..values import Exotic
 from .common import ADD, DIV, MUL, SUB, along, cast, constant
 
 

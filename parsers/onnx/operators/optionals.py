@@ -6,7 +6,8 @@ from ....core.errors import LayerError
 from ....core.graph import Tensor
 from ....core.layers import Builder
 from ....core.tensor import BOOL
-from ..operator import Exotic, Operator, Value, handles
+from ..operator import Operator, handles
+from ..values import Exotic, Value
 from .common import constant
 
 ABSENT = Exotic(np.array(None))

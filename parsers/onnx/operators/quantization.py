@@ -6,8 +6,9 @@ from ....core.errors import UnsupportedError
 from ....core.graph import Tensor
 from ....core.layers import Builder, ComparisonOperation, ReduceOperation
 from ....core.tensor import FLOAT32, INTEGERS, UINT8, DType
-from ..operator import MICROSOFT, Exotic, Operator, handles
+from ..operator import MICROSOFT, Operator, handles
 from ..tensors import element_type
+from ..values import Exotic
 from .common import DIV, MAXIMUM, MINIMUM, SUB, cast
 from .encodings import Scaling, stored_input, widened_type
 

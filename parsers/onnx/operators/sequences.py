@@ -3,7 +3,9 @@
 from ....core.errors import LayerError
 from ....core.graph import Tensor
 from ....core.layers import Builder, positive_axis
-from ..operator import MAX_LIST_LENGTH, Operator, TensorList, handles, tensors_of
+from ..operator import MAX_LIST_LENGTH, Operator, handles
+from ..translation import inline
+from ..values import TensorList, tensors_of
 from .common import constant, unstacked
 
 
@@ -63,7 +65,7 @@ def map_over(op: Operator, build: Builder) -> list[TensorList]:
     """An input that is a tensor goes whole to each turn."""
     count, body, values = len(op.sequence()), op.graph("body"), map(op.value, range(len(op.values)))
     columns = [value.items if isinstance(value, TensorList) else (value,) * count for value in values]
-    rows = [tensors_of(op.scope.inline(body, arguments)) for arguments in zip(*columns, strict=True)]
+    rows = [tensors_of(inline(op.scope, body, arguments)) for arguments in zip(*columns, strict=True)]
     return [TensorList(tuple(row[index] for row in rows)) for index in range(len(body.output))]
 
 

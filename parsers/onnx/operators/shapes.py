@@ -6,7 +6,8 @@ from ....core.errors import LayerError, UnsupportedError
 from ....core.graph import Tensor
 from ....core.layers import Builder
 from ....core.tensor import BOOL
-from ..operator import Operator, Value, handles, known_value
+from ..operator import Operator, handles, known_value
+from ..values import Value
 from .common import constant, filled, positive_axes
 
 

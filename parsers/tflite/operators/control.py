@@ -11,7 +11,7 @@ from ..lowering import plain
 from ..memory import Memory, Resource
 from ..operator import Operator, handles
 from ..schema import tflite
-from ..scope import MAX_CALLED_OPERATORS
+from ..translation import MAX_CALLED_OPERATORS, call
 
 MAX_UNROLLED_TURNS = 1024
 
@@ -22,7 +22,7 @@ class _Trace:
     def __init__(self, op: Operator, index: int, arguments: Sequence[Tensor], fixed: Sequence[bool]) -> None:
         given = [x if is_fixed else Tensor(x.info) for x, is_fixed in zip(arguments, fixed, strict=True)]
         self.inputs, self.memory = _without(given, fixed), Memory(op.scope.memory)
-        self.results = op.scope.call(index, given, self.memory)
+        self.results = call(op.scope, index, given, self.memory)
 
     def graph(self, results: Sequence[Tensor], read: Sequence[Hashable], written: Sequence[Hashable] = ()) -> Graph:
         """Variables become further inputs and outputs."""
@@ -70,7 +70,7 @@ def branch(op: Operator, build: Builder) -> list[Tensor]:
     condition, arguments, options = op.input(0), _arguments(op, 1), op.options(tflite.IfOptions)
     indices = (options.then_subgraph_index, options.else_subgraph_index)
     if (holds := _decided([condition])) is not None:
-        return op.scope.call(indices[not holds], arguments)
+        return call(op.scope, indices[not holds], arguments)
     fixed = [x.is_static for x in arguments]
     traces = [_Trace(op, index, arguments, fixed) for index in indices]
     keys = _variables(*traces)
@@ -93,7 +93,7 @@ def loop(op: Operator, build: Builder) -> list[Tensor]:
             return values
         if holds is None or op.scope.progress.called_operators > MAX_CALLED_OPERATORS // 2:
             break
-        values = op.scope.call(body, values)
+        values = call(op.scope, body, values)
     return _run_time_loop(op, build, test, body, values)
 
 
@@ -116,14 +116,14 @@ def _run_time_loop(op: Operator, build: Builder, test: int, body: int, values: l
 
 @handles("STABLEHLO_COMPOSITE")
 def composite(op: Operator, build: Builder) -> list[Tensor]:
-    return op.scope.call(op.options(tflite.StableHLOCompositeOptions).decomposition_subgraph_index, _arguments(op))
+    return call(op.scope, op.options(tflite.StableHLOCompositeOptions).decomposition_subgraph_index, _arguments(op))
 
 
 @handles("CALL_ONCE")
 def initialize(op: Operator, build: Builder) -> list[Tensor]:
     """What the subgraph assigns is what the variables hold before the first run."""
     memory = Memory()
-    op.scope.call(op.options(tflite.CallOnceOptions).init_subgraph_index, [], memory)
+    call(op.scope, op.options(tflite.CallOnceOptions).init_subgraph_index, [], memory)
     # A variable that cannot be worked out here has no value, which is reported where it is read.
     known = {key: x for key, x in memory.written.items() if x.is_static and x not in op.scope.progress.guessed}
     op.scope.memory.initial.update(known)

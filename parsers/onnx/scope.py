@@ -1,0 +1,87 @@
+"""What an operator of an ONNX model can refer to."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+import onnx
+
+from ...core.errors import FormatError
+from ...core.graph import Origin
+from .gaps import Gaps
+from .values import Value
+
+MAX_NESTING = 32
+MAX_NESTED_OPERATORS = 200_000
+"""Over all subgraphs, function calls and recurrent steps, which can multiply beyond any bound in a small file."""
+
+
+@dataclass
+class Model:
+    """What all the scopes of one file share."""
+
+    proto: onnx.ModelProto
+    path: Path
+    nested_operators: int = 0
+
+    def spend(self, operators: int) -> None:
+        self.nested_operators += operators
+        if self.nested_operators > MAX_NESTED_OPERATORS:
+            raise FormatError(f"subgraphs, functions and recurrences expand to over {MAX_NESTED_OPERATORS} operators")
+
+    @cached_property
+    def functions(self) -> dict[tuple[str, str], onnx.FunctionProto]:
+        return {(qualified(f.domain, f.name), f.overload): f for f in self.proto.functions}
+
+    @cached_property
+    def declared(self) -> dict[str, onnx.ValueInfoProto]:
+        return {info.name: info for info in (*self.proto.graph.value_info, *self.proto.graph.output)}
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The names, opsets and function attributes that a node can refer to."""
+
+    model: Model
+    opsets: Mapping[str, int]
+    values: ChainMap[str, Value | None] = field(default_factory=ChainMap)
+    attributes: Mapping[str, onnx.AttributeProto] = field(default_factory=dict)
+    gaps: Gaps = field(default_factory=Gaps)
+    depth: int = 0
+    origin: Origin | None = None
+    """Set within the standard's own functions, whose insides mean nothing to the user."""
+
+    @classmethod
+    def of(cls, model: Model, imports: Iterable[onnx.OperatorSetIdProto]) -> Scope:
+        return cls(model, opsets_of(imports))
+
+    def opset(self, domain: str) -> int:
+        if (version := self.opsets.get(qualified(domain, ""))) is None:
+            raise FormatError(f"the model imports no opset for the domain {domain or 'ai.onnx'!r}")
+        if not 0 <= version < 2**31:
+            raise FormatError(f"the model is damaged: it imports opset {version}")
+        return version
+
+    def find(self, name: str) -> Value | None:
+        """None for an optional input that a function's caller left out."""
+        if name not in self.values:
+            raise FormatError(f"the tensor {name!r} is neither an input, a weight nor computed")
+        return self.values[name]
+
+    def nested(self, operators: int) -> Scope:
+        self.model.spend(operators + 1)
+        if self.depth >= MAX_NESTING:
+            raise FormatError(f"subgraphs and functions are nested more than {MAX_NESTING} deep")
+        return replace(self, depth=self.depth + 1)
+
+
+def qualified(domain: str, kind: str) -> str:
+    return str(kind) if domain in ("", "ai.onnx") else f"{domain}.{kind}"
+
+
+def opsets_of(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
+    return {qualified(opset.domain, ""): opset.version for opset in imports}

@@ -39,10 +39,11 @@ from .normalization import (
 from .placeholder import Merge, StandIn, Switch
 from .pooling import Pooling, Pooling2d, Pooling3d, PoolingAlgorithm
 from .quantized_lstm import QLstm
+from .random import RandomBits, Sampler
 from .reduction import ArgMinMax, Reduce, ReduceOperation, Softmax
 from .resize import Resize, ResizeMethod
 from .scatter import ScatterElements, ScatterFunction, ScatterNd
-from .selection import DetectionPostProcess, TopK
+from .selection import DetectionPostProcess, NonMaxSuppression, TopK
 from .spectral import FourierTransform, JoinComplex, SplitComplex
 from .weighted import (
     BatchMatMul,
@@ -106,6 +107,7 @@ __all__ = [
     "LstmActivation",
     "LstmParameter",
     "Merge",
+    "NonMaxSuppression",
     "Normalization",
     "Pad",
     "Padding",
@@ -116,11 +118,13 @@ __all__ = [
     "PoolingAlgorithm",
     "QLstm",
     "Quantize",
+    "RandomBits",
     "Reduce",
     "ReduceOperation",
     "Reshape",
     "Resize",
     "ResizeMethod",
+    "Sampler",
     "ScatterElements",
     "ScatterFunction",
     "ScatterNd",

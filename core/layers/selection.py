@@ -33,6 +33,44 @@ class TopK(Layer):
 
 
 @dataclass(frozen=True)
+class NonMaxSuppression(Layer):
+    """For each image and class, takes the best box, drops those that overlap it too much, and so on.
+
+    Boxes are [images, boxes, 4], as two opposite corners (y, x, y, x), and scores are [images, classes, boxes].
+    Only a score above its threshold counts, and of equal scores the earlier comes first. A box is dropped if its
+    intersection over union is above the threshold, or with `inclusive` equal to it. That of a box without area is 0.
+    With a sigma above 0, the scores of the others are multiplied by exp(-overlap ** 2 / (2 * sigma)).
+
+    The outputs are the int32 indices and the scores, as [images, classes, capacity] with zero in unused places,
+    and the int32 counts, as [images, classes]. A smaller capacity gives the start of what a larger one gives.
+    """
+
+    capacity: int
+    inclusive: bool = False
+
+    def infer(
+        self,
+        boxes: TensorInfo,
+        scores: TensorInfo,
+        iou_threshold: TensorInfo,
+        score_threshold: TensorInfo,
+        sigma: TensorInfo,
+    ) -> tuple[TensorInfo, ...]:
+        images, classes, count = scores.shape_of_rank(3, "score tensor")
+        if boxes.shape != (images, count, 4) or count < 1:
+            raise LayerError(f"boxes of {list(boxes.shape)} do not go with scores of {list(scores.shape)}")
+        if not boxes.dtype == scores.dtype == FLOAT32:
+            raise LayerError(f"the boxes and scores must be float32, not {boxes.dtype} and {scores.dtype}")
+        if not iou_threshold == score_threshold == sigma == TensorInfo((), FLOAT32):
+            found = f"{iou_threshold}, {score_threshold} and {sigma}"
+            raise LayerError(f"the thresholds and sigma must be float32 scalars, not {found}")
+        if self.capacity < 1:
+            raise LayerError(f"the capacity is {self.capacity}, but must be at least 1")
+        places = (images, classes, self.capacity)
+        return TensorInfo(places, INT32), TensorInfo(places, FLOAT32), TensorInfo((images, classes), INT32)
+
+
+@dataclass(frozen=True)
 class DetectionPostProcess(Layer):
     """Decodes an SSD's boxes against their anchors, and drops those that overlap a better one.
 

@@ -33,7 +33,7 @@ def parse(content: bytes, request: Request) -> Graph:
         if output.name in outputs and output.type.tensor_type.elem_type and not scope.gaps:
             with within(f"output {output.name!r}"):
                 declared_type(output)
-    return Graph(inputs, outputs, files=external_files(proto, request.path))
+    return Graph(inputs, outputs, scope.model.states, files=external_files(proto, request.path))
 
 
 def _decode(content: bytes) -> onnx.ModelProto:

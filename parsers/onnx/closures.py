@@ -10,7 +10,7 @@ from ...core.layers import StandIn
 from .gaps import Gaps
 from .operator import Operator
 from .ordering import names_in
-from .values import TensorList, Value, tensors_of
+from .values import Narrow, TensorList, Value, tensors_of
 
 
 class Closure:
@@ -20,7 +20,9 @@ class Closure:
         self._arguments: dict[Tensor, Tensor] = {}
         names = (name for attribute in op.attributes.values() for name in names_in(attribute))
         visible = {name: self._inner(op.scope.values[name]) for name in names if name in op.scope.values}
-        self.scope = replace(op.scope, values=ChainMap(visible), gaps=Gaps())
+        self.scope = replace(
+            op.scope, values=ChainMap(visible), gaps=Gaps(), moment=lambda: self._argument(op.scope.moment())
+        )
 
     @property
     def captured(self) -> list[Tensor]:
@@ -40,6 +42,8 @@ class Closure:
     def _inner(self, value: Value | None) -> Value | None:
         if isinstance(value, TensorList):
             return TensorList(tuple(map(self._argument, value.items)))
+        if isinstance(value, Narrow):
+            return replace(value, tensor=self._argument(value.tensor))
         return self._argument(value) if isinstance(value, Tensor) else value
 
     def _argument(self, tensor: Tensor) -> Tensor:

@@ -19,7 +19,6 @@ DEFINED_BY_ONNX = frozenset(
     for schema in defs.get_all_schemas()
     if (schema.has_function or schema.has_context_dependent_function)  # type: ignore[attr-defined]
     and not schema.domain
-    and schema.name != "Bernoulli"
 )
 
 ONNX_ERRORS = (onnx.checker.ValidationError, shape_inference.InferenceError, defs.SchemaError, RuntimeError, ValueError)

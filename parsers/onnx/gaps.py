@@ -8,7 +8,7 @@ from ...core.graph import Node, Origin, Tensor
 from ...core.layers import StandIn
 from ...core.tensor import FLOAT32, TensorInfo
 from ..advice import CutAdvice
-from .values import Value
+from .values import Narrow, Value
 
 LOST = Tensor(TensorInfo((), FLOAT32))
 """Takes the place of a value whose shape nobody can tell, since it follows from a StandIn."""
@@ -58,4 +58,5 @@ class Gaps:
 
 
 def _tensors(values: Sequence[Value | None]) -> list[Tensor]:
-    return [value for value in values if isinstance(value, Tensor) and value is not LOST]
+    held = (value.tensor if isinstance(value, Narrow) else value for value in values)
+    return [value for value in held if isinstance(value, Tensor) and value is not LOST]

@@ -15,7 +15,7 @@ from ...core.optimizer.folding import value_of
 from ...core.tensor import COMPLEX64, INTEGERS, Array, DType, Shape
 from .scope import Scope, qualified
 from .tensors import read_array, storage_type
-from .values import Exotic, TensorList, Value
+from .values import Exotic, Narrow, TensorList, Value
 
 MICROSOFT = "com.microsoft"
 MAX_LIST_LENGTH = 2**16
@@ -57,7 +57,7 @@ class Operator:
     values: Sequence[Value | None]
     attributes: Mapping[str, AttributeProto]
     scope: Scope
-    _read: set[int | str] = field(default_factory=set)
+    _read: set[int | str] = field(default_factory=set, init=False)
 
     @property
     def kind(self) -> str:
@@ -94,8 +94,14 @@ class Operator:
     def input(self, index: int = 0) -> Tensor:
         if isinstance(value := self.value(index), Tensor):
             return value
-        found = f"a constant of {value.array.dtype}" if isinstance(value, Exotic) else "a sequence"
+        found = "a sequence" if isinstance(value, TensorList) else f"of type {self.input_type(index)}"
         raise UnsupportedError(f"input {index} is {found}, which is not supported here")
+
+    def input_type(self, index: int) -> DType:
+        """Even one that no layer takes."""
+        if isinstance(value := self.value(index), Exotic):
+            return value.array.dtype
+        return value.dtype if isinstance(value, Narrow) else self.input(index).info.dtype
 
     def sequence(self, index: int = 0) -> tuple[Tensor, ...]:
         if not isinstance(value := self.value(index), TensorList):

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections import ChainMap
-from collections.abc import Iterable, Mapping
+from collections import ChainMap, Counter
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import onnx
 
 from ...core.errors import FormatError
-from ...core.graph import Origin
+from ...core.graph import Origin, State, Tensor
+from ...core.layers import BinaryOperation, Builder
+from ...core.tensor import INT64, TensorInfo
 from .gaps import Gaps
 from .values import Value
 
@@ -27,6 +30,17 @@ class Model:
     proto: onnx.ModelProto
     path: Path
     nested_operators: int = 0
+    draws: Counter[str] = field(default_factory=Counter)
+    """How often each random operator has been translated, by the name of its output."""
+    states: list[State] = field(default_factory=list)
+
+    def run_number(self) -> Tensor:
+        """How many runs came before. Only a model that asks for it keeps a state."""
+        if not self.states:
+            runs = Tensor(TensorInfo((), INT64))
+            following = Builder(Origin("run number")).binary(BinaryOperation.ADD, runs, 1)
+            self.states.append(State(runs, np.zeros((), INT64), following))
+        return self.states[0].tensor
 
     def spend(self, operators: int) -> None:
         self.nested_operators += operators
@@ -48,6 +62,8 @@ class Scope:
 
     model: Model
     opsets: Mapping[str, int]
+    moment: Callable[[], Tensor]
+    """Gives an int64 that differs from run to run and from turn to turn of a loop, for random operators."""
     values: ChainMap[str, Value | None] = field(default_factory=ChainMap)
     attributes: Mapping[str, onnx.AttributeProto] = field(default_factory=dict)
     gaps: Gaps = field(default_factory=Gaps)
@@ -57,7 +73,7 @@ class Scope:
 
     @classmethod
     def of(cls, model: Model, imports: Iterable[onnx.OperatorSetIdProto]) -> Scope:
-        return cls(model, opsets_of(imports))
+        return cls(model, opsets_of(imports), model.run_number)
 
     def opset(self, domain: str) -> int:
         if (version := self.opsets.get(qualified(domain, ""))) is None:

@@ -15,13 +15,18 @@ from .operator import DEPENDS_ON_DATA, HANDLERS, Operator
 from .ordering import names_read, needed_nodes
 from .scope import Scope, opsets_of, qualified
 from .tensors import check_generated, read_array
-from .values import Value, as_value
+from .upgrades import upgraded
+from .values import Narrow, Value, as_narrow, as_value, tensors_of
 
 REASONS = {
     **dict.fromkeys(("NonMaxSuppression", "Unique"), DEPENDS_ON_DATA),
     "com.microsoft.nchwc": "it is laid out for one CPU; have ONNX Runtime optimize with ORT_ENABLE_EXTENDED instead",
 }
 """Why some operators and domains have no handler."""
+
+MOVERS = {"Concat", "Expand", "Flatten", "Gather", "Pad", "Reshape", "Shape", "Size", "Slice", "Split", "Squeeze"}
+MOVERS |= {"Tile", "Transpose", "Unsqueeze"}
+"""The operators that take float8 and 4-bit tensors without computing on them."""
 
 
 def translate(scope: Scope, graph: onnx.GraphProto, inputs: Mapping[str, Value], outputs: Sequence[str]) -> list[Value]:
@@ -93,7 +98,7 @@ def _results(scope: Scope, op: Operator, kind: str, origin: Origin) -> Sequence[
         if function is not None:
             results: Sequence[Value] = _call(scope, function, op, scope.origin)
         elif kind in HANDLERS:
-            results = _handled(op, kind, origin)
+            results = (_moved if kind in MOVERS else _handled)(op, kind, origin)
         else:
             results = _call(scope, standard_function(op), op, origin)
         if any(op.wants(index) for index in range(len(results), len(op.node.output))):
@@ -111,8 +116,10 @@ def _results(scope: Scope, op: Operator, kind: str, origin: Origin) -> Sequence[
 
 
 def _handled(op: Operator, kind: str, origin: Origin) -> Sequence[Value]:
+    build = Builder(origin)
     try:
-        results = HANDLERS[kind](op, Builder(origin))
+        op = upgraded(op, build)
+        results = HANDLERS[kind](op, build)
     except (ValueError, LookupError, ArithmeticError) as error:
         shapes = [list(value.shape) for value in op.values if isinstance(value, Tensor)]
         raise FormatError(f"its attributes do not fit one another or inputs of {shapes} ({error})") from error
@@ -123,6 +130,15 @@ def _handled(op: Operator, kind: str, origin: Origin) -> Sequence[Value]:
         if isinstance(result, Tensor) and result.is_static and result.value is None and result.info.size > 8 * stored:
             check_generated(*result.shape)
     return results
+
+
+def _moved(op: Operator, kind: str, origin: Origin) -> Sequence[Value]:
+    """Values of a narrow type are moved in the wider one that holds them."""
+    if not (op.values and (first := as_narrow(op.values[0]))):
+        return _handled(op, kind, origin)
+    values = [narrow.tensor if (narrow := as_narrow(value)) else value for value in op.values]
+    results = tensors_of(_handled(replace(op, values=values), kind, origin))
+    return results if kind in ("Shape", "Size") else [Narrow(result, first.dtype) for result in results]
 
 
 def _why_unknown(kind: str) -> str:

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from ...core.errors import UnsupportedError
 from ...core.graph import Tensor
-from ...core.tensor import STORAGE_TYPES, Array
+from ...core.tensor import FLOAT32, INT8, STORAGE_TYPES, UINT8, Array, DType
 
 
 @dataclass(frozen=True)
@@ -23,15 +23,36 @@ class Exotic:
     array: Array
 
 
-Value: TypeAlias = Tensor | TensorList | Exotic
+@dataclass(frozen=True)
+class Narrow:
+    """Computed values of such a type, held exactly in a tensor of a wider one."""
+
+    tensor: Tensor
+    dtype: DType
+
+
+Value: TypeAlias = Tensor | TensorList | Exotic | Narrow
 
 
 def as_value(array: Array) -> Value:
     return Tensor.constant(array) if array.dtype in STORAGE_TYPES else Exotic(array)
 
 
+def as_narrow(value: Value | None) -> Narrow | None:
+    """Numbers of a type that no layer takes, be they constant or computed."""
+    if isinstance(value, Exotic) and value.array.dtype.kind not in "Oc":
+        return Narrow(Tensor.constant(value.array.astype(widened_type(value.array.dtype))), value.array.dtype)
+    return value if isinstance(value, Narrow) else None
+
+
+def widened_type(dtype: DType) -> DType:
+    return UINT8 if dtype.name.startswith("uint") else INT8 if dtype.name.startswith("int") else FLOAT32
+
+
 def tensors_of(values: Sequence[Value]) -> list[Tensor]:
     tensors = [value for value in values if isinstance(value, Tensor)]
     if len(tensors) < len(values):
-        raise UnsupportedError("a sequence cannot pass through a branch or loop that is decided at run time")
+        raise UnsupportedError(
+            "only tensors of the usual types can pass through a branch or loop that is decided at run time"
+        )
     return tensors

@@ -16,7 +16,7 @@ MAX_CALLED_OPERATORS = 200_000
 """How many operators the inner subgraphs may add in all, counting each call and each unrolled turn."""
 
 _CALLERS = ("CALL_ONCE", "IF", "WHILE", "STABLEHLO_COMPOSITE")
-_SHAPED_BY_DATA = ("WHERE", "UNIQUE", "NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5")
+_SHAPED_BY_DATA = ("WHERE", "UNIQUE")
 
 
 def call(scope: Scope, index: int, arguments: Sequence[Tensor], memory: Memory | None = None) -> list[Tensor]:

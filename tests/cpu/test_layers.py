@@ -7,7 +7,15 @@ from armnn.core.backends.cpu.rules import rules
 from armnn.core.layers import Gather, Layer
 from support.armnn_cases import CASES, ENCODINGS, graphs_of
 
-LEFT_TO_CPUREF = {"DetectionPostProcess", "FourierTransform", "JoinComplex", "SplitComplex", "If", "While"}
+LEFT_TO_CPUREF = {
+    "NonMaxSuppression",
+    "DetectionPostProcess",
+    "FourierTransform",
+    "JoinComplex",
+    "SplitComplex",
+    "If",
+    "While",
+}
 NEVER_RUN = {"Merge", "StandIn", "Switch"}
 REFUSALS = (
     "L2 pooling of",

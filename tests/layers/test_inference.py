@@ -90,6 +90,8 @@ CASES = [
     (L.FourierTransform(0), [(5, 1)], (5, 2), {"axis": 1}),
     (L.SplitComplex(), [[(3,), COMPLEX64]], (3, 2), {}),
     (L.JoinComplex(), [(3, 2)], (3,), {}),
+    (L.NonMaxSuppression(5), [(2, 7, 4), (2, 3, 7), (), (), ()], (2, 3, 5), {"capacity": 0}),
+    (L.RandomBits(3, 7), [[(), INT64], [(), INT64]], (3, 4), {"blocks": -1}),
     (DETECTOR, [(1, 7, 4), (1, 7, 4), (7, 4)], (1, 10, 4), {"classes": 2, "iou_threshold": 0, "scales": (1, 1, 1, 0)}),
 ]
 TESTED_ELSEWHERE = {L.Lstm, L.QLstm, L.If, L.While, L.Merge, L.Switch, L.StandIn}

@@ -1,11 +1,11 @@
-"""TopK and DetectionPostProcess."""
+"""TopK, NonMaxSuppression and DetectionPostProcess."""
 
 import numpy as np
 import pytest
 from flatbuffers import flexbuffers
 
 from armnn.core.graph import Tensor
-from armnn.core.layers import DetectionPostProcess, TopK
+from armnn.core.layers import DetectionPostProcess, NonMaxSuppression, TopK
 from support.graphs import assert_same, constant, quantized, random_array, variable
 from support.oracles import run_layer, run_litert, run_onnx
 
@@ -64,3 +64,15 @@ def test_detection_post_process(rng, regular, per_box, per_class, background, th
     for ours, theirs in zip(actual[:3], expected, strict=False):
         assert_same(ours[used], theirs[used])
         assert not ours[~used].any()
+
+
+@pytest.mark.parametrize("capacity", [3, 40])
+def test_non_max_suppression_of_several_images_and_classes(rng, capacity):
+    """On a grid, so that scores tie, overlaps meet the threshold, and some boxes have no area."""
+    boxes, scores = np.float32(rng.integers(0, 5, (2, 30, 4))), np.float32(rng.integers(0, 9, (2, 3, 30)))
+    thresholds = np.float32(0.5), np.float32(2)
+    expected = run_onnx("NonMaxSuppression", boxes, scores, np.array([capacity]), *map(np.atleast_1d, thresholds))
+    indices, kept, counts = run_layer(NonMaxSuppression(capacity), boxes, scores, *map(constant, (*thresholds, 0)))
+    used = np.arange(capacity) < counts[..., None]
+    assert np.c_[np.argwhere(used)[:, :2], indices[used]].tolist() == expected.tolist()
+    assert_same(kept, np.where(used, np.take_along_axis(scores, indices, 2), 0))

@@ -1,6 +1,7 @@
 """Shapes, cuts, stored weights, and the refusal of what cannot be read."""
 
 import gc
+import re
 
 import numpy as np
 import onnx
@@ -172,17 +173,26 @@ def test_bad_external_data(entries, message, tmp_path):
     assert message in refusal(model, folder)
 
 
+@pytest.mark.parametrize("refused", ["NonZero(b)", "local.Foo(b)", "local.Find(b)"])
+def test_the_advice_to_cut_names_what_the_refused_operator_reads(refused, tmp_path):
+    text = f"""g (float[4] x) => (y) {{ a = Neg(x)   b = Relu(a)   i = {refused}   y = Unique(i) }}
+        <domain: "local", opset_import: ["" : 21]> Find (p) => (r) {{ q = Abs(p)   r = NonZero(q) }}"""
+    path = saved(parsed(text), tmp_path)
+    assert re.findall(r"--outputs (\w+)", refusal(path, tmp_path)) == ["b"]
+    assert armnn.check(armnn.load(path, outputs=["b"])).supported
+
+
 def test_every_unknown_operator_is_in_one_message(tmp_path):
     text = """g (float[4] x) => (float[] y) {
-        a = local.Foo(x)   b = Relu(a)   c = local.Bar(b)   d = RandomUniformLike(x)   e = Neg(d)   f = Add(c, e)
+        a = local.Foo(x)   b = Relu(a)   c = local.Bar(b)   d = StringNormalizer(x)   e = Neg(d)   f = Add(c, e)
         g = Unique(x)   y = Concat<axis = 0>(f, g) }"""
     message = refusal(parsed(text), tmp_path)
-    assert all(name in message for name in ("local.Foo", "local.Bar", "RandomUniformLike", "Unique"))
+    assert all(name in message for name in ("local.Foo", "local.Bar", "StringNormalizer", "Unique"))
     assert not any(name in message for name in ("Relu", "Add", "Concat"))
 
 
 def test_layers_after_an_unknown_operator_are_judged_if_its_shape_can_be_told(tmp_path):
-    model = parsed("g (float[4] x) => (float[4] y) { a = RandomUniformLike(x)  y = Relu(a) }")
+    model = parsed("g (float[4] x) => (float[4] y) { a = Dropout(x, ratio, on)  y = Relu(a) }", ratio=0.5, on=True)
     assert kinds(armnn.load(saved(model, tmp_path))) == ["StandIn", "Activation"]
 
 
@@ -192,7 +202,7 @@ def test_layers_after_an_unknown_operator_are_judged_if_its_shape_can_be_told(tm
         (case("Relu", fed(4), novelty=1), "its attribute 'novelty' is not supported"),
         (case("Relu", fed(4), fed(4)), "its input 1 is not supported"),
         (case("Relu", fed(4), outputs=2), "only the first 1 of its outputs"),
-        (case("Add", fed(2, 2), fed(2), opset=6, broadcast=1, axis=0), "is not supported"),
+        (case("Add", fed(2, 2), fed(2, 2), opset=6, broadcast=1, axis=1), "does not fit into [2, 2] from axis 1"),
         (case("Add", fed(4)), "input 1 is missing"),
         (case("Add", fed(4), fed(3)), "Add 'y0': the shapes [4] and [3] do not broadcast"),
         (case("Softmax", fed(4), axis=1.5), "the attribute 'axis' is of type FLOAT, but must be INT"),
@@ -239,7 +249,7 @@ def test_malformed_graphs(body, message, tmp_path):
 
 def test_listed_operators():
     assert {"Conv", "Mish", "com.microsoft.QLinearAdd"} <= set(OPERATORS)
-    assert not {"NonMaxSuppression", "Bernoulli"} & set(OPERATORS)
+    assert not {"NonMaxSuppression", "Unique"} & set(OPERATORS)
 
 
 def test_an_impossible_opset_is_refused(tmp_path):

@@ -311,6 +311,10 @@ CASES = {
     "QLstm sequence": lambda m: quantized_lstm(m, (3,)),
     "Detection fast": lambda m: detection(m, regular=False),
     "Detection regular": lambda m: detection(m, regular=True),
+    "NonMaxSuppression": lambda m: m.graph(
+        L.NonMaxSuppression(4), m.x(2, 6, 4), m.x(2, 3, 6), constant(0.2), constant(-0.5), constant(0)
+    ),
+    "RandomBits": lambda m: m.graph(L.RandomBits(3, 2**63 + 5), variable((), np.int64), variable((), np.int64)),
     "FourierTransform": lambda m: m.graph(L.FourierTransform(0, inverse=True), m.x(4, 2)),
     "JoinComplex": lambda m: m.graph(L.JoinComplex(), m.x(4, 2)),
     "SplitComplex": lambda m: m.graph(L.SplitComplex(), variable((4,), COMPLEX64)),

@@ -133,12 +133,26 @@ def test_weights_quantized_by_blocks(agrees, rng, floats):
     agrees(model, [[floats(2, 64)]], tolerance=0.02, kernels="AUTO")
 
 
-def test_bias_in_a_scale_of_its_own_is_rescaled(load):
-    graph = Subgraph([x := tensor((1, 1), quantized(np.int8, 0.5))])
-    weights, bias = constant([[2]], quantized(np.int8, 0.25)), constant([3], quantized(np.int32, 1.0))
-    graph.add("FULLY_CONNECTED", x, weights, bias, options=CONNECTED)
-    # 4 * 0.5 + 3, in steps of 0.5.
-    assert network_runs(load(graph), [[np.int8([[8]])]], "CpuRef")[0][0].item() == 10
+@pytest.mark.parametrize("is_fed", [False, True])
+@pytest.mark.parametrize(
+    ("kind", "shape", "axis", "options"),
+    [
+        ("CONV_2D", (4, 3, 3, 4), 0, schema.Conv2DOptionsT(0, 1, 1)),
+        ("DEPTHWISE_CONV_2D", (1, 3, 3, 4), 3, schema.DepthwiseConv2DOptionsT(0, 1, 1, 1)),
+        ("TRANSPOSE_CONV", (4, 3, 3, 4), 0, schema.TransposeConvOptionsT(0, 1, 1)),
+        ("FULLY_CONNECTED", (4, 4), 0, CONNECTED),
+    ],
+)
+def test_a_bias_is_added_as_it_is_stored_whatever_its_scale(kind, shape, axis, options, is_fed, agrees, rng):
+    scales, stored = rng.uniform(0.001, 0.005, 4), np.int32([9000, -20000, 30000, 4])
+    x = tensor((1, 5, 5, 4), quantized(np.int8, 0.02, 5))
+    weights = constant(rng.integers(-127, 128, shape, np.int8), quantized(np.int8, scales, 0, axis))
+    encoding = quantized(np.int32, scales * 0.02 * 2, 0, 0)
+    bias = tensor((4,), encoding) if is_fed else constant(stored, encoding)
+    graph = Subgraph([x, bias][: 1 + is_fed])
+    operands = ([1, 5, 5, 4], weights, x) if kind == "TRANSPOSE_CONV" else (x, weights)
+    graph.add(kind, *operands, bias, options=options, into=tensor((), quantized(np.int8, 0.08, -3)))
+    agrees(graph, [[rng.integers(-128, 128, x.shape, np.int8), stored][: 1 + is_fed]], steps=1)
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,9 @@ TESTED_ELSEWHERE = {
     "test_control_flow.py": ("IF", "WHILE", "STABLEHLO_COMPOSITE", "STABLEHLO_SCATTER"),
     "test_state.py": ("CALL_ONCE", "VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE"),
     "test_constants.py": ("DENSIFY",),
+    "test_random.py": ("RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL", "MULTINOMIAL"),
+    "test_reduce_window.py": ("STABLEHLO_REDUCE_WINDOW", "REDUCE_WINDOW"),
+    "test_suppression.py": ("NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5"),
     "test_custom.py": ("AveragePool3D", "MaxPool3D"),
 }
 POST_PROCESSING = ("TFLite_Detection_PostProcess", "TOPK_V2")

@@ -68,11 +68,11 @@ def _suppressed(layer: DetectionPostProcess, corners: Array, scores: Array, most
         best = is_open.argmax()
         kept.append(candidates[best])
         is_open[best] = False
-        is_open &= ~(_overlaps(sides[:, best, None], sides) > np.float32(layer.iou_threshold))
+        is_open &= ~(overlaps(sides[:, best, None], sides) > np.float32(layer.iou_threshold))
     return np.array(kept, INT64)
 
 
-def _overlaps(box: Array, others: Array) -> Array:
+def overlaps(box: Array, others: Array) -> Array:
     """Intersection over union, which is 0 for a box without area."""
     area, areas = ((sides[2:] - sides[:2]).prod(0) for sides in (box, others))
     shared = np.maximum(np.minimum(box[2:], others[2:]) - np.maximum(box[:2], others[:2]), 0).prod(0)

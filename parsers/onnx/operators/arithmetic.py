@@ -16,8 +16,11 @@ from ....core.layers import (
 from ....core.optimizer.folding import value_of
 from ....core.tensor import FLOAT64, INT64
 from ..operator import Operator, handles
-from ..values import Exotic
-from .common import ADD, DIV, SUB, cast, constant
+from ..tensors import element_type
+from ..values import Value
+from .common import ADD, DIV, SUB, cast
+from .encodings import stored_input
+from .narrow import SMALL_FLOATS, to_small_float
 
 UNARY = {
     **{operation.value: operation for operation in UnaryOperation if operation.value not in ("Rsqrt", "LogicalNot")},
@@ -130,12 +133,14 @@ def select(op: Operator, build: Builder) -> Tensor:
 
 
 @handles("Cast", "CastLike")
-def cast_to(op: Operator, build: Builder) -> Tensor:
-    op.ignore("saturate", "round_mode")  # They only concern float8 results.
-    dtype = op.dtype("to") if op.kind == "Cast" else op.input(1).info.dtype
-    if isinstance(x := op.value(0), Exotic) and x.array.dtype.kind not in "Oc":
-        return constant(x.array, dtype)
-    return cast(build, op.input(), dtype)
+def cast_to(op: Operator, build: Builder) -> Value:
+    op.ignore("round_mode")  # It only concerns float8_e8m0 results, which are refused.
+    x = stored_input(op, 0)
+    dtype = element_type(op.integer("to")) if op.kind == "Cast" else op.input_type(1)
+    saturate = op.flag("saturate", True)
+    if dtype.name in SMALL_FLOATS:
+        return to_small_float(build, x, dtype, saturate)
+    return cast(build, x, op.dtype("to") if op.kind == "Cast" else op.input(1).info.dtype)
 
 
 @handles("BitCast")

@@ -14,10 +14,12 @@ from ..operator import DEPENDS_ON_DATA, Operator, handles
 from ..scope import Scope
 from ..translation import inline
 from ..values import Value, tensors_of
-from .common import ADD, SUB, cast, constant, move_axis, unstacked
+from .common import ADD, MUL, SUB, cast, constant, move_axis, unstacked
 
 MAX_UNROLLED_OPERATORS = 10_000
 TRUE = constant(True, BOOL)
+TURN_SPACING = 0x5851F42D4C957F2D
+"""Odd and with no pattern, so that no turn of one run shares its random numbers with a turn of another."""
 
 
 @handles("If")
@@ -91,11 +93,17 @@ class Repetition:
             return None
         return carried, [self.build.stack(column, 0) for column in zip(*rows, strict=True)]
 
+    def _in_turn(self, scope: Scope, number: Tensor) -> Scope:
+        def moment() -> Tensor:
+            return self.build.binary(ADD, self.build.binary(MUL, scope.moment(), TURN_SPACING), number)
+
+        return replace(scope, moment=moment)
+
     def _as_layer(self, goes_on: Tensor, carried: list[Tensor]) -> tuple[Sequence[Value], Sequence[Tensor]]:
         build, closure = self.build, Closure(self.op)
         initial = [constant(0), self.limit or constant(0), build.reshape(goes_on, ()), *carried]
         number, limit, flag, *own = arguments = [Tensor(x.info) for x in initial]
-        turn = self.body(closure.scope, number, flag, own)
+        turn = self.body(self._in_turn(closure.scope, number), number, flag, own)
         closure.check_complete()
         is_steady = turn.goes_on is flag or (turn.goes_on.is_static and value_of(turn.goes_on).all())
         shapes_change = [x.info for x in tensors_of(turn.carried)] != [x.info for x in own]

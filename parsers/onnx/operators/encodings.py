@@ -9,10 +9,10 @@ from ....core.graph import Tensor
 from ....core.layers import Builder, Cast, Dequantize, Gather, Quantize, UnaryOperation
 from ....core.layers.checks import positive_axis
 from ....core.optimizer.folding import value_of
-from ....core.tensor import FLOAT32, INT8, INT32, INTEGERS, UINT8, DType, Encoding, Quantization
+from ....core.tensor import FLOAT32, INT32, INTEGERS, DType, Encoding, Quantization
 from ..operator import Operator
 from ..tensors import check_generated
-from ..values import Exotic
+from ..values import as_narrow
 from .common import ADD, DIV, MUL, SUB, along, cast, constant
 
 
@@ -28,14 +28,8 @@ def with_meaning(build: Builder, x: Tensor, quantization: Quantization | None, a
 
 
 def stored_input(op: Operator, index: int) -> Tensor:
-    """Quantized values, of which 2- and 4-bit constants are widened to 8 bits and small floats to float32."""
-    if not isinstance(value := op.value(index), Exotic) or value.array.dtype.kind in "Oc":
-        return op.input(index)
-    return Tensor.constant(value.array.astype(widened_type(value.array.dtype)))
-
-
-def widened_type(dtype: DType) -> DType:
-    return UINT8 if dtype.name.startswith("uint") else INT8 if dtype.name.startswith("int") else FLOAT32
+    """Quantized values, of which 2- and 4-bit integers are widened to 8 bits and small floats to float32."""
+    return narrow.tensor if (narrow := as_narrow(op.value(index))) else op.input(index)
 
 
 @dataclass(frozen=True)
@@ -81,15 +75,20 @@ class Scaling:
             raise UnsupportedError(f"quantizing to {dtype} is not supported")
         if x.info.dtype == FLOAT32 and (quantization := self.quantization(x.info.rank)):
             return build.add(Cast(Encoding(dtype)), build.add(Quantize(Encoding(dtype, quantization)), x))
+        return self.store(build, self.steps(build, x), dtype)
+
+    def steps(self, build: Builder, x: Tensor) -> Tensor:
+        """How many steps x lies from real zero, in float32."""
         precision = x.info.dtype if x.info.is_float else FLOAT32
         steps = build.binary(DIV, cast(build, x, precision), self.spread(build, self.scale, x, precision))
-        return self.store(build, cast(build, steps, FLOAT32), dtype)
+        return cast(build, steps, FLOAT32)
+
+    def moved(self, build: Builder, steps: Tensor) -> Tensor:
+        return build.binary(ADD, steps, self.spread(build, self.zero_point, steps)) if self.zero_point else steps
 
     def store(self, build: Builder, steps: Tensor, dtype: DType) -> Tensor:
         """Rounds a count of steps from real zero. The cast saturates."""
-        steps = build.unary(UnaryOperation.ROUND, steps)
-        moved = build.binary(ADD, steps, self.spread(build, self.zero_point, steps)) if self.zero_point else steps
-        return cast(build, moved, dtype)
+        return cast(build, self.moved(build, build.unary(UnaryOperation.ROUND, steps)), dtype)
 
     def spread(self, build: Builder, parameter: Tensor, x: Tensor, dtype: DType = FLOAT32) -> Tensor:
         """The scale or zero point, shaped to broadcast against x."""

@@ -1,16 +1,14 @@
 """To and from quantized values. The optimizer joins these with the layers between them."""
 
-import ml_dtypes
-
-from ....core.errors import UnsupportedError
 from ....core.graph import Tensor
 from ....core.layers import Builder, ComparisonOperation, ReduceOperation
-from ....core.tensor import FLOAT32, INTEGERS, UINT8, DType
+from ....core.tensor import INTEGERS, UINT8, DType
 from ..operator import MICROSOFT, Operator, handles
 from ..tensors import element_type
-from ..values import Exotic
+from ..values import Value, widened_type
 from .common import DIV, MAXIMUM, MINIMUM, SUB, cast
-from .encodings import Scaling, stored_input, widened_type
+from .encodings import Scaling, stored_input
+from .narrow import SMALL_INTEGERS, to_small_float, to_small_integer
 
 
 @handles("DequantizeLinear")
@@ -22,16 +20,16 @@ def dequantize_linear(op: Operator, build: Builder) -> Tensor:
 
 @handles("QuantizeLinear")
 @handles("QuantizeLinear", domain=MICROSOFT)
-def quantize_linear(op: Operator, build: Builder) -> Tensor:
-    op.ignore("saturate")  # It only concerns float8.
-    scaling, dtype = _scaling(op), _quantized_type(op)
+def quantize_linear(op: Operator, build: Builder) -> Value:
+    scaling = _scaling(op)
+    dtype = _quantized_type(op)
+    saturate = op.flag("saturate", True)
     x = cast(build, op.input(), op.dtype("precision", scaling.scale.info.dtype))
     if dtype in INTEGERS:
         return scaling.quantize(build, x, dtype)
-    if widened_type(dtype) == FLOAT32:
-        raise UnsupportedError(f"quantizing to {dtype} is not supported")
-    limits = ml_dtypes.iinfo(dtype)  # type: ignore[no-untyped-call]
-    return build.clamp(scaling.quantize(build, x, widened_type(dtype)), limits.min, limits.max)
+    if dtype.name in SMALL_INTEGERS:
+        return to_small_integer(build, scaling.quantize(build, x, widened_type(dtype)), dtype)
+    return to_small_float(build, scaling.moved(build, scaling.steps(build, x)), dtype, saturate)
 
 
 @handles("DynamicQuantizeLinear")
@@ -57,5 +55,5 @@ def _scaling(op: Operator) -> Scaling:
 def _quantized_type(op: Operator) -> DType:
     code = op.integer("output_dtype", 0)
     if op.has(input=2):
-        return zero_point.array.dtype if isinstance(zero_point := op.value(2), Exotic) else op.input(2).info.dtype
+        return op.input_type(2)
     return element_type(code) if code else UINT8

@@ -19,7 +19,7 @@ from ....core.layers import (
     Tile,
 )
 from ....core.layers.window import Padding
-from ....core.tensor import Encoding, Quantization
+from ....core.tensor import Encoding, Quantization, Shape
 from ..lowering import activated, plain, relabelled, spread
 from ..operator import Operator, handles
 from ..schema import listed, tflite
@@ -95,15 +95,19 @@ def dilate(op: Operator, build: Builder) -> Tensor:
 
 @handles("STABLEHLO_PAD")
 def pad_and_dilate(op: Operator, build: Builder) -> Tensor:
-    """Negative padding crops."""
     options = op.options(tflite.StablehloPadOptions)
     lows, highs, gaps = map(listed, (options.edge_padding_low, options.edge_padding_high, options.interior_padding))
-    if not len(lows) == len(highs) == len(gaps):
+    return padded_by(op, build, tuple(gap + 1 for gap in gaps), lows, highs)
+
+
+def padded_by(op: Operator, build: Builder, steps: Shape, lows: Shape, highs: Shape) -> Tensor:
+    """The first input, spread out and padded with the value of the second. Negative padding crops."""
+    if not len(lows) == len(highs) == len(steps):
         raise FormatError("its three paddings differ in length")
     edges = list(zip(lows, highs, strict=True))
 
     def widen(x: Tensor, fill: float) -> Tensor:
-        x = spread(build, x, tuple(gap + 1 for gap in gaps), fill)
+        x = spread(build, x, steps, fill)
         x = build.add(Pad(tuple((max(low, 0), max(high, 0)) for low, high in edges), fill), x)
         return build.slice(
             x, {axis: slice(max(-low, 0), min(high, 0) or None) for axis, (low, high) in enumerate(edges)}

@@ -5,8 +5,7 @@ import numpy as np
 from ....core.errors import LayerError, UnsupportedError
 from ....core.graph import Tensor
 from ....core.layers import BatchMatMul, BinaryOperation, Builder, FullyConnected, Layer
-from ....core.optimizer.folding import value_of
-from ....core.tensor import FLOAT32, FLOAT64, INT8, INT32, INTEGERS, UINT8, Array, Encoding, TensorInfo
+from ....core.tensor import FLOAT32, INT8, INT32, UINT8, Encoding, TensorInfo
 from ..lowering import activated, fused, real, relabelled
 from ..operator import Operator, handles
 from ..schema import tflite
@@ -32,27 +31,8 @@ def operands(op: Operator, build: Builder, x: Tensor, weights: Tensor, bias_posi
     if not op.has(bias_position):
         return [x, weights]
     bias = build.reshape(op.input(bias_position), [-1])
-    if x.info.is_float:
-        return [x, weights, weights_for(build, x.info, bias)]
-    return [x, weights, _in_units_of_the_sum(bias, op.stored_input(bias_position).scales, x.info, weights.info)]
-
-
-def _in_units_of_the_sum(bias: Tensor, scales: Array, x: TensorInfo, weights: TensorInfo) -> Tensor:
-    if not weights.quantization or x.is_per_axis or bias.info.dtype not in INTEGERS or not scales.size:
-        return bias
-    units = x.scale * np.array(weights.quantization.scales)
-    if not {units.size, scales.size} <= {1, bias.info.size}:
-        raise LayerError(f"a bias of {bias.info.size} values has {scales.size} scales, and the weights {units.size}")
-    with np.errstate(all="ignore"):
-        factors = np.where((units > 0) & (scales > 0), scales.astype(FLOAT64) / units, 1)
-        if np.abs(factors - 1).max() < 1e-3:
-            return bias
-        if not bias.is_static:
-            raise UnsupportedError("its bias is computed at run time, in a scale that is not that of the sum")
-        values = np.rint(value_of(bias) * factors)
-    if not (np.abs(values) < np.iinfo(bias.info.dtype).max).all():
-        raise LayerError(f"the bias does not fit {bias.info.dtype} in the scale of the sum")
-    return Tensor.constant(values.astype(bias.info.dtype))
+    # LiteRT adds a stored integer bias to the sum as it is, whatever scale the file gives it.
+    return [x, weights, weights_for(build, x.info, bias)]
 
 
 def summed(build: Builder, layer: Layer, inputs: list[Tensor], function: int, into: Encoding) -> Tensor:

@@ -12,7 +12,7 @@ from ..errors import within
 from ..graph import Graph, Node, Origin, Tensor
 from ..optimizer.driver import Replacement, Rewriter, apply_rewrites, rewrite
 from ..tensor import Array
-from .differences import Difference, difference, relative_tolerance
+from .differences import RELATIVE_TOLERANCE, Difference, difference, relative_tolerance
 from .network import checked_inputs
 from .pipeline import compile
 from .plan import Settings, make_plan
@@ -45,9 +45,14 @@ class Reproducer:
 class Comparison:
     layers: tuple[LayerComparison, ...]
     outputs: dict[str, Difference]
-    """End to end, against the model without a turbo mode. Errors within each layer's tolerance add up here."""
+    """End to end, against the model without a turbo mode. Errors within each layer's tolerance may grow here."""
     reproducer: Reproducer | None
     """Of `first_bad`."""
+
+    @property
+    def passed(self) -> bool:
+        """Right layers are not enough: a later one may divide by a small error, or compare with it."""
+        return self.first_bad is None and all(found.passed for found in self.outputs.values())
 
     @property
     def first_bad(self) -> LayerComparison | None:
@@ -86,7 +91,7 @@ def compare(
             results = comparer.partition(part.backend, part.graph, _read(values, part.graph.arguments))
             values.update(zip(part.graph.results, results, strict=True))
     ends = zip(plan.graph.outputs.items(), _read(values, plan.graph.outputs.values()), strict=True)
-    outputs = {name: difference(pair.actual, expected[name], x.info, tolerance) for (name, x), pair in ends}
+    outputs = {name: comparer.end_to_end(_Pair(pair.actual, expected[name]), x) for (name, x), pair in ends}
     return Comparison(tuple(comparer.rows), outputs, comparer.reproducer)
 
 
@@ -106,9 +111,19 @@ class _Comparer:
     tolerance: float | None
     rows: list[LayerComparison] = field(default_factory=list)
     reproducer: Reproducer | None = None
+    coarsest: float = RELATIVE_TOLERANCE
+    """The tolerance of the narrowest float that any layer has had."""
+
+    def end_to_end(self, pair: _Pair, output: Tensor) -> Difference:
+        tolerance = self.tolerance
+        if tolerance is None and output.info.is_float:
+            tolerance = max(self.coarsest, relative_tolerance([output.info.dtype]))
+        return difference(pair.actual, pair.expected, output.info, tolerance)
 
     def partition(self, backend: Backend, partition: Graph, arguments: list[_Pair]) -> list[_Pair]:
         fused = backend.units(partition.detached())
+        dtypes = (x.info.dtype for node in partition.nodes for x in (*node.inputs, *node.outputs))
+        self.coarsest = max(self.coarsest, relative_tolerance(dtypes))
         values = dict(zip(fused.arguments, arguments, strict=True))
         readers = Counter([*fused.results, *(x for node in fused.nodes for x in node.inputs)])
         for node in fused.nodes:

@@ -13,6 +13,8 @@ from ..tensor import BFLOAT16, COMPLEX64, FLOAT16, FLOAT64, Array, DType, Tensor
 STEP_TOLERANCE = 1
 RELATIVE_TOLERANCE = 1e-4
 NARROW_TOLERANCES = {FLOAT16: 1e-2, BFLOAT16: 2e-2}
+LEAST_FILL = 1e4
+"""Models mask scores with values such as -10000, -1e9 or the lowest float, beside which any error would look small."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ def difference(actual: ArrayLike, expected: ArrayLike, info: TensorInfo, toleran
 
 def relative_tolerance(dtypes: Iterable[DType]) -> float:
     """That of the narrowest of these types."""
-    return max(NARROW_TOLERANCES.get(dtype, RELATIVE_TOLERANCE) for dtype in dtypes)
+    return max((NARROW_TOLERANCES.get(dtype, RELATIVE_TOLERANCE) for dtype in dtypes), default=RELATIVE_TOLERANCE)
 
 
 def _relative_error(actual: Array, expected: Array) -> float:
@@ -54,5 +56,6 @@ def _relative_error(actual: Array, expected: Array) -> float:
         return 0.0
     with np.errstate(all="ignore"):
         error = np.abs(actual[differs] - expected[differs]).max()
-        size = np.abs(expected[np.isfinite(expected)]).max(initial=0)
+        is_fill = ~differs & (np.abs(expected) >= LEAST_FILL)
+        size = np.abs(expected[np.isfinite(expected) & ~is_fill]).max(initial=0)
         return float(error / (size or 1)) if np.isfinite(error) else np.inf

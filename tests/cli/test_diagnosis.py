@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from onnx.helper import make_node
 
 import armnn
-from support.commands import armnn_run, array_file, echo, encoded_echo, file_of, perceptron
+from support.commands import armnn_run, array_file, echo, encoded_echo, file_of, onnx_file, perceptron
 from support.graphs import quantized
 from support.tflite_models import applying, packed, with_signatures
 
@@ -59,6 +60,16 @@ def test_the_first_bad_layer_is_named_and_later_ones_only_inherit_its_error():
     comparison(*arguments, "--tolerance", 0.02)
 
 
+def test_layers_within_tolerance_do_not_excuse_a_wrong_output():
+    nodes = [make_node("Tanh", ["x"], ["t"], "tanh1"), make_node("Sub", ["t", "near"], ["y"], "cancel")]
+    model = onnx_file(nodes, {"x": [1]}, constants={"near": np.float32([0.76])})
+    arguments = model, "x=1", "-c", "Faulty", "-B", "CpuRef", "--tolerance", 0.02
+    found = comparison(*arguments, status=3)
+    assert found["first_bad"] is None and found["outputs"]["y"]["error"] > 4
+    result = armnn_run(*arguments, status=3)
+    assert "grow beyond the tolerance at 'cancel'" in result.stderr and "within tolerance" not in result.stdout
+
+
 def test_the_reproducer_fails_alone():
     result = armnn_run(perceptron([4, 4, 4]), "-c", "Faulty", "-B", "CpuRef", "--reproducer", "a b.armnn", status=3)
     _, _, *arguments = shlex.split(result.stdout.splitlines()[-1])
@@ -103,6 +114,31 @@ def test_onnx_runtime_as_the_peer():
 def test_litert_as_the_peer(options):
     model = file_of(packed(with_signatures(encode=applying("TANH"), decode=applying("EXP", (4,)))), "model.tflite")
     assert comparison(model, "-A", *options.split())["against"] == "LiteRT"
+
+
+@pytest.mark.parametrize(
+    ("encoding", "ours", "kernel_sets", "verdict"),
+    [
+        (np.float32, 100, [101, 103], "every output is within tolerance"),
+        (np.float32, 100, [110, 112], "has other values"),
+        (np.float32, 100, [110, 150], "cannot judge"),
+        (np.float32, 100, [110, np.inf], "cannot judge"),
+        (np.float32, 100, [100, 150], "every output is within tolerance"),
+        (np.float32, 10, [110, 150], "has other values"),
+        (quantized(np.uint8, 1), 100, [104, 108], "every output is within tolerance"),
+        (quantized(np.uint8, 1, 95), 100, [104, 108], "cannot judge"),
+        (np.int32, 100, [7, 8], "cannot judge"),
+    ],
+)
+def test_a_peer_that_disagrees_with_itself_excuses_little(encoding, ours, kernel_sets, verdict, monkeypatch):
+    def peer_outputs(model, inputs):
+        return "Peer", [{"y": np.array([value], inputs["x"].dtype)} for value in kernel_sets]
+
+    monkeypatch.setattr("armnn.cli.diagnosis.comparison.peer_outputs", peer_outputs)
+    arguments = encoded_echo([1], encoding), file_of(str(ours)), "-A"
+    status = 0 if "within" in verdict else 3
+    assert verdict in armnn_run(*arguments, status=status).stdout
+    assert comparison(*arguments, status=status)["undecided"] == ["y"] * (verdict == "cannot judge")
 
 
 def test_without_a_peer(monkeypatch):

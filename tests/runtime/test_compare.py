@@ -23,6 +23,8 @@ FLOAT, BYTE, INDEX = (variable([], encoding).info for encoding in ("f4", quantiz
         ([1, 100.001], [1, 100], FLOAT, 1e-5, "relative", True),
         ([2, 100], [1, 100], FLOAT, 1e-2, "relative", False),
         ([1.5, 100], [1, 100], variable([], "f2").info, 5e-3, "relative", True),
+        ([-1e9, 1, 3], [-1e9, 1, 2], FLOAT, 0.5, "relative", False),
+        ([1e6 + 10, 1, 3], [1e6, 1, 2], FLOAT, 1e-5, "relative", True),
         ([0.5], [0], FLOAT, 0.5, "relative", False),
         ([np.nan, np.inf, 2], [np.nan, np.inf, 4], FLOAT, 0.5, "relative", False),
         ([np.nan, 1], [1, 1], FLOAT, np.inf, "relative", False),
@@ -72,6 +74,17 @@ def test_the_first_bad_layer_is_named_and_those_after_it_are_not_blamed(rng):
     assert armnn.compare(graph, inputs, [backend], tolerance=0.02).first_bad is None
 
 
+def test_a_small_error_that_a_later_layer_magnifies_does_not_pass():
+    def add_noise(graph, arguments, results):
+        if "Activation" in kinds(graph) and len(graph.nodes) == 1:
+            results[0] += np.float32(1e-6)
+
+    graph = graph_for(Builder().unary(layers.UnaryOperation.SIGN, clamp(variable([2]))))
+    backends = [Limited("Noisy", layers.Activation, watch=add_noise), "CpuRef"]
+    comparison = armnn.compare(graph, dict.fromkeys(graph.inputs, np.float32([-1, 1])), backends)
+    assert (comparison.first_bad, comparison.outputs["0"].error, comparison.passed) == (None, 1, False)
+
+
 def test_the_reproducer_shows_the_fault_from_a_file(rng, tmp_path):
     graph, backend = model(), spoiling(lambda kinds: "Pooling2d" in kinds)
     reproducer = armnn.compare(graph, random_inputs(graph, rng), [backend]).reproducer
@@ -104,7 +117,7 @@ def test_a_right_backend_passes_across_partitions(dtype, rng):
     comparison = armnn.compare(graph, random_inputs(graph, rng), backends)
     assert {layer.backend for layer in comparison.layers} == {"Middle", "CpuAcc"}
     assert (comparison.first_bad, comparison.reproducer) == (None, None)
-    assert all(found.passed for found in comparison.outputs.values())
+    assert comparison.passed
 
 
 def test_the_outputs_show_what_a_turbo_mode_costs(rng):
@@ -113,7 +126,7 @@ def test_the_outputs_show_what_a_turbo_mode_costs(rng):
     comparison = armnn.compare(graph, inputs, ["CpuRef"], bf16_turbo_mode=True)
     turbo = armnn.compile(graph, ["CpuRef"], bf16_turbo_mode=True).run(inputs)["0"]
     assert comparison.first_bad is None
-    assert comparison.outputs["0"] == armnn.difference(turbo, *run(graph, inputs, "CpuRef"), FLOAT)
+    assert comparison.outputs["0"] == armnn.difference(turbo, *run(graph, inputs, "CpuRef"), FLOAT, 0.02)
     assert comparison.outputs["0"].error > 1e-4
 
 

@@ -6,6 +6,8 @@ import hypothesis
 import numpy as np
 import pytest
 
+from support import skips
+
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
 
@@ -17,7 +19,12 @@ class PlainFolders:
         return pytest.Dir.from_parent(parent, path=path)
 
 
+def pytest_addoption(parser):
+    skips.add_options(parser)
+
+
 def pytest_configure(config):
+    skips.install(config)
     config.pluginmanager.register(PlainFolders())  # This file's own hooks apply only below it.
 
 

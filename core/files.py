@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from .arguments import checked_path
 from .errors import Error
 
 # These end a process without unwinding it, unless it handles them. Windows has no SIGHUP.
@@ -20,7 +21,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
 
     A link is followed, and a file that is replaced keeps its mode and owner. Every failure to write is an Error.
     """
-    destination = Path(os.path.realpath(path))
+    destination = Path(os.path.realpath(checked_path(path)))
     try:
         if os.path.lexists(destination) and not destination.is_file():
             raise Error(f"{path}: cannot be written: it is not a file; name the file to write")

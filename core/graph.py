@@ -130,8 +130,6 @@ class Graph:
     metadata: Metadata = field(default_factory=Metadata, kw_only=True)
     files: tuple[Path, ...] = field(default=(), kw_only=True)
     """The model's file, then those of its external data, as absolute paths. A rewritten copy keeps them."""
-    reload: Callable[[], Graph] | None = field(default=None, init=False)
-    """Reads this very graph from its file again. No copy inherits it, since a copy may differ."""
 
     @classmethod
     def between(cls, inputs: Iterable[Tensor], outputs: Iterable[Tensor]) -> Graph:

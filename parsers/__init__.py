@@ -4,12 +4,12 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 
+from ..core.arguments import checked_path
 from ..core.errors import FormatError, LayerError, within
 from ..core.graph import Graph, counting_layers
 from .limits import check_limits
@@ -27,18 +27,14 @@ def load(
     subgraph: str | int | None = None,
 ) -> Graph:
     """Reads a model, whatever its format, for one shape of each input. `outputs` cuts it at the named tensors."""
-    request = Request(Path(path), input_shapes, outputs, subgraph)
+    request = Request(checked_path(path), input_shapes, outputs, subgraph)
     with within(str(path)), counting_layers():
-        stamp, content = _stamp(request.path), _read(request.path)
-        graph = _parse(content, request)
+        graph = _parse(_read(request.path), request)
         files = dict.fromkeys(file.absolute() for file in (request.path, *graph.files))
         graph = replace(graph, source=str(path), files=tuple(files))
         if not graph.outputs:
             raise FormatError("the model has no output")
         check_limits(graph)
-    shapes = {name: tensor.shape for name, tensor in graph.inputs.items()}
-    again = Request(request.path.absolute(), shapes, None if outputs is None else list(graph.outputs), subgraph)
-    object.__setattr__(graph, "reload", partial(_load_again, again, stamp))
     return graph
 
 
@@ -53,23 +49,6 @@ def _parse(content: bytes, request: Request) -> Graph:
         if not request.resized:
             raise
         raise LayerError(f"{error}; check that the model takes the input shapes {request.resized}") from error
-
-
-def _load_again(request: Request, stamp: object) -> Graph:
-    if _stamp(request.path) != stamp:
-        raise FormatError(
-            f"{request.path}: the file has changed or gone since it was loaded; keep the graph that `load` gave"
-        )
-    return load(request.path, request.input_shapes, outputs=request.outputs, subgraph=request.subgraph)
-
-
-def _stamp(path: Path) -> object:
-    """What changes when a file does."""
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 def _read(path: Path) -> bytes:

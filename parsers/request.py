@@ -1,11 +1,12 @@
 """What the user asks of a parser, and the choices that are the same in every format."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
 from pathlib import Path
 from typing import TypeAlias, TypeVar
 
+from ..core.arguments import check_items, check_type
 from ..core.errors import InputError
 from ..core.tensor import Shape
 
@@ -28,9 +29,17 @@ class Request:
     resized: dict[str, list[int]] = field(default_factory=dict, init=False)
     """The given shapes that are not the declared ones, once `shapes` has been asked."""
 
+    def __post_init__(self) -> None:
+        check_type("subgraph", self.subgraph, str | Integral | None, "a signature's name or a subgraph's number")
+        if self.outputs is not None:
+            check_type("outputs", self.outputs, Collection, "a list of tensors' names")
+            check_items("outputs", self.outputs, str, "a list of tensors' names")
+
     def shapes(self, declared: Mapping[str, DeclaredShape]) -> dict[str, Shape]:
         """Each input's shape: as given, else as declared, with 1 for an unknown batch."""
-        given = self.input_shapes(declared) if callable(self.input_shapes) else self.input_shapes or {}
+        given = self.input_shapes(declared) if callable(self.input_shapes) else self.input_shapes
+        given = {} if given is None else given
+        check_type("input_shapes", given, Mapping, f"a dictionary of shapes for the inputs {list(declared)}")
         named: dict[str, int] = {}
         for name, shape in given.items():
             if name not in declared:
@@ -67,6 +76,7 @@ def _like(name: str, names: list[str]) -> list[str]:
 
 
 def _check_given(name: str, shape: Sequence[int], declared: DeclaredShape) -> None:
+    check_type(f"the shape for input {name!r}", shape, Collection, "a list of sizes")
     if not all(isinstance(size, Integral) and size >= 0 for size in shape):
         raise InputError(f"the shape {list(shape)} for input {name!r} must be whole numbers, none negative")
     if declared is not None and len(shape) != len(declared):

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from ..core.arguments import check_graph, checked_path
 from ..core.errors import UnsupportedError, listed_causes, within
 from ..core.files import replacing
 from ..core.graph import Graph
@@ -18,7 +19,8 @@ def save(graph: Graph, path: str | os.PathLike[str], target: str | None = None) 
 
     A name that ends in .tosa gives a TOSA flatbuffer instead.
     """
-    _refuse_wrong_place(graph, Path(path))
+    check_graph(graph)
+    _refuse_wrong_place(graph, checked_path(path))
     content_of = _tosa_content if Path(path).suffix.lower() == ".tosa" else _armnn_content
     content = content_of(graph, target)
     with replacing(path) as draft:
@@ -69,6 +71,7 @@ def _tosa_content(graph: Graph, target: str | None) -> bytes:
 
 def obstacles(graph: Graph, target: str | None = None) -> list[Obstacle]:
     """All that keeps Arm NN from running the file that `save` would write. With a target, `save` refuses these."""
+    check_graph(graph)
     from .lowering import lower
 
     with within(graph.source):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from numpy.typing import ArrayLike
 
 from .. import layers
+from ..arguments import check_tolerance
 from ..backends.protocol import Backend
 from ..errors import within
 from ..graph import Graph, Node, Origin, Tensor
@@ -78,6 +79,7 @@ def compare(
 
     `tolerance` replaces that of `difference`, in each tensor's own unit.
     """
+    check_tolerance(tolerance)
     plan = make_plan(graph, Settings(backends, threads, cpu, device, fp16_turbo_mode, bf16_turbo_mode, fast_math))
     comparer = _Comparer(Settings(reference).backends, tolerance)
     expected = compile(graph, comparer.reference).run(inputs)

@@ -1,12 +1,14 @@
 """How far one tensor is from another, in the unit that suits its type."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..arguments import check_tolerance, check_type
 from ..errors import InputError
 from ..tensor import BFLOAT16, COMPLEX64, FLOAT16, FLOAT64, Array, DType, TensorInfo
 
@@ -31,7 +33,9 @@ class Difference:
 
 def difference(actual: ArrayLike, expected: ArrayLike, info: TensorInfo, tolerance: float | None = None) -> Difference:
     """Compares stored values. By default one step may differ, or what a float's rounding explains, but no integer."""
-    actual, expected = np.asarray(actual), np.asarray(expected)
+    check_type("info", info, TensorInfo, "a TensorInfo, such as network.outputs[name]")
+    check_tolerance(tolerance)
+    actual, expected = _numbers("actual", actual), _numbers("expected", expected)
     if actual.shape != expected.shape:
         raise InputError(f"values of shape {list(actual.shape)} cannot be compared with {list(expected.shape)}")
     if info.quantization:
@@ -41,6 +45,13 @@ def difference(actual: ArrayLike, expected: ArrayLike, info: TensorInfo, toleran
         allowed = relative_tolerance([info.dtype]) if tolerance is None else tolerance
         return Difference(_relative_error(actual, expected), "relative", allowed)
     return Difference(int(np.count_nonzero(actual != expected)), "elements", tolerance or 0)
+
+
+def _numbers(name: str, values: ArrayLike) -> Array:
+    with suppress(ValueError):  # Rows of different lengths.
+        if (array := np.asarray(values)).dtype.kind not in "OSU":
+            return array
+    raise InputError(f"{name} must be an array of numbers, such as one output of a run")
 
 
 def relative_tolerance(dtypes: Iterable[DType]) -> float:

@@ -4,6 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral
 
+import numpy as np
+
+from ..arguments import check_items, check_type
 from ..backends.cores import usable_cores
 from ..backends.protocol import Backend, Options
 from ..backends.registry import find_backends
@@ -31,7 +34,14 @@ class Settings:
 
     def __post_init__(self) -> None:
         if self.backends is not None and not isinstance(self.backends, str):
+            wanted = 'a list of names, such as ["CpuAcc", "CpuRef"]'
+            check_type("backends", self.backends, Iterable, wanted)
             object.__setattr__(self, "backends", tuple(self.backends))
+            check_items("backends", self.backends, str | Backend, wanted)
+        check_type("cpu", self.cpu, str | None, "a name")
+        check_type("device", self.device, str | None, "a name")
+        for name in ("fp16_turbo_mode", "bf16_turbo_mode", "fast_math"):
+            check_type(name, getattr(self, name), Integral | np.bool_ | None, "True or False")
         if self.threads is not None and not (isinstance(self.threads, Integral) and self.threads >= 1):
             raise UnsupportedError(f"threads is {self.threads!r}, but must be a whole number from 1")
         if self.fp16_turbo_mode and self.bf16_turbo_mode:

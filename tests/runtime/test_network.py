@@ -211,6 +211,7 @@ def test_only_the_packed_weights_outlive_compiling(tmp_path, monkeypatch):
         return sum(type(x) is Tensor and x.value is not None and x.shape == (37, 3, 3, 11) for x in gc.get_objects())
 
     monkeypatch.setattr(memory, "LARGE_WEIGHTS", 1000)
+    monkeypatch.setattr("armnn.core.runtime.recipe.MAX_KEPT_BYTES", 1000)
     armnn.save(graph_for(mul(convolution(variable([1, 4, 4, 11]), 37), 2)), tmp_path / "model.armnn")
     gc.collect()
     network = armnn.compile(armnn.load(tmp_path / "model.armnn"), ["CpuAcc"])

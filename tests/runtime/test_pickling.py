@@ -1,17 +1,22 @@
+import errno
 import gc
 import pickle
 import subprocess
 import sys
+import weakref
 
 import numpy as np
+import onnx
 import pytest
 
 import armnn
 from armnn.core import layers
+from armnn.core.runtime import recipe
 from armnn.core.tensor import BOOL
 from support.graphs import build, counter, graph_of, random_inputs, variable
+from support.onnx_models import parsed
 from support.random_graphs import random_graph
-from support.rewrites import add, graph_for, mul, weights
+from support.rewrites import add, graph_for
 
 ONE = {"x": np.ones(2, np.float32)}
 
@@ -67,15 +72,44 @@ def test_a_pickle_runs_in_another_process_without_the_file(path, monkeypatch):
     assert printed.strip() == b"{'total': array([11., 11.], dtype=float32)}"
 
 
-def test_a_changed_file_never_stands_in_for_the_model(path):
+@pytest.fixture
+def external(tmp_path):
+    """A model that adds weights of 1 to its input, with those in a file of their own."""
+
+    def written(size):
+        model = parsed(f"g (float[{size}] x) => (y) {{ y = Add(x, w) }}", w=np.ones(size, np.float32))
+        onnx.save(model, tmp_path / "model.onnx", save_as_external_data=True, location="model.data", size_threshold=0)
+        return tmp_path / "model.onnx", {"x": np.ones(size, np.float32)}
+
+    return written
+
+
+@pytest.mark.parametrize("size", [4, recipe.MAX_KEPT_BYTES // 2], ids=["in memory", "on disk"])
+def test_a_pickle_gives_what_the_network_gives_whatever_becomes_of_the_files(size, external):
+    path, inputs = external(size)
+    network = armnn.compile(armnn.load(path), ["CpuRef"])
+    gc.collect()
+    np.full(size, 5, np.float32).tofile(path.with_suffix(".data"))
+    assert (copied(network).run(inputs)["y"] == 2).all()
+    path.unlink()
+    path.with_suffix(".data").unlink()
+    assert (copied(copied(network)).run(inputs)["y"] == 2).all()
+
+
+@pytest.mark.parametrize("has_room", [True, False])
+def test_a_large_graph_stays_in_memory_only_if_no_disk_has_room(has_room, external, monkeypatch):
+    def full(*arguments, **options):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    path, inputs = external(recipe.MAX_KEPT_BYTES // 2)
+    if not has_room:
+        monkeypatch.setattr("tempfile.TemporaryFile", full)
     graph = armnn.load(path)
-    network = armnn.compile(graph, ["CpuRef"])
-    armnn.save(graph_for(mul(variable([2]), weights([2]))), path)
-    assert copied(network).run(ONE)["total"][0] == 11
+    network, alive = armnn.compile(graph, ["CpuRef"]), weakref.ref(graph)
     del graph
     gc.collect()
-    with pytest.raises(armnn.Error, match=r"counter\.armnn: the file has changed"):
-        pickle.dumps(network)
+    assert (alive() is None) == has_room
+    assert (copied(network).run(inputs)["y"] == 2).all()
 
 
 def test_a_pickle_is_not_a_model(path):

@@ -7,15 +7,31 @@ import numpy as np
 
 from ..errors import LayerError
 from ..graph import Graph, Node, Origin, Tensor
-from ..layers import Activation, Builder, Cast, Convolution2d, FullyConnected, Layer
+from ..layers import (
+    Activation,
+    BinaryOperation,
+    Builder,
+    Cast,
+    Convolution2d,
+    ElementwiseBinary,
+    ElementwiseUnary,
+    FullyConnected,
+    Layer,
+    UnaryOperation,
+)
 from ..tensor import BFLOAT16, FLOAT16, FLOAT32, Encoding
 from .control import inside_control_flow
-from .driver import Replacement, Rewriter, apply_rewrites, rewrite
+from .driver import Replacement, Rewriter, apply_rewrites, producer, rewrite
+from .idle import drop_idle_layer
 
 Approval: TypeAlias = Callable[[Node, Node], bool]
 """Whether a float32 node should give way to its narrow form."""
 
 _FLOAT16_LIMIT = float(np.finfo(FLOAT16).max)
+
+_PRODUCT = ElementwiseBinary(BinaryOperation.MUL)
+_SQUARED_DIFFERENCE = ElementwiseBinary(BinaryOperation.SQUARED_DIFFERENCE)
+_SHRINKING = [ElementwiseUnary(UnaryOperation[name]) for name in ("SQRT", "RSQRT", "LOG")]
 
 
 def to_bfloat16(graph: Graph, approves: Approval) -> Graph:
@@ -40,12 +56,14 @@ def _rounded(x: Tensor) -> Tensor:
 def to_float16(graph: Graph, approves: Approval) -> Graph:
     """Runs float32 layers in float16. The ends of the graph keep their types."""
     graph = apply_rewrites(graph, [inside_control_flow(lambda inner: to_float16(inner, approves))])
-    tensors, counts = _BothWidths(), _counts(graph)
+    tensors = _BothWidths()
+    large = _counts(graph) | _squares(graph)
     for node in graph.nodes:
-        narrow = _narrowed(node, tensors) if counts.isdisjoint(node.inputs) else None
+        narrow = _narrowed(node, tensors) if large.isdisjoint((*node.inputs, *node.outputs)) else None
         chosen = narrow if narrow and approves(node, narrow) else node.with_inputs(map(tensors.wide, node.inputs))
         tensors.computed.update(zip(node.outputs, chosen.outputs, strict=True))
-    return graph.with_ends(graph.arguments, [tensors.wide(result) for result in graph.results])
+    narrowed = graph.with_ends(graph.arguments, [tensors.wide(result) for result in graph.results])
+    return apply_rewrites(narrowed, [drop_idle_layer])
 
 
 def _counts(graph: Graph) -> set[Tensor]:
@@ -57,6 +75,17 @@ def _counts(graph: Graph) -> set[Tensor]:
         if all(is_wide_integer) or counts.issuperset(variables):
             counts.update(x for x in node.outputs if x.info.dtype == FLOAT32)
     return counts
+
+
+def _squares(graph: Graph) -> set[Tensor]:
+    """Squares, and what comes from them alone, up to a root or a logarithm. Float16 cannot hold the square of 256."""
+    squares: set[Tensor] = set()
+    for node in graph.nodes:
+        variables = {x for x in node.inputs if x.value is None}
+        is_square = node.layer == _SQUARED_DIFFERENCE or (node.layer == _PRODUCT and len(set(node.inputs)) == 1)
+        if is_square or (variables <= squares and node.layer not in _SHRINKING):
+            squares.update(x for x in node.outputs if x.info.dtype == FLOAT32)
+    return squares
 
 
 def _narrowed(node: Node, tensors: "_BothWidths") -> Node | None:
@@ -106,5 +135,7 @@ def _saturated(x: Tensor) -> Tensor:
     """As in Arm NN, what is too large for float16 becomes its largest number. A mask of -1e9 then stays a number."""
     if x.value is not None:
         return Tensor.constant(np.asarray(x.value.clip(-_FLOAT16_LIMIT, _FLOAT16_LIMIT), FLOAT16))
+    if (cast := producer(x, Cast)) and cast.inputs[0].info.dtype == FLOAT16:
+        return cast.inputs[0]
     build = Builder(Origin("to float16"))
     return build.add(Cast(Encoding(FLOAT16)), build.add(Activation.clamp(-_FLOAT16_LIMIT, _FLOAT16_LIMIT), x))

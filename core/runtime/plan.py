@@ -13,6 +13,7 @@ from ..backends.registry import find_backends
 from ..errors import UnsupportedError, within
 from ..graph import Graph
 from ..optimizer import optimize
+from ..optimizer.widening import to_float32
 from ..tensor import BFLOAT16, FLOAT16, DType
 from .partitions import Partition, partition
 from .placement import place
@@ -72,7 +73,7 @@ class Plan:
 
 def make_plan(graph: Graph, settings: Settings) -> Plan:
     backends = find_backends(settings.backends, settings.options)
-    graph = optimize(graph)
+    graph = optimize(to_float32(graph))
     with within(graph.source):
         graph = reduce_precision(graph, backends, settings.turbo)
         placements = place(graph, backends)

@@ -7,14 +7,15 @@ import armnn
 from armnn.core.errors import LayerError
 from armnn.core.layers import Convolution2d, Fill, FullyConnected
 from armnn.core.tensor import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, UINT8, Encoding
-from support.graphs import build, constant, graph_of, quantized, random_constant, run, variable
+from support.graphs import build, constant, graph_of, keeping_narrow_floats, quantized, random_constant, run, variable
 from support.oracles import run_layer
 
 WEIGHTED = pytest.mark.parametrize(("layer", "shape"), [(Convolution2d(), (1, 1, 1, 2)), (FullyConnected(), (1, 2))])
 
 
 def reasons(x, y):
-    (layer,) = armnn.check(graph_of(x, y), backends=["CpuRef"]).layers
+    with keeping_narrow_floats():
+        (layer,) = armnn.check(graph_of(x, y), backends=["CpuRef"]).layers
     return layer.reasons["CpuRef"]
 
 

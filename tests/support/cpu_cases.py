@@ -11,7 +11,7 @@ from armnn.core.backends.reference import evaluate
 from armnn.core.graph import Graph, Node, Origin, Tensor
 from armnn.core.layers import BatchMatMul, Weighted
 from armnn.core.tensor import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, INT32, Encoding
-from support.graphs import assert_same, quantized, random_array, variable
+from support.graphs import assert_same, keeping_narrow_floats, quantized, random_array, variable
 from support.guard_pages import guard_pages
 
 TOLERANCES = {BFLOAT16: 2**-7, FLOAT16: 2**-10, FLOAT32: 1e-5, FLOAT64: 1e-12}
@@ -107,7 +107,7 @@ class Cases:
 
     def check(self, target=None, tolerance=None, compare=None):
         """Runs on CpuAcc alone, with a guard page first after and then before each argument and result."""
-        with guard_pages() as guards:
+        with guard_pages() as guards, keeping_narrow_floats():
             network = armnn.compile(self.graph, ["CpuAcc"], cpu=target, threads=2)
             for guards.at_end in (True, False):
                 feeds = {name: guards.copy(value) for name, value in self.feeds.items()}

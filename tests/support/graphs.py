@@ -1,5 +1,7 @@
 """Small graphs, and running them."""
 
+from unittest.mock import patch
+
 import numpy as np
 
 import armnn
@@ -58,6 +60,11 @@ def counter():
 
 def kinds(graph):
     return [node.layer.kind for node in graph.nodes]
+
+
+def keeping_narrow_floats():
+    """Meanwhile a backend gets its float16 layers as they are, as it does in the turbo mode."""
+    return patch("armnn.core.runtime.plan.to_float32", lambda graph: graph)
 
 
 def run(graph, inputs, backend):

@@ -3,6 +3,7 @@
 import armnn
 from armnn.core.backends.opencl.backend import GpuAcc
 from support.cpu_cases import Cases
+from support.graphs import keeping_narrow_floats
 
 
 def backend_on(device):
@@ -14,7 +15,8 @@ def backend_on(device):
 class DeviceCases(Cases):
     def check(self, device, tolerance=None, compare=None):
         """Runs on GpuAcc alone; twice, since the second run finds used memory."""
-        network = armnn.compile(self.graph, [backend_on(device)])
+        with keeping_narrow_floats():
+            network = armnn.compile(self.graph, [backend_on(device)])
         for _ in range(2):
             self.verify(network.run(self.feeds), tolerance, compare)
         return network

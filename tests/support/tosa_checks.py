@@ -7,7 +7,7 @@ from armnn.core.backends.tosa.backend import TosaRef
 from armnn.core.backends.tosa.lowering import lower
 from armnn.core.graph import Tensor, ancestors
 
-from .graphs import assert_same, graph_of, quantized, random_inputs, run
+from .graphs import assert_same, graph_of, keeping_narrow_floats, quantized, random_inputs, run
 
 needs_tosa = pytest.mark.skipif(bool(TosaRef().why_unavailable()), reason="needs tosa-tools: install the extra `tosa`")
 
@@ -43,8 +43,9 @@ def assert_matches(outputs, inputs, steps=1):
     """`inputs` is a list of arrays, or a random generator. Returns CpuRef's results."""
     graph = graph_behind(outputs)
     inputs = inputs if isinstance(inputs, list) else random_inputs(graph, inputs)
-    expected = run(graph, inputs, "CpuRef")
-    for actual, wanted, tensor in zip(run(graph, inputs, "TosaRef"), expected, graph.results, strict=True):
+    with keeping_narrow_floats():
+        results, expected = (run(graph, inputs, backend) for backend in ("TosaRef", "CpuRef"))
+    for actual, wanted, tensor in zip(results, expected, graph.results, strict=True):
         assert_close(actual, wanted, tensor.info, steps)
     return expected
 

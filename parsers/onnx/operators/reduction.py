@@ -31,7 +31,7 @@ def reduce(op: Operator, build: Builder) -> Tensor:
 def reduce_function(op: Operator, build: Builder) -> Tensor:
     """A sum, with a function before or after it."""
     x, after = op.input(), {"ReduceL2": UnaryOperation.SQRT, "ReduceLogSum": UnaryOperation.LOG}.get(op.kind)
-    terms = _as_float(build, x) if x.info.is_float or after else x
+    terms = _as_float(build, x) if after else x
     if op.kind != "ReduceLogSum":
         terms = build.unary(UnaryOperation.ABS, terms) if op.kind == "ReduceL1" else build.binary(MUL, terms, terms)
     total = build.reduce(ReduceOperation.SUM, terms, _axes(op), op.flag("keepdims", True))

@@ -18,13 +18,17 @@ from ..layers import (
     Weighted,
 )
 from ..tensor import FLOAT32, FLOAT64, Array
-from .driver import Replacement, Rewriter, rewrite
+from .driver import Replacement, Rewriter, producer, rewrite
+from .exactness import are_powers_of_two, has_exact_filter
 from .folding import constant_value
 
 PerChannel: TypeAlias = Array | float
 
 # The second input of each multiplies every channel, and the third is added to it.
 _TARGETS = (Convolution, DepthwiseConvolution2d, FullyConnected, LayerNormalization)
+
+LARGEST_SHIFT = 2**16
+"""A larger one rounds the sum, and may be meant to: (x + 1.5 * 2**23) - 1.5 * 2**23 is x's nearest whole number."""
 
 
 @rewrite(BatchNormalization)
@@ -50,9 +54,9 @@ def fold_arithmetic(layer: ElementwiseBinary, node: Node, build: Rewriter) -> Re
             return _fold(node, x, 1, values, build)
         case BinaryOperation.SUB:
             return _fold(node, x, 1, -values, build) if is_first else _fold(node, x, -1, values, build)
-        case BinaryOperation.MUL:
+        case BinaryOperation.MUL if _may_scale(x, values):
             return _fold(node, x, values, 0, build)
-        case BinaryOperation.DIV if is_first and values.all():
+        case BinaryOperation.DIV if is_first and are_powers_of_two(values):  # Other reciprocals round: 164 / 41 is 4.
             return _fold(node, x, 1 / values, 0, build)
     return None
 
@@ -60,7 +64,20 @@ def fold_arithmetic(layer: ElementwiseBinary, node: Node, build: Rewriter) -> Re
 @rewrite(Activation)
 def fold_linear(layer: Activation, node: Node, build: Rewriter) -> Replacement:
     """a * Convolution(x) + b -> Convolution(x)."""
-    return _fold(node, node.inputs[0], layer.a, layer.b, build) if layer.function is ActivationFunction.LINEAR else None
+    (x,) = node.inputs
+    is_foldable = layer.function is ActivationFunction.LINEAR and _may_scale(x, layer.a)
+    return _fold(node, x, layer.a, layer.b, build) if is_foldable else None
+
+
+def _may_scale(x: Tensor, scale: PerChannel) -> bool:
+    """An exact sum must be rounded once, after its scale, and not in each of its terms."""
+    node = producer(x, *_TARGETS)
+    if are_powers_of_two(scale) or not (node and isinstance(node.layer, Weighted)):
+        return True
+    weights = node.inputs[1].value
+    if weights is None or not weights.size or not node.inputs[1].info.is_float:
+        return False
+    return not has_exact_filter(np.moveaxis(weights, node.layer.channel_axis, 0).reshape(x.shape[-1], -1))
 
 
 def _per_channel(tensor: Tensor) -> Array | None:
@@ -78,7 +95,7 @@ def _fold(node: Node, x: Tensor, scale: PerChannel, shift: PerChannel, build: Re
         return None
     data, weights, *rest = target.inputs
     bias = _per_channel(rest[0]) if rest else np.zeros(x.shape[-1])
-    if bias is None or not weights.info.is_float:
+    if bias is None or not weights.info.is_float or np.any(np.abs(shift) > LARGEST_SHIFT):
         return None
     axis = target.layer.channel_axis if isinstance(target.layer, Weighted) else 0
     with np.errstate(all="ignore"):

@@ -51,7 +51,7 @@ TARGETS = {
 def test_arithmetic_on_channels_is_folded(kind):
     factors = constant([[0.5, -2, 3, 0.25]])
     y = normalized(TARGETS[kind](image()))
-    y = activation("LINEAR", sub(factors, div(mul(factors, add(sub(y, 3), factors)), factors)), 2, 1)
+    y = activation("LINEAR", sub(factors, div(mul(factors, add(sub(y, 3), factors)), constant([4, -0.5, 1, 2]))), 2, 1)
     assert kinds_after(y) == kind
 
 

@@ -14,6 +14,7 @@ from armnn.core.layers import (
     DepthwiseConvolution2d,
     ElementwiseUnary,
     Softmax,
+    TransposeConvolution2d,
     UnaryOperation,
 )
 from armnn.core.optimizer.folding import value_of
@@ -72,6 +73,16 @@ def test_winograd_is_for_learnt_weights_alone(cases, rng, kind):
     weights[7] = {"ones": 1, "ninths": 1 / 9, "whole": np.rint(9 * weights[7]), "binomial": binomial, "learnt": 0}[kind]
     cases.weighted(SAME, cases.input((1, 40, 40, 64)), weights.shape, "float32", weights=weights)
     assert ("Winograd" in kernels_of(armnn.compile(cases.graph, ["CpuAcc"]), cases.feeds)) == (kind == "learnt")
+
+
+def test_transposed_convolutions_multiply_a_nan_only_by_their_own_taps(cases, rng):
+    paddings = [((0, 0), (0, 0)), ((3, 1), (2, 2)), ((-2, 0), (1, -3))]
+    steps = [(1, 2), (2, 2), (3, 4), (5, 1), (2, 3)]
+    for stride, dilation, padding, window in cases.mixed(steps, steps, paddings, [(3, 3), (1, 4), (2, 5)], count=10):
+        image = np.where(rng.random((1, 6, 5, 4)) < 0.02, np.nan, rng.normal(size=(1, 6, 5, 4)))
+        layer = TransposeConvolution2d(stride=stride, dilation=dilation, padding=padding, groups=2)
+        cases.weighted(layer, cases.input(image.shape, value=image), (6, *window, 2), "float32")
+    cases.check()
 
 
 def test_the_logarithm_of_a_small_probability_is_finite(cases, target):

@@ -68,7 +68,11 @@ REFUSED = [
         layers.Pooling2d(PoolingAlgorithm.AVERAGE, (8193, 1)),
         [variable([1, 8193, 1, 1])],
     ),
-    ("RESIZE's scale is [1, 20, 1, 1]", layers.Resize((2, 40), layers.ResizeMethod.BILINEAR), [IMAGE]),
+    (
+        "RESIZE's scale is [1, 20, 1, 1]",
+        layers.Resize((2, 40), layers.ResizeMethod.BILINEAR),
+        [variable(IMAGE.shape, quantized("i1", 1))],
+    ),
     ("it pools with a dilation of [2, 1]", layers.Pooling2d(PoolingAlgorithm.MAX, (2, 2), dilation=(2, 1)), [IMAGE]),
     ("it is a transposed convolution with a dilation", layers.TransposeConvolution2d(dilation=(2, 2)), [IMAGE, FILTER]),
     ("it computes Atan of more than 8 bits", layers.ElementwiseUnary(UnaryOperation.ATAN), [IMAGE]),

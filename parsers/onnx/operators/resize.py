@@ -9,12 +9,11 @@ import numpy as np
 
 from ....core.errors import LayerError
 from ....core.graph import Tensor
-from ....core.layers import Builder, Gather, Resize, ResizeMethod, UnaryOperation
+from ....core.layers import Builder, Gather, ReduceOperation, Resize, ResizeMethod, UnaryOperation
 from ....core.tensor import BOOL, FLOAT32, FLOAT64, Array
 from ..operator import Operator, handles
 from ..tensors import check_generated
-from .common import MUL, along, cast, channels_first, channels_last, constant, move_axis, positive_axes, summed
-from .matrices import multiply
+from .common import MUL, along, cast, channels_first, channels_last, constant, positive_axes, summed
 from .sampling import cubic_weights
 
 TABLES_AT_ONCE = 16
@@ -166,7 +165,7 @@ def _as_tables(build: Builder, x: Tensor, tables: dict[int, Samples], outside: f
         x = (
             _gathered(build, x, axis, samples)
             if samples.indices.shape[1] <= MAX_GATHERED_TAPS
-            else _product(build, x, axis, samples)
+            else _reduced(build, x, axis, samples)
         )
     for axis, samples in tables.items():
         if not samples.inside.all():
@@ -178,12 +177,18 @@ def _gathered(build: Builder, x: Tensor, axis: int, samples: Samples) -> Tensor:
     taps = [build.add(Gather(axis), x, constant(indices)) for indices in samples.indices.T]
     if len(taps) == 1:
         return taps[0]
-    weights = (along(build, constant(column, x.info.dtype), axis, x.info.rank) for column in samples.weights.T)
-    return summed(build, (build.binary(MUL, tap, weight) for tap, weight in zip(taps, weights, strict=True)))
+    columns = (column.reshape(-1, *[1] * (x.info.rank - 1 - axis)) for column in samples.weights.T)
+    return summed(build, (_weighted(build, tap, column) for tap, column in zip(taps, columns, strict=True)))
 
 
-def _product(build: Builder, x: Tensor, axis: int, samples: Samples) -> Tensor:
-    check_generated(x.shape[axis], new := len(samples.indices))
-    matrix = np.zeros((x.shape[axis], new))
-    np.add.at(matrix, (samples.indices, np.arange(new)[:, None]), samples.weights)
-    return move_axis(build, multiply(build, move_axis(build, x, axis, -1), constant(matrix, x.info.dtype)), -1, axis)
+def _reduced(build: Builder, x: Tensor, axis: int, samples: Samples) -> Tensor:
+    """For many taps, which become an axis."""
+    taps = build.add(Gather(axis), x, constant(samples.indices))
+    weights = samples.weights.reshape(*samples.weights.shape, *[1] * (x.info.rank - 1 - axis))
+    return build.reduce(ReduceOperation.SUM, _weighted(build, taps, weights), [axis + 1], keep_dims=False)
+
+
+def _weighted(build: Builder, taps: Tensor, weights: Array) -> Tensor:
+    """A tap of no weight is not read: even times zero, a NaN or an infinity would spoil the sum."""
+    products = build.binary(MUL, taps, constant(weights, taps.info.dtype))
+    return products if weights.all() else build.select(constant(weights != 0, BOOL), products, 0)

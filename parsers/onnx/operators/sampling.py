@@ -157,7 +157,10 @@ def _weighted_samples(build: Builder, x: Tensor, taps: list[list[Tap]]) -> Itera
         indices, weights = zip(*combination, strict=True)
         weight = functools.reduce(functools.partial(build.binary, MUL), weights)
         samples = build.add(Gather(1, batch_dims=1), pixels, summed(build, indices))
-        yield build.binary(MUL, samples, build.reshape(weight, (*weight.shape, 1)))
+        weight = build.reshape(weight, (*weight.shape, 1))
+        # Even times zero, a NaN on the border would reach the samples outside.
+        is_read = build.compare(ComparisonOperation.NOT_EQUAL, weight, 0)
+        yield build.select(is_read, build.binary(MUL, samples, weight), 0)
 
 
 def _offset(build: Builder, index: Tensor, sizes: Sequence[int]) -> Tensor:

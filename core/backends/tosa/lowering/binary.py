@@ -25,7 +25,7 @@ from .encodings import centred, convert, decode, encode, is_fixed_point, operand
 Function = Callable[[Value, Value], Value]
 
 
-def _divide_reals(x: Value, y: Value) -> Value:
+def divide_reals(x: Value, y: Value) -> Value:
     """TOSA has only RECIPROCAL, with which 41 / 41 falls short of 1. A Floor or a Cast needs whole quotients exact."""
     quotient = x * reciprocal(y)
     whole = round_to_even(quotient)
@@ -95,7 +95,7 @@ ON_ANY: dict[BinaryOperation, Function] = {
 # Quotients are not correctly rounded, so floors and remainders of floats could be a whole unit off.
 ON_REALS: dict[BinaryOperation, Function] = {
     **ON_ANY,
-    BinaryOperation.DIV: _divide_reals,
+    BinaryOperation.DIV: divide_reals,
     BinaryOperation.POWER: _power,
 }
 ON_INTEGERS: dict[BinaryOperation, Function] = {

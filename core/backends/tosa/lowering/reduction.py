@@ -1,11 +1,14 @@
 """Reductions and softmax."""
 
+import numpy as np
+
 from ....arithmetic import exponential_table
 from ....graph import Node
 from ....layers import ArgMinMax, Reduce, ReduceOperation, Softmax
 from ....tensor import Shape, TensorInfo
 from ..program import Value, apply, cast, constant, elementwise, reshape
 from .activations import exp, reciprocal
+from .binary import divide_reals
 from .driver import lowers
 from .encodings import centred, convert, decode, encode, is_fixed_point, requantize
 from .shapes import gather, resized
@@ -32,9 +35,15 @@ def reduce(layer: Reduce, node: Node, x: Value) -> Value:
     if is_fixed_point(source, output) and layer.count(source) * 256**source.dtype.itemsize <= 2**31:
         return requantize(reduced("REDUCE_SUM", centred(x, source)), source.scale / count, output)
     sums = reduced("REDUCE_SUM", decode(x, source))
-    if count > 1:
-        sums = sums * (1 / count) if sums.is_float else elementwise("INTDIV", sums, count)
-    return encode(sums, output)
+    return encode(_over(sums, count) if count > 1 else sums, output)
+
+
+def _over(sums: Value, count: int) -> Value:
+    if not sums.is_float:
+        return elementwise("INTDIV", sums, count)
+    if count.bit_count() == 1:
+        return sums * (1 / count)
+    return divide_reals(sums, constant(np.full((1,) * sums.rank, count), sums.type))
 
 
 @lowers(ArgMinMax)

@@ -8,7 +8,7 @@ from ....graph import Node
 from ....layers import Resize, ResizeMethod
 from ....tensor import Shape
 from ..conformance import faults
-from ..program import Value, apply, constant
+from ..program import Value, apply, constant, select
 from .driver import lowers
 from .encodings import convert, decode, encode, is_fixed_point, requantize, zero_point
 from .shapes import take
@@ -25,7 +25,17 @@ def resize(layer: Resize, node: Node, x: Value) -> Value:
         blends, area = _sampled(x, layer.size, "BILINEAR", "int32", *placement)
         return requantize(blends - zero_point(source) * area, source.scale / area, output)
     x = decode(x, source)
+    if source.is_float:
+        return encode(_blended(layer, _blended(layer, x, 2), 1), output)
     return encode(_sampled(x, layer.size, "BILINEAR", x.type, *placement)[0], output)
+
+
+def _blended(layer: Resize, x: Value, axis: int) -> Value:
+    """RESIZE multiplies by weights of zero, which would let a NaN or an infinity spoil pixels that do not read it."""
+    below, above, fractions = layer.samples(x.shape[axis], layer.size[axis - 1])
+    low, high = (take(x, axis, picks) for picks in (below, above))
+    shares = fractions.reshape([-1 if each == axis else 1 for each in range(4)])
+    return select(low.equals(high), low, low * constant(1 - shares, x.type) + high * constant(shares, x.type))
 
 
 def _nearest(layer: Resize, x: Value) -> Value:

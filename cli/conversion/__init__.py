@@ -1,1 +1,1 @@
-"""The proof of a converted model, and the drawing of one."""
+"""The check of a converted model, and the drawing of one."""

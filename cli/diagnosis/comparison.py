@@ -133,7 +133,7 @@ def _against(
             spread = max((difference(a, b, info) for a, b in combinations(arrays, 2)), key=lambda found: found.error)
             if spread.error <= WIDEST_SPREAD * _extent(spread, expected[output], info):
                 nearest = replace(nearest, tolerance=max(nearest.tolerance, PEER_SPREAD * spread.error))
-            elif nearest.tolerance < nearest.error <= PEER_SPREAD * spread.error:
+            elif not nearest.passed:
                 undecided[output] = spread
         differences[output] = nearest
     return Verdict(name, expected, differences, undecided=undecided)

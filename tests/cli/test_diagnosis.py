@@ -124,7 +124,7 @@ def test_litert_as_the_peer(options):
         (np.float32, 100, [110, 150], "cannot judge"),
         (np.float32, 100, [110, np.inf], "cannot judge"),
         (np.float32, 100, [100, 150], "every output is within tolerance"),
-        (np.float32, 10, [110, 150], "has other values"),
+        (np.float32, 10, [110, 150], "cannot judge"),
         (quantized(np.uint8, 1), 100, [104, 108], "every output is within tolerance"),
         (quantized(np.uint8, 1, 95), 100, [104, 108], "cannot judge"),
         (np.int32, 100, [7, 8], "cannot judge"),

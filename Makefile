@@ -3,6 +3,9 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 # The tosa extra holds NumPy and onnx back, so the extras get an environment of their own.
 EXTRAS := build/extras
+EXTRAS_TESTS := tests/opencl tests/tosa tests/layers tests/onnx_parser tests/cli/test_convert.py
+# More options for pytest. With --fail-skips, a test may skip only in the environment that is not meant for it.
+TEST_OPTIONS ?=
 
 .PHONY: demo test test-extras lint
 
@@ -10,13 +13,13 @@ demo: $(VENV)/installed
 	"$(BIN)/armnn-run" examples/shapes.onnx examples/triangle.png --labels examples/shapes.txt
 
 test: $(VENV)/installed-for-development
-	"$(BIN)/pytest" -q -n auto
+	"$(BIN)/pytest" -q -n auto $(addprefix --may-skip=,$(EXTRAS_TESTS)) $(TEST_OPTIONS)
 
 # Their tests would skip without a backend, so armnn-check first proves that both are there.
 test-extras: $(EXTRAS)/installed
 	$(EXTRAS)/bin/armnn-check examples/shapes.onnx -c GpuAcc
 	$(EXTRAS)/bin/armnn-check examples/shapes.onnx -c TosaRef
-	$(EXTRAS)/bin/pytest -q -n auto tests/opencl tests/tosa tests/layers tests/onnx_parser tests/cli/test_convert.py
+	$(EXTRAS)/bin/pytest -q -n auto $(EXTRAS_TESTS) --may-skip='newer than this onnx' $(TEST_OPTIONS)
 
 lint: $(VENV)/installed-for-development
 	"$(BIN)/ruff" check .

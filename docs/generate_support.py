@@ -13,6 +13,16 @@ from armnn.parsers import onnx, tflite
 
 PAGE = Path(__file__).with_name("support.md")
 
+CHOICES = (
+    "Random operators give new numbers on each run, and the same sequence after `reset()` or in another process, even "
+    "without a seed. With a seed, TfLite's give LiteRT's own numbers. ONNX names no generator, so its operators agree "
+    "with other engines in their distributions alone.",
+    "Non-maximum suppression takes the earlier of two boxes with equal scores, and no box twice. LiteRT leaves the "
+    "order of equal scores open, and repeats a box that has no area.",
+    "Float8, float4 and 4-bit tensors may lie inside an ONNX model, where they are held exactly in a wider type. They "
+    "cannot be its inputs or outputs.",
+)
+
 
 def paragraph(text):
     return textwrap.fill(text, 120, break_on_hyphens=False)
@@ -73,6 +83,8 @@ def page():
         paragraph(listed(sorted(tflite.OPERATORS))),
         f"### ONNX ({len(onnx.OPERATORS)})",
         paragraph(listed(onnx.OPERATORS)),
+        "### Where engines differ",
+        *map(paragraph, CHOICES),
         "## Layers",
         paragraph(
             "Parsers turn operators into these layers. An *expanded* layer is spelled out in other layers, and runs "

@@ -8,8 +8,6 @@ from armnn.core.layers import Gather, Layer
 from support.armnn_cases import CASES, ENCODINGS, graphs_of
 
 LEFT_TO_CPUREF = {
-    "NonMaxSuppression",
-    "DetectionPostProcess",
     "FourierTransform",
     "JoinComplex",
     "SplitComplex",

@@ -30,7 +30,7 @@ def agrees(load, tmp_path):
         assert_runs_agree(network_runs(graph, runs, "CpuAcc", "CpuRef"), expected, **closeness)
         assert_runs_agree(network_runs(armnn.load(tmp_path / "saved.armnn"), runs, "CpuRef"), expected, **closeness)
         layers = armnn.check(graph, ["CpuAcc"]).layers
-        assert {layer.type for layer in layers if not layer.backend} <= {"If", "While", "NonMaxSuppression"}
+        assert {layer.type for layer in layers if not layer.backend} <= {"If", "While"}
         return graph
 
     return checked

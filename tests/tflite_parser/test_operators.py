@@ -21,7 +21,6 @@ TESTED_ELSEWHERE = {
     "test_suppression.py": ("NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5"),
     "test_custom.py": ("AveragePool3D", "MaxPool3D"),
 }
-POST_PROCESSING = ("TFLite_Detection_PostProcess", "TOPK_V2")
 
 
 @dataclass
@@ -90,14 +89,14 @@ def side_by_side(trials):
     return armnn.Graph(inputs, outputs, states), runs, reference
 
 
-def falls_back(case, trial):
-    return case.kind in POST_PROCESSING or any(end.dtype == np.complex64 for end in trial.ends)
+def falls_back(trial):
+    return any(end.dtype == np.complex64 for end in trial.ends)
 
 
-def test_generated_code_agrees_with_reference(case, trials):
-    """Only post-processing and FFT, with its complex numbers, may fall back."""
+def test_generated_code_agrees_with_reference(trials):
+    """Only FFT, with its complex numbers, may fall back."""
     for may_fall_back in (False, True):
-        if chosen := {name: trial for name, trial in trials.items() if falls_back(case, trial) == may_fall_back}:
+        if chosen := {name: trial for name, trial in trials.items() if falls_back(trial) == may_fall_back}:
             graph, runs, reference = side_by_side(chosen)
             assert_runs_agree(network_runs(graph, runs, "CpuAcc", *["CpuRef"] * may_fall_back), reference)
 

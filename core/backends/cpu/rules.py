@@ -7,6 +7,7 @@ from ...layers import (
     ArgMinMax,
     Convolution,
     DepthwiseConvolution2d,
+    DetectionPostProcess,
     Pooling,
     Pooling2d,
     Pooling3d,
@@ -25,7 +26,7 @@ MAX_WINDOW = 256
 MAX_EXACT_SUM = 2**53
 MAX_PATCH_ELEMENTS = 2**27
 
-rules = Rules({*LOWERINGS, ArgMinMax, Pooling3d, TransposeConvolution2d})
+rules = Rules({*LOWERINGS, ArgMinMax, DetectionPostProcess, Pooling3d, TransposeConvolution2d})
 rules.including(common_rules.rules, rewrite_rules.rules)
 
 

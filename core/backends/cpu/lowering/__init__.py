@@ -1,6 +1,17 @@
 """From layers to launches of kernels. Each module lowers one family, and registers itself on import."""
 
-from . import depthwise, elementwise, indexing, matrices, movement, pooling, products, reduction, resize  # noqa: F401
+from . import (  # noqa: F401
+    depthwise,
+    elementwise,
+    indexing,
+    matrices,
+    movement,
+    pooling,
+    products,
+    reduction,
+    resize,
+    suppression,
+)
 from .plan import LOWERINGS, Plan, lower
 
 __all__ = ["LOWERINGS", "Plan", "lower"]

@@ -1,6 +1,13 @@
 """Spells the layers that have no kernel of their own in layers that do."""
 
 from ... import rewrites as shared
-from . import products, rows, uniform, windows
+from . import detection, products, rows, uniform, windows
 
-REWRITES = (*uniform.REWRITES, *rows.REWRITES, *products.REWRITES, *shared.REWRITES, *windows.REWRITES)
+REWRITES = (
+    *detection.REWRITES,
+    *uniform.REWRITES,
+    *rows.REWRITES,
+    *products.REWRITES,
+    *shared.REWRITES,
+    *windows.REWRITES,
+)

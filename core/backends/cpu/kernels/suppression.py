@@ -24,7 +24,7 @@ class SuppressionOperands(NamedTuple, Generic[Item]):
     sigma: Item
     kept_indices: Item
     kept_scores: Item
-    count: Item
+    kept_count: Item
     candidates: Item
     """Working memory: a row for each of a Candidate's fields, with room for one vector more than the boxes."""
 
@@ -75,7 +75,7 @@ class Suppression(Kernel):
                 (rows.score + place).store(score.like(-math.inf))
                 self._suppress(code, operands, rows, length, best)
             again.append(is_found & (kept.value < self.capacity))
-        operands.count.store(kept.value.astype(INT32))
+        operands.kept_count.store(kept.value.astype(INT32))
 
     def _clear(self, code: Emitter, operands: SuppressionOperands[Pointer]) -> None:
         for start, count in code.chunks(self.capacity, self.lanes):

@@ -23,12 +23,12 @@ from ....tensor import FLOAT32, FLOAT64, INT32, DType, Encoding, Shape
 
 
 class _Found(NamedTuple):
-    """A row for each box, of which the first `count` are real, and a column for each class that it is listed under."""
+    """A row for each box, of which the first `total` are real, and a column for each class that it is listed under."""
 
     boxes: Tensor
     classes: Tensor
     scores: Tensor
-    count: Tensor
+    total: Tensor
 
 
 @rewrite(DetectionPostProcess)
@@ -48,13 +48,13 @@ def spell_out_detection(layer: DetectionPostProcess, node: Node, build: Rewriter
         build.reshape(_stored_as(build, found.classes, FLOAT32), (rows, columns, 1)),
         build.reshape(found.scores, (rows, columns, 1)),
     )
-    is_real = build.reshape(_is_below(build, rows, found.count), (rows, 1, 1))
+    is_real = build.reshape(_is_below(build, rows, found.total), (rows, 1, 1))
     row_length = 1 if layer.regular_nms else layer.max_classes_per_detection
     outputs = [
         _padded(build, build.select(is_real, values, 0), row_length, output.shape)
         for values, output in zip(listed, node.outputs, strict=False)
     ]
-    return [*outputs, _stored_as(build, found.count, FLOAT32)]
+    return [*outputs, _stored_as(build, found.total, FLOAT32)]
 
 
 def _corners(layer: DetectionPostProcess, build: Builder, encoded: Tensor, anchors: Tensor) -> tuple[Tensor, Tensor]:
@@ -97,7 +97,7 @@ def _regular(layer: DetectionPostProcess, build: Builder, corners: Tensor, score
         boxes=build.add(Gather(0), build.reshape(boxes, [-1]), build.reshape(places, [-1])),
         classes=build.binary(BinaryOperation.DIV, places, capacity),
         scores=top_scores,
-        count=build.binary(BinaryOperation.MINIMUM, total, rows),
+        total=build.binary(BinaryOperation.MINIMUM, total, rows),
     )
 
 

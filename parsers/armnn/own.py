@@ -62,7 +62,7 @@ class _Fields:
         elif type(value) is int and kind in (int, float):
             if value.bit_length() <= 64:
                 return value
-        elif type(value) is kind:
+        elif type(value) is kind or (type(value) is bool and kind is float):  # Booleans are padded with one.
             return value
         raise FormatError(f"{value!r:.60} is not a value of {kind.__name__}; {_NEWER}")
 

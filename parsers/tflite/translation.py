@@ -47,7 +47,7 @@ def run(scope: Scope, operators: Sequence[StoredOperator]) -> None:
 def _add(scope: Scope, operator: StoredOperator, build: Builder) -> None:
     is_guess = any(scope.values.get(index) in scope.progress.guessed for index in operator.inputs)
     try:
-        results = _translated(scope, operator, build)
+        results = translated(scope, operator, build)
     except UnsupportedError as error:
         results, is_guess = _stand_in(scope, operator, build, str(error)), True
     except LayerError:
@@ -59,7 +59,8 @@ def _add(scope: Scope, operator: StoredOperator, build: Builder) -> None:
     scope.progress.guessed.update(x for x in results if is_guess and x.value is None)
 
 
-def _translated(scope: Scope, operator: StoredOperator, build: Builder) -> list[Tensor]:
+def translated(scope: Scope, operator: StoredOperator, build: Builder) -> list[Tensor]:
+    """The outputs of one operator, which is refused if it cannot be read."""
     if operator.kind in _SHAPED_BY_DATA:
         raise UnsupportedError("the shape of its output depends on the data")
     if operator.kind not in HANDLERS:

@@ -7,12 +7,14 @@ from pathlib import Path
 import click
 
 from .. import RELEASES, Graph, Obstacle, load, obstacles, optimize, replacing, save
+from ..data import annotate
 from ..data.words import counted
 from .common import options
 from .common.causes import obstacle_facts, obstacles_json
 from .common.command import command
 from .common.files import refuse_other_format, refuse_to_replace, write_text
 from .common.options import Loading
+from .common.reading import Describing, settings_of
 from .common.text import print_facts, print_json
 from .conversion.dot import draw
 from .conversion.proof import Proof, prove
@@ -58,7 +60,7 @@ class Conversion:
         print_json({**files, "proof": self.proof and asdict(self.proof), "upstream": upstream})
 
 
-@command("armnn-convert", {"loading": Loading, "upstream": Converter})
+@command("armnn-convert", {"describing": Describing, "loading": Loading, "upstream": Converter})
 @click.argument("paths", metavar="MODEL OUT", nargs=-1, type=options.PATH)
 @options.target("Write for this release of Arm NN, and refuse whatever it lacks.")
 @click.option("--no-optimize", is_flag=True, help="Keep the layers as they were read.")
@@ -67,6 +69,7 @@ class Conversion:
 @options.version
 def main(
     paths: Sequence[Path],
+    describing: Describing,
     loading: Loading,
     upstream: Converter,
     target: str | None,
@@ -85,8 +88,10 @@ def main(
     """
     model, out = upstream.paths(paths)
     suffix = _suffix_of(out, target)
+    settings = settings_of(describing)
     source = loading.load(model, lambda declared: upstream.shapes(declared) | loading.given_shapes(declared))
-    refuse_to_replace(source.files, [out])
+    refuse_to_replace([*source.files, describing.labels], [out])
+    source = annotate(source, settings)
     before, graph = ModelFile.of(model, source), source if no_optimize else optimize(source)
     if suffix == ".dot":
         write_text(out, draw(graph))

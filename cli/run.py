@@ -11,16 +11,18 @@ from .common.command import command
 from .common.files import refuse_other_format, refuse_to_replace
 from .common.model import Model, Recipe
 from .common.options import Loading, Placing
-from .common.reading import Reading
+from .common.reading import Describing, Reading, settings_of
 from .diagnosis.options import Comparing
 from .results.options import Showing
 from .running.job import Job
 from .running.options import Timing
+from .running.session import Session
 from .upstream.execute_network import ExecuteNetwork, Rotation
 from .upstream.ignored import ignored_flags
 from .upstream.spelling import respelled
 
 GROUPS = {
+    "describing": Describing,
     "reading": Reading,
     "showing": Showing,
     "loading": Loading,
@@ -39,6 +41,7 @@ EPILOG = "ExecuteNetwork's flags work too, as in: armnn-run -c CpuAcc -m model.t
 @options.version
 def main(
     arguments: Sequence[str],
+    describing: Describing,
     reading: Reading,
     showing: Showing,
     loading: Loading,
@@ -59,26 +62,28 @@ def main(
     """
     path, files = upstream.model_and_files(arguments)
     named = [*(split(file)[1] for file in files), *upstream.input_files, *comparing.files]
-    read = [path, showing.labels, *map(Path, named)]
+    read = [path, describing.labels, *map(Path, named)]
+    settings = settings_of(describing, reading, showing)
     recipe = Recipe(path, loading, placing, timing.threads)
     if any(map(is_folder, files)):
-        if page or timing.is_wanted or comparing.is_wanted or any(vars(upstream).values()):
+        if page or timing.is_wanted or comparing.is_wanted or upstream.is_used:
             raise click.UsageError("Timing, comparing, --report and ExecuteNetwork's flags are for files, not a folder")
         from .running.stream import Stream
 
-        Stream(recipe, files, reading, showing).run(read)
+        Stream(recipe, files, settings, showing).run(read)
         return
     written = _written(path, showing, timing, comparing, upstream, page)
     refuse_to_replace(read, written)
-    rotation = Rotation(files, upstream, loading)
+    rotation = Rotation(files, upstream, loading, settings)
     if upstream.serializes:
         from .upstream.dumps import serialize
 
-        serialize(loading.load(path, rotation.choose_shapes))
+        serialize(loading.load(path, lambda declared: rotation.choose_shapes(declared, {})))
         return
     model = Model(recipe, rotation.choose_shapes)
     refuse_to_replace(model.files, written)
-    Job(model, reading, showing, timing, comparing, upstream, page, as_json).run(rotation.samples)
+    session = Session(model, settings, draws=bool(showing.draw))
+    Job(session, showing, timing, comparing, upstream, page, as_json).run(rotation.samples)
 
 
 def _written(

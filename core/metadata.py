@@ -17,6 +17,14 @@ class Metadata:
     """(mean, std), each one number or one for each channel: the input takes (pixels - mean) / std."""
     sample_rates: Mapping[str, int] = field(default_factory=dict)
     """Of an input that takes sound, in hertz."""
+    bgr: Mapping[str, bool] = field(default_factory=dict)
+    """Whether an input takes its colours as blue, green, red."""
+    invert: Mapping[str, bool] = field(default_factory=dict)
+    """Whether an input takes 255 - pixels."""
+    resize: Mapping[str, str] = field(default_factory=dict)
+    """How a picture is brought to an input's size, as --resize names it."""
+    layouts: Mapping[str, str] = field(default_factory=dict)
+    """What an output holds, as --decode names it."""
 
     def __post_init__(self) -> None:
         for name, (mean, std) in self.normalization.items():

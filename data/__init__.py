@@ -1,4 +1,28 @@
 """From pictures, sounds and files to a model's inputs, and from its outputs to classes, boxes and masks.
 
-It uses the public interface of `armnn` alone, and never prints.
+The names in `__all__` are public. The package uses the public interface of `armnn` alone, and never prints.
 """
+
+from .annotation import annotate
+from .explainer import Explainer
+from .preparer import Inputs, Preparer
+from .recordings import picture, sound
+from .results.boxes import Box
+from .results.keypoints import Keypoint
+from .results.result import Result
+from .results.view import Score
+from .settings import Settings
+
+__all__ = [
+    "Box",
+    "Explainer",
+    "Inputs",
+    "Keypoint",
+    "Preparer",
+    "Result",
+    "Score",
+    "Settings",
+    "annotate",
+    "picture",
+    "sound",
+]

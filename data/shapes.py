@@ -1,5 +1,6 @@
 """Shapes as a model declares them."""
 
+import math
 from collections.abc import Callable, Mapping
 from typing import TypeAlias
 
@@ -21,3 +22,26 @@ def shown(declared: Declared) -> str:
     if declared is None:
         return "of any shape"
     return f"[{', '.join('?' if size is None else str(size) for size in declared)}]"
+
+
+def picture_layout(shape: Declared) -> str | None:
+    """The first usual order of axes that has 1 or 3 channels."""
+    for layout in ("NHWC", "NCHW", "CHW", "HWC"):
+        if shape and len(shape) == len(layout) and shape[layout.index("C")] in (1, 3) and 0 not in shape:
+            return layout
+    return None
+
+
+def picture_axes(shape: Shape) -> dict[str, int] | None:
+    """The sizes by their letters in that layout, and in its order."""
+    layout = picture_layout(shape)
+    return dict(zip(layout, shape, strict=True)) if layout else None
+
+
+def holding(count: int, declared: tuple[int | str | None, ...]) -> Shape | None:
+    """These sizes, with the last open one chosen so that they hold `count` values, and any other as 1."""
+    sizes = [size if isinstance(size, int) else 1 for size in declared]
+    open_axes = [axis for axis, size in enumerate(declared) if not isinstance(size, int)]
+    if open_axes and (unit := math.prod(sizes)):
+        sizes[open_axes[-1]] = count // unit
+    return tuple(sizes) if math.prod(sizes) == count else None

@@ -44,7 +44,7 @@ def draw(name, rng, size=96):
 
 
 def draw_many(count, rng):
-    """Noisy pictures as [count, SIZE, SIZE, 1] from 0 to 1, as armnn-run feeds a grey input, and their classes."""
+    """Noisy pictures as [count, SIZE, SIZE, 1] from 0 to 1, and their classes."""
     classes, names = rng.integers(len(OUTLINES), size=count), list(OUTLINES)
     pictures = [draw(names[c], rng).convert("L").resize((SIZE, SIZE), Image.Resampling.BILINEAR) for c in classes]
     pixels = np.stack(pictures)[..., None] / 255
@@ -147,7 +147,14 @@ def as_onnx(parameters):
         [helper.make_tensor_value_info("probabilities", onnx.TensorProto.FLOAT, ["batch", len(OUTLINES)])],
         [numpy_helper.from_array(np.asarray(array), name) for name, array in constants.items()],
     )
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=7)
+    return described(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=7))
+
+
+def described(model):
+    """With ONNX's own metadata for pictures, from which armnn-run knows how to scale the pixels."""
+    model.graph.input[0].type.denotation = "IMAGE"
+    helper.set_model_props(model, {"Image.BitmapPixelFormat": "Gray8", "Image.NominalPixelRange": "Normalized_0_1"})
+    return model
 
 
 def main(folder):

@@ -55,7 +55,7 @@ TABLES: dict[str, dict[str, tuple[int, str, Any]]] = {
     'LongData': {'data': (0, '{long}', ())},
     'UintVector': {'data': (0, '[uint]', ())},
     'GraphAdditions': {'formatVersion': (0, 'uint', 0), 'states': (1, '[State]', ())},
-    'EndMetadata': {'labels': (0, '[string]', ()), 'mean': (1, '[float]', ()), 'std': (2, '[float]', ()), 'sampleRate': (3, 'uint', 0)},
+    'EndMetadata': {'labels': (0, '[string]', ()), 'mean': (1, '[float]', ()), 'std': (2, '[float]', ()), 'sampleRate': (3, 'uint', 0), 'bgr': (4, 'bool', False), 'invert': (5, 'bool', False), 'resize': (6, 'string', ''), 'layout': (7, 'string', '')},
     'State': {'read': (0, 'Connection', None), 'update': (1, 'Connection', None), 'initial': (2, 'ConstTensor', None)},
     'ExactType': {'storage': (0, 'string', ''), 'isScalar': (1, 'bool', False), 'isQuantized': (2, 'bool', False), 'zeroPoints': (3, '[long]', ())},
     'OwnLayer': {'kind': (0, 'string', ''), 'parameters': (1, 'string', ''), 'graphs': (2, '[SerializedGraph]', ()), 'arrays': (3, '[ConstTensor]', ())},

@@ -8,6 +8,7 @@ from typing import Any
 
 from ..core.errors import UnsupportedError
 from ..core.graph import Graph, Origin, Tensor
+from ..core.metadata import Metadata
 from ..schemas.conventions import FORMAT_VERSION, STATE
 from ..schemas.writer import TooLarge, encode
 from .emitter import Stored
@@ -26,6 +27,12 @@ def _bound(binding: int, metadata: Table) -> Table:
     return {"layerBindingId": binding, "metadata": metadata if any(metadata.values()) else None}
 
 
+def _of_input(metadata: Metadata, name: str) -> Table:
+    mean, std = metadata.normalization.get(name, (None, None))
+    pictures = {"bgr": metadata.bgr.get(name), "invert": metadata.invert.get(name), "resize": metadata.resize.get(name)}
+    return {"mean": mean, "std": std, "sampleRate": metadata.sample_rates.get(name), **pictures}
+
+
 class _Layout:
     def __init__(self, release: Release) -> None:
         self.release = release
@@ -34,9 +41,7 @@ class _Layout:
 
     def graph(self, graph: Graph) -> Table:
         for binding, (name, tensor) in enumerate(graph.inputs.items()):
-            mean, std = graph.metadata.normalization.get(name, (None, None))
-            metadata = {"mean": mean, "std": std, "sampleRate": graph.metadata.sample_rates.get(name)}
-            self._add("Input", Origin(name), [], [tensor], {}, _bound(binding, metadata))
+            self._add("Input", Origin(name), [], [tensor], {}, _bound(binding, _of_input(graph.metadata, name)))
         for state in graph.states:
             fields = {"descriptor": {"numInputs": 0, "numOutputs": 1}, "own": {"kind": STATE}}
             self._add("StandIn", Origin(STATE), [], [state.tensor], fields)
@@ -44,8 +49,8 @@ class _Layout:
             assert isinstance(node.layer, Stored)
             self._add(node.layer.table, node.origin, node.inputs, node.outputs, self._tables(node.layer.fields))
         for binding, (name, tensor) in enumerate(graph.outputs.items()):
-            labels = {"labels": graph.metadata.labels.get(name)}
-            self._add("Output", Origin(name), [tensor], [], {}, _bound(binding, labels))
+            described = {"labels": graph.metadata.labels.get(name), "layout": graph.metadata.layouts.get(name)}
+            self._add("Output", Origin(name), [tensor], [], {}, _bound(binding, described))
         states = [
             {
                 "read": self._connection(state.tensor),

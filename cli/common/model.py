@@ -1,21 +1,23 @@
 """A model, loaded for the shapes of its inputs and compiled."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 from time import perf_counter
 from typing import Any, TypeVar
 
 from ... import Error, Graph, Network, check, compile
 from ...data.interface import Interface
-from ...data.shapes import Declared, Shape, ShapeChooser
+from ...data.shapes import Declared, Shape
 from .causes import UNREAD
 from .command import AnswerIsNo
 from .options import Loading, Placing
 from .text import notice
 
 Result = TypeVar("Result")
+Chooser = Callable[[Mapping[str, Declared], Mapping[str, int]], dict[str, Shape]]
+"""Gives the shapes to load a model with, from the declared ones and from the sample rates in its metadata."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class Recipe:
 class Model:
     """`declared` holds the inputs' shapes as the file has them, and `shapes` those that were chosen."""
 
-    def __init__(self, recipe: Recipe, choose_shapes: ShapeChooser) -> None:
+    def __init__(self, recipe: Recipe, choose_shapes: Chooser) -> None:
         self.recipe, self.load_time = recipe, 0.0
         try:
             self.network, total_time = timed(self._compile, choose_shapes)
@@ -52,9 +54,9 @@ class Model:
     @cached_property
     def graph(self) -> Graph:
         """Read again, for the few options that need more than the network."""
-        return self.recipe.loading.load(self.recipe.path, lambda declared: self.shapes)
+        return _read(self.recipe, self.shapes)
 
-    def _compile(self, choose_shapes: ShapeChooser) -> Network:
+    def _compile(self, choose_shapes: Chooser) -> Network:
         # `compile` frees the file's weights before it packs its own if nothing else holds the graph, as ** would.
         placing = self.recipe.placing
         return compile(
@@ -68,13 +70,17 @@ class Model:
             fast_math=placing.fast_math,
         )
 
-    def _load(self, choose_shapes: ShapeChooser) -> Graph:
+    def _load(self, choose_shapes: Chooser) -> Graph:
         def remember(declared: Mapping[str, Declared]) -> dict[str, Shape]:
-            self.declared, self.shapes = declared, choose_shapes(declared)
+            self.declared, self.shapes = declared, choose_shapes(declared, {})
             return self.shapes
 
         graph, self.load_time = timed(self.recipe.loading.load, self.recipe.path, remember)
-        self.interface = Interface.of(graph)
+        # The length of a sound depends on the model's rate, which only the loaded model tells.
+        if (rates := graph.metadata.sample_rates) and (shapes := choose_shapes(self.declared, rates)) != self.shapes:
+            self.shapes = shapes
+            graph = _read(self.recipe, shapes)
+        self.interface = replace(Interface.of(graph), graph=partial(_read, self.recipe, self.shapes))
         self.files = graph.files
         return graph
 
@@ -83,6 +89,10 @@ class Model:
         layers = check(self.graph, **vars(self.recipe.placing)).layers
         unplaced = {layer.type for layer in layers if layer.backend is None}
         return bool(unplaced) and UNREAD not in unplaced
+
+
+def _read(recipe: Recipe, shapes: dict[str, Shape]) -> Graph:
+    return recipe.loading.load(recipe.path, lambda declared: shapes)
 
 
 def timed(function: Callable[..., Result], *arguments: Any) -> tuple[Result, float]:

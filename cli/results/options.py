@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from ...data.results.view import Explanation
+from ...data.settings import Settings
 from ..common.command import Options, option
 from ..common.options import PATH, not_negative
 
@@ -14,15 +14,17 @@ from ..common.options import PATH, not_negative
 class Showing(Options):
     heading = "Outputs"
 
-    labels: Path | None = option("--labels", metavar="FILE", type=PATH, help="The classes' names, one a line.")
     top: int = option("--top", metavar="COUNT", type=click.IntRange(1), default=5, help="Classes to show (5).")
-    least_score: float = option(
-        "--min-score", metavar="SCORE", default=0.5, callback=not_negative, help="Of a detection (0.5)."
+    min_score: float | None = option(
+        "--min-score", metavar="SCORE", type=float, callback=not_negative, help="Of a box (0.5) or a keypoint (0.3)."
     )
-    draw: Path | None = option("--draw", metavar="OUT.png", type=PATH, help="Draw boxes or a mask on the picture.")
+    overlap: float = option(
+        "--overlap",
+        metavar="SHARE",
+        default=Settings.overlap,
+        callback=not_negative,
+        help=f"Above which two boxes are one object ({Settings.overlap}).",
+    )
+    draw: Path | None = option("--draw", metavar="OUT.png", type=PATH, help="Draw boxes, keypoints or a mask.")
     save_outputs: Path | None = option("--save-outputs", metavar="OUT.npz", type=PATH, help="Write the outputs.")
     dequantize: bool = option("-l", "--dequantize-output", is_flag=True, help="Write quantized outputs as floats.")
-
-    @property
-    def explanation(self) -> Explanation:
-        return Explanation(labels=self.labels, top=self.top, min_score=self.least_score, draws=bool(self.draw))

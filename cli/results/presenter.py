@@ -1,14 +1,18 @@
 """Prints a result, and writes the files that the options ask for."""
 
 from pathlib import Path
+from typing import Any
 
 import click
+import numpy as np
 
-from ... import replacing
+from ... import Error, replacing
 from ...data.interface import Interface
 from ...data.results.result import Result
 from ...data.values import Arrays, real
 from .saving import write_arrays
+
+FRAME_MILLISECONDS = 500
 
 
 def print_views(result: Result) -> None:
@@ -23,12 +27,35 @@ def as_written(outputs: Arrays, interface: Interface, dequantize: bool) -> Array
     return {**outputs, **{name: real(outputs[name], info) for name, info in quantized.items()}}
 
 
-def write_files(result: Result, outputs: Arrays, arrays: Path | None, picture: Path | None) -> None:
-    if picture:
-        from ...data.results.overlay import draw
+class Keeper:
+    """Gathers what --save-outputs and --draw write, from one run or from one for each piece of a file."""
 
-        image = draw(result.feeds.values(), result.views.values())
-        with replacing(picture) as draft:
-            image.save(draft, "JPEG" if picture.suffix.lower() in (".jpg", ".jpeg") else "PNG")
-    if arrays:
-        write_arrays(arrays, outputs)
+    def __init__(self, arrays: Path | None, picture: Path | None, dequantize: bool) -> None:
+        self._arrays = arrays
+        self._picture = picture
+        self._dequantize = dequantize
+        self._outputs: list[Arrays] = []
+        self._images: list[Any] = []
+
+    def add(self, result: Result, outputs: Arrays) -> None:
+        if self._picture:
+            self._images.append(result.draw())
+        if self._arrays:
+            self._outputs.append(as_written(outputs, result.interface, self._dequantize))
+
+    def write(self, stacked: bool = False) -> None:
+        if self._picture:
+            self._write_picture(self._picture)
+        if self._arrays:
+            first = self._outputs[0]
+            stacks = {name: np.stack([run[name] for run in self._outputs]) for name in first} if stacked else first
+            write_arrays(self._arrays, stacks)
+
+    def _write_picture(self, path: Path) -> None:
+        first, *others = self._images
+        is_jpeg = path.suffix.lower() in (".jpg", ".jpeg")
+        if others and is_jpeg:
+            raise Error(f"{path}: a JPEG cannot hold {len(self._images):,} pages; name a .png, which can")
+        animation = {"save_all": True, "append_images": others, "duration": FRAME_MILLISECONDS} if others else {}
+        with replacing(path) as draft:
+            first.save(draft, "JPEG" if is_jpeg else "PNG", **animation)

@@ -4,27 +4,28 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import click
+
 from ... import Network
-from ...data.inputs.sample import Sample, arrays_of
-from ...data.results.explainer import Explainer
+from ...data import Inputs
+from ...data.inputs.sample import Sample
 from ...data.values import Arrays
 from ...data.words import counted
 from ..common.model import Model, timed
-from ..common.reading import Reading
 from ..common.text import notice, print_json
 from ..diagnosis.options import Comparing
 from ..results.options import Showing
-from ..results.presenter import as_written, write_files
+from ..results.presenter import Keeper, as_written
 from ..upstream.execute_network import ExecuteNetwork
 from .answer import Answer
 from .options import Timing
+from .session import Session
 from .times import Times
 
 
 @dataclass(frozen=True)
 class Job:
-    model: Model
-    reading: Reading
+    session: Session
     showing: Showing
     timing: Timing
     comparing: Comparing
@@ -32,15 +33,29 @@ class Job:
     page: Path | None
     as_json: bool
 
+    @property
+    def model(self) -> Model:
+        return self.session.model
+
     def run(self, samples: Sequence[Sample]) -> None:
+        if self.session.preparer.settings.window or any(sample.series for sample in samples):
+            self._run_pieces(samples[0])
+        else:
+            self._run_whole([inputs for sample in samples for inputs in self.session.inputs(sample)])
+
+    def _run_pieces(self, sample: Sample) -> None:
+        if self.page or self.timing.is_wanted or self.comparing.is_wanted or self.upstream.is_used:
+            raise click.UsageError(
+                "Timing, comparing, --report and ExecuteNetwork's flags are for one run, not for windows or pages"
+            )
+        from .timeline import run_pieces
+
+        run_pieces(self.session, sample, self.showing, self.as_json)
+
+    def _run_whole(self, inputs: Sequence[Inputs]) -> None:
         """The answer is of the first run, so that timing a recurrent model does not change it."""
         model, timing = self.model, self.timing
-        explainer = Explainer(model.interface, self.showing.explanation)
-        feeds = [
-            sample.feeds(model.interface, self.reading.preparation, zeros=bool(self.upstream.model))
-            for sample in samples
-        ]
-        inputs, saved, script = list(map(arrays_of, feeds)), self._saved_outputs(), None
+        saved, script = self._saved_outputs(), None
         speaks_as_upstream = bool(self.upstream.model) and not self.as_json
         if self.upstream.asks_for_output:
             from ..upstream.script import Script
@@ -56,8 +71,10 @@ class Job:
             if script:
                 script.after_run(index, timing.iterations, self._as_written(outputs), milliseconds)
 
-        answer = Answer(model, explainer.explain(feeds[0], first), times)
-        write_files(answer.result, self._as_written(first), self.showing.save_outputs, self.showing.draw)
+        answer = Answer(model, self.session.explainer.explain(inputs[0], first), times)
+        keeper = Keeper(self.showing.save_outputs, self.showing.draw, self.showing.dequantize)
+        keeper.add(answer.result, first)
+        keeper.write()
         self._diagnose(answer, inputs[0], first, saved)
         if self.as_json:
             print_json(answer.as_json())

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import click
 
 from ... import Error
+from ...data import Settings
 from ...data.inputs.reader import Given, read_argument, read_file
 from ...data.inputs.sample import Sample
 from ...data.shapes import Declared, Shape
@@ -54,6 +55,10 @@ class ExecuteNetwork(Options):
     serializes: bool = _switch("--serialize-to-armnn")
 
     @property
+    def is_used(self) -> bool:
+        return any(vars(self).values())
+
+    @property
     def asks_for_output(self) -> bool:
         return any((self.model, self.output_files, self.prints_layers, self.writes_layers, self.draws_graph))
 
@@ -90,24 +95,27 @@ class ExecuteNetwork(Options):
 class Rotation:
     """The samples that the runs take in turn: one for each set of -d files, or else just one."""
 
-    def __init__(self, arguments: Sequence[str], flags: ExecuteNetwork, loading: Loading) -> None:
+    def __init__(self, arguments: Sequence[str], flags: ExecuteNetwork, loading: Loading, settings: Settings) -> None:
         # The files are read at once, since they may decide the shapes with which the model is loaded.
         self._common = [given for argument in arguments for given in read_argument(argument)]
         self._files = [read_file(Path(file), skipped=notice) for file in flags.input_files]
         self._flags, self._loading = flags, loading
+        self._settings = settings
         self.samples: list[Sample] = []
 
-    def choose_shapes(self, declared: Mapping[str, Declared]) -> dict[str, Shape]:
+    def choose_shapes(self, declared: Mapping[str, Declared], rates: Mapping[str, int]) -> dict[str, Shape]:
         flags, order = self._flags, self._flags.input_names or list(declared)
         if sorted(order) != sorted(declared):
             raise Error(f"-i names {quoted(order)}, but must name each of the inputs {quoted(declared)}")
         sets: list[Mapping[str, list[Given]]] = [*_sets("-d", self._files, order, "input")] or [{}]
+        self.samples = []
         for files in sets:
             named = [(name, source) for name, sources in files.items() for _, source in sources]
-            self.samples.append(Sample([*self._common, *named], list(declared)))
+            self.samples.append(Sample.of([*self._common, *named], list(declared), zeros=bool(flags.model)))
+        first, *others = (sample.heard(self._settings, rates) for sample in self.samples)
         given = usable_shapes(order, flags.sizes.split(":") if flags.sizes else [], declared)
-        shapes = self.samples[0].shapes(declared, given | self._loading.given_shapes(declared))
-        for sample in self.samples[1:]:
+        shapes = first.shapes(declared, given | self._loading.given_shapes(declared))
+        for sample in others:
             sample.shapes(declared, shapes)  # Refuses a file of another shape.
         return shapes
 

@@ -9,7 +9,7 @@ import numpy as np
 from ... import Error
 from ..shapes import Declared, Shape, fits, shown
 from ..values import Array
-from .source import MAX_BYTES, Wanted
+from .source import MAX_BYTES, Feed, Wanted
 
 SIGNATURES = (b"\x93NUMPY", b"PK\x03\x04", b"PK\x05\x06")
 
@@ -31,13 +31,17 @@ class StoredArray:
             + _advice(shape, declared)
         )
 
-    def values_for(self, wanted: Wanted) -> tuple[Array, list[str]]:
+    def feed(self, wanted: Wanted) -> Feed:
+        array, steps = self._converted(wanted)
+        return Feed(array, self, steps)
+
+    def _converted(self, wanted: Wanted) -> tuple[Array, list[str]]:
         name, info = wanted.name, wanted.info
         array = self.array.reshape(info.shape)
         kind = array.dtype.kind
         if array.dtype.newbyteorder("=") == info.dtype:
             return array.astype(info.dtype, copy=False), []
-        if info.quantization and wanted.preparation.quantize and kind == "f":
+        if info.quantization and wanted.settings.quantize_input and kind == "f":
             return wanted.quantized(array, self.origin), [f"quantized from {array.dtype.name}"]
         # Python's own numbers are saved as 64 bits. Bytes of another type are pixels or another quantization.
         same_integers = kind in "iu" and array.itemsize >= 4 and info.dtype.kind in "iub"

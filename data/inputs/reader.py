@@ -10,9 +10,9 @@ from ..files import as_text, read_bytes
 from ..values import Array
 from ..words import quoted
 from .arrays import SIGNATURES, StoredArray, read_arrays, read_tensor_proto
-from .flat import Number, Raw
+from .flat import Filler, Number, Raw
 from .source import MAX_BYTES, Source
-from .text import is_number, read_numbers
+from .text import is_number, parsed, read_numbers
 
 Given: TypeAlias = tuple[str | None, Source]
 """A source, and the name of the input that it is for if that is said."""
@@ -41,7 +41,9 @@ def is_folder(argument: str) -> bool:
 def read_argument(argument: str) -> list[Given]:
     name, text = split(argument)
     if name and is_number(text):
-        return [(name, Number(f"the number {text}", float(text)))]
+        return [(name, Number(parsed([text]).item()))]
+    if name and text == "random":
+        return [(name, Filler())]
     return read_file(Path(text), name)
 
 
@@ -61,15 +63,15 @@ def _single(path: Path, content: bytes, skipped: Callable[[str], None] | None) -
     if path.suffix.lower() in RAW_SUFFIXES:
         return Raw(str(path), content)
     if content.startswith(b"RIFF") and content[8:12] == b"WAVE":
-        from .audio import read_sound
+        from .wav import read_sound
 
         return read_sound(path, content)
     if path.suffix.lower() in TEXT_SUFFIXES:
         return read_numbers(path, as_text(path, content), skipped)
-    from .images import Picture, read_image
+    from .image_files import read_pictures
 
-    if image := read_image(path, content):
-        return Picture(str(path), image)
+    if pictures := read_pictures(str(path), content):
+        return pictures
     if b"\0" in content:
         raise Error(f"{path}: this kind of file is not known; {KINDS}")
     return read_numbers(path, as_text(path, content, KINDS), skipped)

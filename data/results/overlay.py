@@ -1,38 +1,45 @@
-"""Draws boxes and masks on the picture that they were found in."""
+"""Draws boxes, keypoints and masks on the picture that they were found in."""
 
 import colorsys
-from collections.abc import Iterable
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from ... import Error
 from ..inputs.images import Picture
-from ..inputs.sample import Feed
+from ..inputs.source import Feed
 from .boxes import Detections
+from .keypoints import COCO_BONES, COCO_JOINTS, Keypoint, Pose
 from .masks import Mask
 from .view import Score, View
 
 MASK_OPACITY = 140
 
 
-def draw(feeds: Iterable[Feed], views: Iterable[View]) -> Image.Image:
-    picture = next((feed.source for feed in feeds if isinstance(feed.source, Picture)), None)
-    if picture is None:
+def draw(picture: Feed | None, views: Collection[View]) -> Image.Image:
+    if picture is None or not isinstance(picture.source, Picture):
         raise Error("--draw draws on a picture, and none was given")
-    image, views = picture.image.convert("RGB"), list(views)
+    if not any(isinstance(view, Mask | Detections | Pose) for view in views):
+        raise Error(
+            "--draw needs boxes, keypoints or a mask, and these outputs may be something else; "
+            "if they are not, name their layout with --decode"
+        )
+    image = picture.source.image.convert("RGB")
     for mask in [view for view in views if isinstance(view, Mask)][:1]:
         _tint(image, mask)
     for view in views:
         if isinstance(view, Detections):
             _frame(image, view)
+        elif isinstance(view, Pose):
+            _join(image, view.keypoints, view.count)
     return image
 
 
 def _tint(image: Image.Image, mask: Mask) -> None:
     """Class 0 is the background, and stays as it is."""
     palette = np.array([(0, 0, 0, 0), *((*_colour(index), MASK_OPACITY) for index in range(1, 256))], np.uint8)
-    tints = Image.fromarray(palette[mask.classes % 256]).resize(image.size, Image.Resampling.NEAREST)
+    tints = Image.fromarray(palette[mask.over(*image.size).clip(0) % 256])
     image.paste(tints, mask=tints)
     bottom = 0.0
     for share in mask.shares:
@@ -42,19 +49,35 @@ def _tint(image: Image.Image, mask: Mask) -> None:
 
 def _frame(image: Image.Image, detections: Detections) -> None:
     for box in reversed(detections.boxes):
-        (left, right), (top, bottom) = (
-            sorted(box.edges[side] * (size - 1) for side in sides)
-            for sides, size in zip((("left", "right"), ("top", "bottom")), image.size, strict=True)
-        )
-        width = max(2, min(image.size) // 200)
-        ImageDraw.Draw(image).rectangle((left, top, right, bottom), outline=_colour(box.score.index), width=width)
+        left, right = sorted(share * (image.width - 1) for share in (box.left, box.right))
+        top, bottom = sorted(share * (image.height - 1) for share in (box.top, box.bottom))
+        canvas = ImageDraw.Draw(image)
+        canvas.rectangle((left, top, right, bottom), outline=_colour(box.score.index), width=_line_width(image))
+        _join(image, box.keypoints, detections.joints)
         _caption(image, box.score, left, top)
+
+
+def _join(image: Image.Image, keypoints: Sequence[Keypoint], count: int) -> None:
+    """Dots, and between those of a person the bones."""
+    canvas, width = ImageDraw.Draw(image), _line_width(image)
+    places = {point.score.index: (point.x * (image.width - 1), point.y * (image.height - 1)) for point in keypoints}
+    for bone in COCO_BONES if count == len(COCO_JOINTS) else ():
+        if places.keys() >= set(bone):
+            canvas.line([places[joint] for joint in bone], _colour(bone[1]), width)
+    for joint, place in places.items():
+        canvas.circle(place, 2 * width, _colour(joint), "black")
+
+
+def _line_width(image: Image.Image) -> int:
+    return max(2, min(image.size) // 200)
 
 
 def _caption(image: Image.Image, score: Score, left: float, top: float) -> float:
     """Writes the class and its score on its colour, and gives the bottom of that."""
     canvas, font = ImageDraw.Draw(image), ImageFont.load_default(max(11, min(image.size) // 30))
-    text, start = f"{score.name[:60]} {score.value:.0%}", (left + 3, top + 1)
+    text = f"{score.name[:60]} {score.value:.0%}"
+    left = max(0, min(left, image.width - canvas.textlength(text, font) - 6))
+    start = left + 3, top + 1
     _, _, right, bottom = canvas.textbbox(start, text, font)
     canvas.rectangle((left, top, right + 3, bottom + 3), _colour(score.index))
     canvas.text(start, text, "black", font)

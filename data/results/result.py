@@ -1,34 +1,86 @@
-"""What went into one run and what came out, in words and as JSON."""
+"""What went into one run and what came out, for a program, in words and as JSON."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from ... import TensorInfo
-from ..inputs.sample import Feed
+from ..inputs.source import Feed
 from ..interface import Interface
 from ..values import Array, Arrays
-from ..words import finite
-from .view import View
+from ..words import finite, printable
+from .boxes import Box, Detections
+from .classes import Ranking
+from .keypoints import Keypoint, Pose
+from .masks import Mask
+from .view import Score, View
+
+if TYPE_CHECKING:
+    from PIL import Image
 
 VALUES_SHOWN = 8
+Kind = TypeVar("Kind")
 
 
 @dataclass(frozen=True)
 class Result:
     interface: Interface
     feeds: Mapping[str, Feed]
+    picture: Feed | None
     real: Arrays
     """What the outputs stand for."""
     views: Mapping[str, View]
 
-    def facts(self) -> list[tuple[str, str]]:
+    def first(self, kind: type[Kind]) -> Kind | None:
+        return next((view for view in self.views.values() if isinstance(view, kind)), None)
+
+    @property
+    def classes(self) -> list[Score]:
+        """The best ones, of the first sample."""
+        ranking = self.first(Ranking)
+        return ranking.samples[0] if ranking else []
+
+    @property
+    def boxes(self) -> list[Box]:
+        detections = self.first(Detections)
+        return detections.boxes if detections else []
+
+    @property
+    def keypoints(self) -> list[Keypoint]:
+        pose = self.first(Pose)
+        return pose.keypoints if pose else []
+
+    @property
+    def mask(self) -> Array | None:
+        """The class of each pixel of the picture, or -1 where a crop left it out."""
+        if (mask := self.first(Mask)) is None:
+            return None
+        image = getattr(self.picture and self.picture.source, "image", None)
+        return mask.over(*image.size) if image else mask.classes
+
+    def draw(self) -> "Image.Image":
+        from .overlay import draw
+
+        return draw(self.picture, self.views.values())
+
+    def headline(self) -> str:
+        """What the outputs mean or, where nothing is known of that, their values."""
+        if self.views:
+            return "; ".join(view.headline() for view in self.views.values())
+        short = {name: values for name, values in self.real.items() if values.size <= VALUES_SHOWN} or self.real
+        return "; ".join(f"{printable(name)}: {_values_in_words(values)}" for name, values in short.items())
+
+    def input_facts(self) -> list[tuple[str, str]]:
         facts = []
         for name, feed in self.feeds.items():
-            origin = [feed.source.origin] if feed.source else []
-            facts += [("Input", f"{name}: {self.interface.inputs[name]}"), ("", ", ".join(origin + feed.steps))]
+            steps = ", ".join(filter(None, [feed.source.origin, *feed.steps]))
+            facts += [("Input", f"{name}: {self.interface.inputs[name]}"), ("", steps)]
+        return facts
+
+    def facts(self) -> list[tuple[str, str]]:
+        facts = self.input_facts()
         for name, info in self.interface.outputs.items():
             facts += [("Output", f"{name}: {info}"), ("", _values_in_words(self.real[name]))]
         return facts
@@ -41,7 +93,7 @@ class Result:
 
     def _input_as_json(self, name: str) -> dict[str, Any]:
         feed = self.feeds[name]
-        origin = feed.source.origin if feed.source else None
+        origin = feed.source.origin or None
         return _described(name, self.interface.inputs[name]) | {"source": origin, "preprocessing": feed.steps}
 
     def _output_as_json(self, name: str) -> dict[str, Any]:
@@ -51,7 +103,7 @@ class Result:
         values = list(map(finite, real.ravel().tolist())) if is_short else None
         described = _described(name, self.interface.outputs[name])
         described |= {"min": low, "max": high, "not_finite": not_finite, "values": values}
-        described |= {"top": None, "detections": None, "mask": None}
+        described |= {"top": None, "detections": None, "keypoints": None, "mask": None}
         return described | ({view.key: view.as_json()} if (view := self.views.get(name)) else {})
 
 

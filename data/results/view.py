@@ -2,21 +2,26 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, ClassVar, Protocol
 
+from ..regions import Region
+from ..settings import Settings
 from ..values import Arrays
 from ..words import finite, printable
 
 
-@dataclass(frozen=True, kw_only=True)
-class Explanation:
-    """What the user wants to know of the outputs."""
+@dataclass(frozen=True)
+class Scene:
+    """All that a head needs to make sense of one run."""
 
-    labels: Path | None = None
-    top: int = 5
-    min_score: float = 0.5
-    draws: bool = False
+    real: Arrays
+    """What all the outputs stand for."""
+    labels: Sequence[str] | None
+    settings: Settings
+    region: Region
+    is_named: bool
+    """Whether the user or the model says what kind of output this is, so that it need not be doubted."""
+    draws: bool
 
 
 class View(Protocol):
@@ -27,18 +32,35 @@ class View(Protocol):
 
     def paragraphs(self) -> Iterator[list[str]]: ...
 
+    def headline(self) -> str:
+        """The gist, for a line among many."""
+
     def as_json(self) -> Any: ...
 
 
-class Head(Protocol):
-    """An output of a known kind, such as a classifier's scores."""
+class Head:
+    """An output that may be of a known kind, such as a classifier's scores."""
+
+    can_be_drawn: ClassVar[bool] = True
 
     @property
     def classes(self) -> int | None:
         """How many there are, if the output's shape says that."""
+        return None
 
-    def view(self, real: Arrays, labels: Sequence[str] | None, explanation: Explanation) -> View | None:
-        """From the real values of all outputs; None if they turn out not to be of this kind."""
+    @property
+    def has_background(self) -> bool:
+        """Whether class 0 is known to stand for nothing, so that labels may leave it out."""
+        return False
+
+    @property
+    def usual_resize(self) -> str:
+        """How such models are trained."""
+        return "stretch"
+
+    def view(self, scene: Scene) -> View | None:
+        """None if the values turn out not to be of this kind."""
+        raise NotImplementedError
 
 
 @dataclass(frozen=True)

@@ -106,6 +106,10 @@ def _metadata(starts: dict[str, _Entry], ends: dict[str, _Entry]) -> Metadata:
         {name: table.labels for name, table in outputs.items() if table.labels},
         {name: (table.mean, table.std) for name, table in inputs.items() if table.mean or table.std},
         {name: table.sampleRate for name, table in inputs.items() if table.sampleRate},
+        bgr={name: True for name, table in inputs.items() if table.bgr},
+        invert={name: True for name, table in inputs.items() if table.invert},
+        resize={name: table.resize for name, table in inputs.items() if table.resize},
+        layouts={name: table.layout for name, table in outputs.items() if table.layout},
     )
 
 

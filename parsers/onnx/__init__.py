@@ -1,5 +1,7 @@
 """Reads ONNX models. `translation` walks the graphs, and `operators` holds a handler for each operator."""
 
+from dataclasses import replace
+
 import onnx
 from google.protobuf.message import DecodeError
 from google.protobuf.text_format import ParseError
@@ -11,6 +13,7 @@ from ..request import Request
 from . import operators  # noqa: F401
 from .external import external_files
 from .functions import DEFINED_BY_ONNX
+from .metadata import metadata_of
 from .operator import HANDLERS
 from .scope import Model, Scope
 from .tensors import declared_shape, declared_type
@@ -33,7 +36,8 @@ def parse(content: bytes, request: Request) -> Graph:
         if output.name in outputs and output.type.tensor_type.elem_type and not scope.gaps:
             with within(f"output {output.name!r}"):
                 declared_type(output)
-    return Graph(inputs, outputs, scope.model.states, files=external_files(proto, request.path))
+    graph = Graph(inputs, outputs, scope.model.states, files=external_files(proto, request.path))
+    return replace(graph, metadata=metadata_of(proto, graph))
 
 
 def _decode(content: bytes) -> onnx.ModelProto:

@@ -5,10 +5,11 @@ from dataclasses import replace
 from ...core.errors import within
 from ...core.graph import Graph, Tensor
 from ..request import Request
+from ..ultralytics import described
 from . import operators  # noqa: F401
 from .entry import chosen, declared_shape, operators_up_to
 from .memory import Memory
-from .metadata import metadata_of
+from .metadata import exporter_notes, metadata_of
 from .model import Model
 from .operator import HANDLERS
 from .scope import Scope
@@ -35,4 +36,5 @@ def parse(content: bytes, request: Request) -> Graph:
     is_whole = request.outputs is None or model.has_resources
     run(scope, subgraph.operators if is_whole else operators_up_to(subgraph, set(outputs.values())))
     graph = scope.memory.graph(inputs, {name: scope.result(index) for name, index in outputs.items()})
-    return replace(graph, metadata=metadata_of(model, ends.subgraph, ends.inputs, outputs))
+    own = metadata_of(model, ends.subgraph, ends.inputs, outputs)
+    return replace(graph, metadata=described(exporter_notes(model.content), graph, list(ends.outputs)) or own)

@@ -7,6 +7,7 @@ from itertools import islice
 
 from ...core.errors import FormatError
 from ...core.metadata import Metadata
+from ..ultralytics import literal
 from .model import Model
 from .schema import listed
 from .tables import Table, reading
@@ -15,6 +16,8 @@ MAX_LABEL_BYTES = 2**24
 """For all the label files together."""
 
 _MAX_ENTRIES = 256
+_ZIP_END_BYTES = 22
+"""The record that ends a zip without a comment."""
 
 _NORMALIZATION_OPTIONS, _AUDIO_PROPERTIES = 1, 4
 """Their tags in their unions."""
@@ -36,6 +39,20 @@ def metadata_of(model: Model, index: int, inputs: Mapping[str, int], outputs: Ma
                 {name: rate for name, table in starts.items() if (rate := _sample_rate(table))},
             )
     return Metadata()
+
+
+def exporter_notes(content: bytes) -> Mapping[str, object]:
+    """The dictionary that Ultralytics puts in the zip: once as Python and its only member, and now as JSON."""
+    if not content[-_ZIP_END_BYTES:].startswith(b"PK\x05\x06"):
+        return {}
+    import zipfile
+
+    with suppress(Exception), zipfile.ZipFile(io.BytesIO(content)) as archive:
+        member = archive.getinfo("metadata.json") if "metadata.json" in archive.namelist() else archive.infolist()[0]
+        if member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) and member.file_size <= MAX_LABEL_BYTES:
+            notes = literal(archive.open(member).read(member.file_size).decode())
+            return notes if isinstance(notes, dict) else {}
+    return {}
 
 
 def _first(tables: Iterable[Table]) -> list[Table]:

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import armnn
+from armnn import data
 from support.commands import Command, armnn_check, armnn_convert, armnn_run
 
 ROOT = Path(__file__).parents[2]
@@ -49,9 +50,14 @@ def test_the_python_page_has_every_public_name():
     assert set(re.findall(r"`armnn\.(\w+)", page("python"))) == set(armnn.__all__)
 
 
-def test_the_python_example_names_the_triangle():
+def test_the_data_page_has_every_public_name():
+    assert set(re.findall(r"`data\.(\w+)", page("data"))) == set(data.__all__)
+
+
+@pytest.mark.parametrize("name", ["python", "data"])
+def test_the_python_example_names_the_triangle(name):
     names = {}
-    exec(examples("python", "python"), names)
+    exec(examples(name, "python"), names)
     assert names["best"] == "triangle"
 
 

@@ -82,7 +82,7 @@ def test_version(command):
 @COMMANDS
 def test_help_is_short_and_opens_with_examples(command):
     lines = command("--help").stdout.splitlines()
-    assert lines[2].startswith(f"  {command.main.name} ") and len(lines) < 65
+    assert lines[2].startswith(f"  {command.main.name} ") and len(lines) < 80
 
 
 @pytest.mark.parametrize(

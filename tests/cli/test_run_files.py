@@ -1,8 +1,4 @@
-"""Text, raw bytes, ONNX tensors and sounds."""
-
-import struct
-import wave
-from pathlib import Path
+"""Text, tables, raw bytes and ONNX tensors."""
 
 import numpy as np
 import onnx
@@ -11,7 +7,6 @@ from onnx import helper, numpy_helper
 
 from support.commands import armnn_run, echo, encoded_echo, file_of, onnx_file, outputs_of, perceptron
 from support.graphs import quantized
-from support.tflite_models import applying, with_metadata
 
 TABLE = np.float32([[1, -2.5, 300], [4, 5, 6]])
 SAMPLES = np.array([0, 0.5, -1, 0.25])
@@ -44,7 +39,7 @@ def test_text_as_people_save_it(text):
         ("1,2,3\n4,N/A,6", "'N/A' on line 2"),
         ("#DIV/0!,#N/A,3\n1,2,3\n4,5,6", "'#DIV/0!' on line 1"),
         ("1,,2,3\n4,,5,6", "line 1 has an empty cell"),
-        (",0,1\n0,1.5,2.5\n1", "line 1 has an empty cell"),
+        (",5,1\n0,1.5,2.5\n1", "line 1 has an empty cell"),
         ("1,5;2,5;3,5", "write decimals with a point"),
         ("1 2 3 4 5 1e300", "1e+300 does not fit"),
         ("hello", "without numbers"),
@@ -56,7 +51,8 @@ def test_text_that_might_be_misread_is_refused(content, words):
 
 
 @pytest.mark.parametrize(
-    ("declared", "shape"), [(["n", 3], (2, 3)), (["n", "m"], (2, 3)), (["n", 1, "m"], (1, 1, 6)), (["n", 2], (3, 2))]
+    ("declared", "shape"),
+    [(["n", 3], (2, 3)), (["n", "m"], (2, 3)), (["n", 1, "m"], (2, 1, 3)), ([1, "n", 3], (1, 2, 3))],
 )
 def test_text_decides_open_sizes(declared, shape):
     assert outputs_of(echo(declared), file_of("1 2 3\n4 5 6"))["y"].shape == shape
@@ -106,33 +102,72 @@ def test_onnx_tensors():
     assert "in another file" in armnn_run.refusal("model.onnx", file_of(tensor.SerializeToString(), "x.pb"))
 
 
-def recording(samples=SAMPLES, width=2, channels=1, rate=16000):
-    whole = (samples * 2**31).astype("<i4").view(np.uint8).reshape(-1, 4)[:, -width:] ^ (128 if width == 1 else 0)
-    with wave.open("x.wav", "wb") as file:
-        file.setparams((channels, width, rate, 0, "NONE", ""))
-        file.writeframes(whole.tobytes())
-    return "x.wav"
+IRIS = np.float32([[5.1, 3.5, 1.4, 0.25], [4.9, 3, 1.4, 0.2], [4.7, 3.2, 1.3, 0.2], [4.6, 3.1, 1.5, 0.2]])
 
 
-@pytest.mark.parametrize("width", [1, 2, 3, 4])
-def test_sounds_of_every_width(width):
-    assert outputs_of(echo(["batch", "samples"]), recording(width=width))["y"].tolist() == [SAMPLES.tolist()]
+def table(heading, row, values=IRIS):
+    return file_of("\n".join([heading, *(row.format(*cells, n=n) for n, cells in enumerate(values))]), "x.csv")
 
 
-def test_a_sound_of_floats_with_the_extensible_header_and_an_odd_chunk():
-    header = struct.pack("<HHIIHHHHIH14x", 0xFFFE, 1, 8000, 32000, 4, 32, 22, 32, 0, 3)
-    chunks = b"fmt (\0\0\0" + header + b"LIST\1\0\0\0a\0" + b"data\xff\xff\xff\xff" + SAMPLES.astype("<f4").tobytes()
-    assert outputs_of(echo([4]), file_of(b"RIFF\0\0\0\0WAVE" + chunks, "x.wav"))["y"].tolist() == SAMPLES.tolist()
+@pytest.mark.parametrize(
+    ("heading", "row"),
+    [
+        (",a,b,c,d", "{n},{},{},{},{}"),
+        (",0,1,2,3", "{n},{},{},{},{}"),
+        ("\ta\tb\tc\td", "2024-01-0{n}\t{}\t{}\t{}\t{}"),
+        ('"","a","b","c","d"', '"row {n}",{},{},{},{}'),
+        ("Run 7\nRI,Na,Mg,x 1", "{},{},{},{},"),
+        ("2024_01 2024_02 2024_03 2024_04", "{} {} {} {}"),
+        ("", "{}, {}, {}, {}"),
+    ],
+)
+def test_each_row_of_a_table_is_a_sample(heading, row):
+    np.testing.assert_array_equal(outputs_of(echo(["n", 4]), table(heading, row))["y"], IRIS, strict=True)
 
 
-def test_channels_are_mixed_and_plain_integers_are_16_bit_samples():
-    assert outputs_of(echo([2], np.int16), recording(channels=2))["y"].tolist() == [8192, -12288]
-    assert "16,000 Hz, 2 channels mixed, 16-bit samples" in armnn_run("model.onnx", "x.wav").stdout
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("1,2,3\n4,5,6\n7,8,9\n1,2,3", "4 rows of 3 columns, but input 'x' is [n, 4]"),
+        ("1,2\n3,4\n5,6\n7,8", "transpose"),
+        ("[[1, 2], [3, 4], [5, 6], [7, 8]]", "transpose"),
+        ("id,a,b,c,d\n" + "0,1,2,3,4\n" * 4, "remove the one column"),
+        ("a,b,c,d,e,f,g,h\n1,2,3,4,5,6,7,8", "1 row of 8 columns"),
+        ("a\n" + "1\n" * 8, "8 rows of 1 column"),
+        ("1,2,3,4,5\n6,7,8", "line 1 has 5 numbers, but line 2 has 3"),
+        ("1,2,3,4\n1,2,3\n4,5,6,7,8", "line 1 has 4 numbers, but line 2 has 3"),
+        ('"5,1","3,5","1,4","0,2"', "decimals with a point"),
+        ("5,1\t3,5\t1,4\t0,2", "decimals with a point"),
+        ("5,1 3,5 1,4 0,2", "decimals with a point"),
+        ('"1,200",3,4', "thousands"),
+        ("NA,NA,1,2\n1,2,3,4", "'NA' on line 1"),
+        ("a,b,c,d\nNA,NA,NA,NA\n1,2,3,4", "'NA' on line 2"),
+        ("low,low,high,2\n1,2,3,4", "'low' on line 1"),
+        ("1\t\t2\t3\t4", "empty cell"),
+        ("0,1,2,3\n5.1,3.5,1.4,0.2", "columns' numbers"),
+    ],
+)
+def test_a_table_is_never_reflowed(text, words):
+    assert words in armnn_run.refusal(echo(["n", 4]), file_of(text, "x.csv"))
 
 
-def test_sounds_that_do_not_fit_are_refused():
-    assert "holds 4 values, but input 'x' is [5] and takes 5" in armnn_run.refusal(echo([5]), recording())
-    assert "features" in armnn_run.refusal(echo([2, 2]), recording())
-    assert "cut short" in armnn_run.refusal(echo([3]), file_of(Path("x.wav").read_bytes()[:-2], "cut.wav"))
-    model = file_of(with_metadata(applying("TANH", (4,)), sample_rate=16000), "model.tflite")
-    assert "at 8,000 Hz, but input 'x' takes 16,000" in armnn_run.refusal(model, recording(rate=8000))
+@pytest.mark.parametrize(
+    ("declared", "text", "shape"),
+    [
+        (["n", 4], "1 2 3 4 5 6 7 8", (2, 4)),
+        (["n", 4], "1\n2\n3\n4\n5\n6\n7\n8", (2, 4)),
+        (["n", 8], "value\n1\n2\n3\n4\n5\n6\n7\n8", (1, 8)),
+        (["n", 1, 2, 2], "1,2,3,4\n5,6,7,8", (2, 1, 2, 2)),
+        ([1, 2, 4, 1], "1,2,3,4\n5,6,7,8", (1, 2, 4, 1)),
+        ([1, 2, 4], "1, 2, 3,\n4, 5, 6,\n7, 8", (1, 2, 4)),
+        ([2, 4], "[[1 2 3\n  4]\n [5 6 7\n  8]]", (2, 4)),
+    ],
+)
+def test_lists_and_tables_that_fit(declared, text, shape):
+    np.testing.assert_array_equal(outputs_of(echo(declared), file_of(text))["y"], np.arange(1, 9).reshape(shape))
+
+
+def test_execute_network_reads_any_lines_as_a_list_of_the_inputs_size():
+    lines = file_of("1 2\n3 4\n5 6")
+    assert "3 rows of 2 columns" in armnn_run.refusal(echo([2, 3]), lines)
+    assert outputs_of("model.onnx", "-d", lines)["y"].tolist() == [[1, 2, 3], [4, 5, 6]]

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from onnx.helper import make_node
+from PIL import Image
 
 from support.commands import accumulator, armnn_run, array_file, echo, file_of, onnx_file, with_unknown_operators
 
@@ -72,3 +73,17 @@ def test_what_no_file_could_survive_is_said_once():
     assert "one folder" in armnn_run.refusal("model.onnx", "data", "data/inner", status=2)
     assert "not a folder" in armnn_run.refusal("model.onnx", "data", "--profile", status=2)
     assert "Twiddle" in armnn_run.refusal(with_unknown_operators(), "data")
+
+
+def test_linked_folders_run_and_a_circle_of_links_ends():
+    Path("elsewhere").mkdir()
+    file_of("1", "elsewhere/a.txt"), file_of("?", "elsewhere/Thumbs.db")
+    Path("data/linked").symlink_to("../elsewhere")
+    Path("elsewhere/back").symlink_to("../data")
+    assert [line["file"] for line in lines(echo([1]), "data")] == ["data/linked/a.txt"]
+
+
+def test_a_missing_scaling_is_said_once():
+    for name in "ab":
+        Image.new("L", (4, 4)).save(f"data/{name}.png")
+    assert "--pixels" in armnn_run.refusal(echo([1, 4, 4]), "data")

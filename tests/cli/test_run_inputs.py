@@ -44,8 +44,10 @@ def test_files_go_to_inputs_by_name_and_then_by_position(difference, files):
         ("a=a.npy named.npz", "'a' is given twice"),
         ("a=ordered.npz", "none of its arrays"),
         ("missing.npy", "missing.npy: cannot be read"),
+        ("a.npy", "nothing is given for 'b'"),
+        ("b=1", "nothing is given for 'a'"),
         ("--shape 1,2", "must say which"),
-        ("a.npy --mean 3", "apply to pictures"),
+        ("a.npy b=0 --mean 3", "apply to pictures"),
     ],
 )
 def test_files_that_do_not_match_the_inputs(difference, files, words):
@@ -59,12 +61,13 @@ def test_a_file_with_an_equals_sign_in_its_name_is_a_file():
 def test_a_number_fills_its_input(difference):
     np.testing.assert_array_equal(outputs_of(difference, "a.npy", "b=0.5")["y"], [[4.5, 6.5]])
     assert outputs_of(encoded_echo([1], quantized(np.int8, 0.5, 3)), "x=2")["y"] == [7]
+    assert outputs_of(echo([1], np.int64), f"x={2**62 + 1}")["y"].tolist() == [2**62 + 1]
     for number in ("1.5", "300", "nan"):
         assert "does not fit" in armnn_run.refusal(echo([2], np.uint8), f"x={number}")
 
 
 def test_files_decide_open_shapes_also_of_other_inputs(difference):
-    assert outputs_of(difference, array_file(np.ones((3, 2), np.float32)))["y"].shape == (3, 2)
+    assert outputs_of(difference, array_file(np.ones((3, 2), np.float32)), "b=random")["y"].shape == (3, 2)
 
 
 @pytest.mark.parametrize("shape", ["x=2,3", "2,3", "x=[2, 3]", "2x3"])
@@ -137,3 +140,10 @@ def test_a_pickle_is_never_loaded():
 
     assert "x.npy" in armnn_run.refusal(echo([1]), array_file(np.array([Trap()])))
     assert not Path("sprung").exists()
+
+
+def test_noise_beside_real_inputs_has_to_be_asked_for(difference):
+    assert "nothing is given for 'b'" in armnn_run.refusal("-m", difference, "a.npy")
+    noise = outputs_of(difference, "a=0", "b=random")["y"]
+    np.testing.assert_array_equal(outputs_of(difference, "a=random", "b=0")["y"] + noise, outputs_of(difference)["y"])
+    assert noise.all()

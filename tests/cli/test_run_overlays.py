@@ -81,6 +81,8 @@ def test_a_mask_tints_all_but_the_background(kind):
     result = armnn_run.json(
         models[kind](),
         photo(pixels),
+        "--pixels",
+        "0..1",
         "--draw",
         "out.png",
         "--labels",
@@ -94,7 +96,53 @@ def test_a_mask_tints_all_but_the_background(kind):
     assert changed[:, 150:].all() and not changed[30:, :150].any()
 
 
-def test_a_feature_map_is_not_called_a_mask_and_draw_needs_something_to_draw():
-    assert armnn_run.json(echo([1, 8, 8, 3]), photo())["outputs"][0]["mask"] is None
-    assert "none was given" in armnn_run.refusal("model.onnx", "--draw", "out.png")
+def giving(*shapes, size=(1, 3, 320, 320), value=-1.0):
+    """A model with outputs of these shapes."""
+    outputs = {f"y{index}": constant(np.full(shape, value)) for index, shape in enumerate(shapes)}
+    armnn.save(armnn.Graph({"x": variable(size, np.uint8)}, outputs), "model.armnn")
+    return "model.armnn", photo()
+
+
+@pytest.mark.parametrize(
+    "shapes",
+    [
+        [(1, 1600, 80), (1, 400, 80), (1, 100, 80), (1, 100, 32)],
+        [(1, 100, 80)],
+        [(1, 255, 40, 40), (1, 255, 20, 20)],
+        [(1, 1280, 10, 10)],
+        [(1, 3, 320, 320)],
+        [(1, 1, 640, 640)],
+    ],
+    ids=["NanoDet", "a table", "a pyramid", "a backbone", "a picture", "an enlargement"],
+)
+def test_what_is_no_mask_is_not_shown_or_drawn_as_one(shapes):
+    assert not any(output["mask"] for output in armnn_run.json(*giving(*shapes))["outputs"])
+    assert "--draw needs" in armnn_run.refusal(*giving(*shapes), "--draw", "out.png")
+
+
+def test_depths_are_no_mask_unless_the_user_says_so():
+    depths = giving((1, 320, 320), value=7.0)
+    assert "--decode" in armnn_run.refusal(*depths, "--draw", "out.png")
+    assert armnn_run.json(*depths, "--decode", "mask")["outputs"][0]["mask"][0]["class"] == 1
+
+
+def test_draw_needs_a_picture_and_something_to_draw():
+    assert "none was given" in armnn_run.refusal(echo([1, 8, 8, 3]), "--draw", "out.png")
     assert "--draw needs" in armnn_run.refusal(echo([1, 10]), "--draw", "out.png")
+
+
+@pytest.mark.parametrize(("resize", "share", "columns"), [("letterbox", 0.4, (120, 200)), ("crop", 0.3, (120, 150))])
+def test_a_mask_is_mapped_back_to_the_picture(resize, share, columns):
+    pixels = np.repeat(np.uint8([[[200, 0, 0]] * 120 + [[0, 200, 0]] * 80]), 100, axis=0)
+    options = "--resize", resize, "--pixels", "0..1", "--decode", "mask", "--draw", "out.png"
+    shares = armnn_run.json(echo([1, 20, 20, 3]), photo(pixels), *options)["outputs"][0]["mask"]
+    assert (shares[1]["class"], shares[1]["share"]) == (1, pytest.approx(share))
+    changed = (np.asarray(Image.open("out.png")) != pixels).any(axis=2)
+    assert np.flatnonzero(changed[30:].all(axis=0)).tolist() == list(range(*columns))
+
+
+def test_every_page_is_drawn():
+    model, first, *options = detector()
+    Image.open(first).save("pages.tiff", save_all=True, append_images=[Image.new("RGB", (200, 100))])
+    armnn_run(model, "pages.tiff", *options, "--draw", "out.png")
+    assert Image.open("out.png").n_frames == 2

@@ -54,11 +54,50 @@ def test_the_top_class_comes_first():
         b"# From the zoo\ncat\ndog\neel\n",
         b"2 eel\n0 cat\n1 dog\n",
         b"id,label\n0,cat\n1,dog\n2,eel\n",
+        b"3 eel\n1 cat\n2 dog\n",
+        b"1. cat\n2. dog\n3. eel\n",
+        b"name,id\neel,2\ncat,0\ndog,1\n",
+        b"eel\t3\ncat\t1\ndog\t2\n",
+        b"eel 2\ncat 0\ndog 1\n",
+        b"Our animals\nnumber;animal\n1;cat\n3;dog\n4;eel\n",
+        b"0 background\n2 dog\n1 cat\n3 eel\n",
+        b'["cat", "dog", "eel"]',
+        b"{0: 'cat',\n 2: 'eel',\n 1: 'dog'}",
+        b'{"eel": 2, "cat": 0, "dog": 1}',
+        b'{"id2label": {"0": "cat", "1": "dog", "2": "eel"}}',
     ],
 )
 def test_labels_as_people_save_them(content):
     (top,) = armnn_run.json(*labelled(content))["outputs"][0]["top"]
     assert [(score["class"], score["label"]) for score in top] == [(1, "dog"), (2, "eel"), (0, "cat")]
+
+
+@pytest.mark.parametrize(
+    ("content", "names"),
+    [
+        (b"0 stars\n1 star\n2 stars", ["0 stars", "1 star", "2 stars"]),
+        (b"type 2\ntype 1\ntype 3", ["type 2", "type 1", "type 3"]),
+        (b"10 km\n20 miles\n30 feet", ["10 km", "20 miles", "30 feet"]),
+        (b"2\n0\n1", ["2", "0", "1"]),
+        (b"2 dog\n1 cat", [None, "cat", "dog"]),
+    ],
+)
+def test_numbers_that_are_part_of_the_names_stay(content, names):
+    (top,) = armnn_run.json(*labelled(content))["outputs"][0]["top"]
+    assert [score["label"] for score in sorted(top, key=lambda score: score["class"])] == names
+
+
+@pytest.mark.parametrize(
+    ("last", "name", "is_ranked"),
+    [("Identity", "y", True), ("LogSoftmax", "y", True), ("Identity", "embeds", False), ("Tanh", "y", False)],
+)
+def test_a_row_of_features_has_no_classes(last, name, is_ranked):
+    nodes = [make_node("Gemm", ["x", "w", "b"], ["sums"]), make_node(last, ["sums"], [name])]
+    constants = {"w": np.eye(16, dtype=np.float32), "b": np.ones(16, np.float32)}
+    model = onnx_file(nodes, {"x": [1, 16]}, [name], constants)
+    assert bool(armnn_run.json(model)["outputs"][0]["top"]) == is_ranked
+    assert armnn_run.json(model, "--decode", "classes")["outputs"][0]["top"]
+    assert not armnn_run.json(model, "--decode", "none")["outputs"][0]["top"]
 
 
 def test_labels_from_a_spreadsheet():
@@ -80,6 +119,7 @@ def test_imagenet_with_and_without_its_background_class(classes, background):
         (b"cat\ndog\n", "2 labels, but the model has 3"),
         (b"cat\ndog\neel\nfox\n", "4 labels, but the model has 3"),
         ("cat\ndog\neel\n".encode("utf-16"), "UTF-8"),
+        (b"0,cat\n1,dog\n1,eel\n", "the number 1 is given to more than one name"),
         (b"", "empty"),
     ],
 )

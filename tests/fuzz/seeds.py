@@ -16,6 +16,7 @@ from PIL import Image
 
 import armnn
 from armnn.core.layers import Softmax
+from armnn.data import Settings, annotate
 from support import armnn_cases, onnx_models, tflite_cases, tflite_models
 from support.graphs import build, graph_of, quantized, variable
 from support.random_graphs import random_graph
@@ -100,7 +101,8 @@ def _inputs(rng, folder):
 def _model(path, shape, encoding=np.float32):
     """The arguments that run it."""
     x = variable(shape, encoding)
-    armnn.save(graph_of(x, build.add(Softmax(len(shape) - 1), x)), path)
+    graph = graph_of(x, build.add(Softmax(len(shape) - 1), x))
+    armnn.save(annotate(graph, Settings(pixels="-1..1")) if len(shape) == 4 else graph, path)
     return [str(path), "-c", "CpuRef"]
 
 

@@ -27,7 +27,7 @@ def test_the_page_gives_the_value_in_the_code(value, constant):
 
 
 def test_the_page_has_every_limit_that_a_refusal_names():
-    patterns = ("cli/**/*.py", "core/*.py", "core/layers/*.py", "parsers/**/*.py", "schemas/*.py")
+    patterns = ("cli/**/*.py", "data/**/*.py", "core/*.py", "core/layers/*.py", "parsers/**/*.py", "schemas/*.py")
     code = "".join(path.read_text() for pattern in patterns for path in ROOT.glob(pattern))
     assert set(re.findall(r"\{(MAX_\w+)", code)) <= {constant.rpartition(".")[2] for _, constant in STATED}
 

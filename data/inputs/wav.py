@@ -1,50 +1,19 @@
-"""WAV files, for a model that takes a waveform. Python's own `wave` reads neither floats nor the extensible header."""
+"""Reads WAV files. Python's own `wave` reads neither floats nor the extensible header."""
 
 import math
 import struct
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from ... import Error
-from ..shapes import Declared, Shape, shown
-from ..values import Array, is_integer, stored
-from .flat import shape_holding
-from .source import Wanted
+from ..values import Array
+from .sounds import Sound
 
 PCM, FLOAT, EXTENSIBLE = 1, 3, 0xFFFE
 WIDTHS = {PCM: (1, 2, 3, 4), FLOAT: (4, 8)}
 MAX_CHUNKS = 1000
 """Chunks before the samples of a WAV file."""
-
-
-@dataclass(frozen=True)
-class Sound:
-    origin: str
-    samples: Array
-    """From -1 to 1, with a column for each channel."""
-    rate: int
-
-    def shape_for(self, name: str, declared: Declared) -> Shape:
-        if sum(isinstance(size, int) and size > 1 for size in declared or ()) > 1:
-            raise Error(
-                f"{self.origin} is a sound, but input {name!r} is {shown(declared)}, which is not one row of samples; "
-                "compute the features that it takes, and give them as a .npy file"
-            )
-        return shape_holding(len(self.samples), self.origin, name, declared)
-
-    def values_for(self, wanted: Wanted) -> tuple[Array, list[str]]:
-        info, rate = wanted.info, wanted.metadata.sample_rates.get(wanted.name, self.rate)
-        if rate != self.rate:
-            raise Error(f"{self.origin} is at {self.rate:,} Hz, but input {wanted.name!r} takes {rate:,}; resample it")
-        samples, channels = self.samples.mean(axis=1).reshape(info.shape), self.samples.shape[1]
-        steps = [f"{self.rate:,} Hz", *[f"{channels} channels mixed"] * (channels > 1)]
-        if is_integer(info) and not info.quantization:
-            if np.iinfo(info.dtype).min > -(2**15):
-                raise Error(f"{self.origin}: 16-bit samples do not fit input {wanted.name!r}, which is {info}")
-            return stored(samples * 2**15, info), [*steps, "16-bit samples"]
-        return stored(samples, info), [*steps, "samples from -1 to 1", *["quantized"] * bool(info.quantization)]
 
 
 def read_sound(path: Path, content: bytes) -> Sound:
@@ -59,9 +28,7 @@ def read_sound(path: Path, content: bytes) -> Sound:
     if not channels or len(data) % (channels * width):
         raise Error(f"{path}: {len(data):,} bytes are not whole samples of {bits} bits in {channels} channels")
     samples = np.frombuffer(data, f"<f{width}") if kind == FLOAT else _from_integers(data, width)
-    if not (np.abs(samples) < 2**31).all():
-        raise Error(f"{path}: some of its samples are NaN or far too large")
-    return Sound(str(path), samples.reshape(-1, channels), rate)
+    return Sound.of(str(path), samples.reshape(-1, channels), rate)
 
 
 def _chunks(path: Path, content: bytes) -> dict[bytes, bytes]:

@@ -15,7 +15,7 @@ from .core.runtime.report import BackendReport, LayerReport, PartitionReport, Re
 from .core.runtime.stages import PartitionProfile
 from .core.tensor import Quantization, TensorInfo
 from .parsers import load
-from .serializer import RELEASES, Obstacle, obstacles, save
+from .serializer import RELEASES, Footprint, Obstacle, footprint, obstacles, save
 
 __all__ = [
     "RELEASES",
@@ -23,6 +23,7 @@ __all__ = [
     "Comparison",
     "Difference",
     "Error",
+    "Footprint",
     "Graph",
     "LayerComparison",
     "LayerReport",
@@ -41,6 +42,7 @@ __all__ = [
     "compare",
     "compile",
     "difference",
+    "footprint",
     "load",
     "obstacles",
     "optimize",

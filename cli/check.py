@@ -14,6 +14,7 @@ from .common.command import Status, command
 from .common.files import refuse_to_replace
 from .common.options import Loading, Placing
 from .common.text import print_facts, print_json
+from .placement.export import Export
 from .placement.shares import placement_facts
 from .placement.verdict import next_steps, verdict
 
@@ -37,6 +38,7 @@ def main(
     """\b
     armnn-check model.tflite
     armnn-check model.onnx -c GpuAcc,CpuAcc --report model.html
+    armnn-check model.tflite --cpu raspberry-pi-5
     armnn-check model.onnx --target 23.08
 
     Says which backend would run each layer of a TfLite, ONNX or .armnn model, and why the others would not. The exit
@@ -46,13 +48,15 @@ def main(
     refuse_to_replace(graph.files, [page])
     report = check(graph, **vars(placing))
     lacking = obstacles(optimize(graph), target) if target else []
-    conclusion = _conclusion(graph, report, placing, target, lacking)
+    export = Export.asked_for(graph, report, placing)
+    conclusion = _conclusion(graph, report, placing, target, lacking, export)
     if page:
         from .page.writer import write_page
 
         write_page(page, model, report, conclusion + obstacle_facts(lacking))
     if as_json:
-        print_json({"model": str(model), **_as_json(report), "target": obstacles_json(target, lacking)})
+        judged = {"target": obstacles_json(target, lacking), "export": export and asdict(export)}
+        print_json({"model": str(model), **_as_json(report), **judged})
     else:
         from .placement.table import print_support
 
@@ -84,10 +88,12 @@ def _print_obstacles(lacking: list[Obstacle], target: str | None, in_full: bool)
 
 
 def _conclusion(
-    graph: Graph, report: Report, placing: Placing, target: str | None, lacking: list[Obstacle]
+    graph: Graph, report: Report, placing: Placing, target: str | None, lacking: list[Obstacle], export: Export | None
 ) -> list[tuple[str, str]]:
     facts = [*placement_facts(report), ("Verdict", verdict(report))]
     steps = next_steps(report, lambda backends: check(graph, **vars(replace(placing, backends=backends))))
+    if export:
+        facts.append(("Export", str(export)))
     if target:
         holds = f"cannot hold the model ({counted(len(lacking), 'obstacle')})" if lacking else "can hold the model"
         facts.append(("Target", f"a file for Arm NN {target} {holds}"))

@@ -1,4 +1,4 @@
-"""armnn-convert: writes a model as a .armnn file that it has checked, as TOSA, or as a drawing."""
+"""armnn-convert: writes a model as a .armnn file that it has checked, as machine code, as TOSA, or as a drawing."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -16,11 +16,13 @@ from .common.files import refuse_other_format, refuse_to_replace, write_text
 from .common.options import Loading
 from .common.reading import Describing, settings_of
 from .common.text import print_facts, print_json
+from .conversion import machine_code
 from .conversion.dot import draw
+from .conversion.machine_code import MachineCode
 from .conversion.proof import Proof, prove
 from .upstream.converter import Converter
 
-SUFFIXES = (".armnn", ".tosa", ".dot")
+SUFFIXES = (".armnn", *machine_code.SUFFIXES, ".tosa", ".dot")
 
 
 @dataclass(frozen=True)
@@ -46,9 +48,13 @@ class Conversion:
     proof: Proof | None = None
     release: str | None = None
     lacking: Sequence[Obstacle] = ()
+    cpu: str | None = None
+    """What machine code was made for."""
 
     def print(self) -> None:
         facts = [("Read", str(self.source)), ("Wrote", str(self.output))]
+        if self.cpu:
+            facts.append(("For", f"{self.cpu}; its C header is beside it"))
         if self.release:
             facts.append(("Check", str(self.proof or "skipped")))
             facts.append(("Arm NN", self.release + (" cannot run it:" if self.lacking else " has all that it needs")))
@@ -57,10 +63,10 @@ class Conversion:
     def print_json(self) -> None:
         upstream = obstacles_json(self.release, self.lacking)
         files = {"source": asdict(self.source), "output": asdict(self.output)}
-        print_json({**files, "proof": self.proof and asdict(self.proof), "upstream": upstream})
+        print_json({**files, "proof": self.proof and asdict(self.proof), "upstream": upstream, "cpu": self.cpu})
 
 
-@command("armnn-convert", {"describing": Describing, "loading": Loading, "upstream": Converter})
+@command("armnn-convert", {"describing": Describing, "loading": Loading, "code": MachineCode, "upstream": Converter})
 @click.argument("paths", metavar="MODEL OUT", nargs=-1, type=options.PATH)
 @options.target("Write for this release of Arm NN, and refuse whatever it lacks.")
 @click.option("--no-optimize", is_flag=True, help="Keep the layers as they were read.")
@@ -71,6 +77,7 @@ def main(
     paths: Sequence[Path],
     describing: Describing,
     loading: Loading,
+    code: MachineCode,
     upstream: Converter,
     target: str | None,
     no_optimize: bool,
@@ -80,15 +87,17 @@ def main(
     """\b
     armnn-convert model.tflite model.armnn
     armnn-convert model.onnx model.armnn --target 20.08 --shape x=1,3,224,224
+    armnn-convert model.tflite net.o --cpu cortex-a76
     armnn-convert model.tflite model.tosa
     armnn-convert model.onnx model.dot
 
-    Converts a TfLite, ONNX or .armnn model to .armnn or to TOSA, or draws it for Graphviz. A .armnn file is read back
-    and run against the source before it replaces anything.
+    Converts a TfLite, ONNX or .armnn model to .armnn, to machine code with a C header, or to TOSA, or draws it for
+    Graphviz. A .armnn file is read back and run against the source before it replaces anything.
     """
     model, out = upstream.paths(paths)
     suffix = _suffix_of(out, target)
     settings = settings_of(describing)
+    code.refuse_unless_wanted(suffix)
     source = loading.load(model, lambda declared: upstream.shapes(declared) | loading.given_shapes(declared))
     refuse_to_replace([*source.files, describing.labels], [out])
     source = annotate(source, settings)
@@ -96,6 +105,9 @@ def main(
     if suffix == ".dot":
         write_text(out, draw(graph))
         conversion = Conversion(before, ModelFile.of(out, graph))
+    elif suffix in machine_code.SUFFIXES:
+        save(graph, out, **vars(code))
+        conversion = Conversion(before, ModelFile.of(out, graph), cpu=code.cpu_name())
     elif suffix == ".tosa":
         save(graph, out)
         conversion = Conversion(before, ModelFile.of(out, graph))
@@ -115,6 +127,6 @@ def main(
 def _suffix_of(out: Path, target: str | None) -> str:
     suffix = out.suffix.lower()
     refuse_other_format("OUT", out, SUFFIXES)
-    if suffix in (".dot", ".tosa") and target:
+    if suffix in SUFFIXES[1:] and target:
         raise click.UsageError(f"--target is for .armnn files, and a {suffix} file has no release")
     return suffix

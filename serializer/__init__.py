@@ -6,25 +6,64 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..core.arguments import check_graph, checked_path
+from ..core.backends.cpu.export import Footprint
 from ..core.errors import UnsupportedError, listed_causes, within
 from ..core.files import replacing
 from ..core.graph import Graph
+from ..core.runtime.plan import Settings
 from .releases import RELEASES, Obstacle, find_release
 
-__all__ = ["RELEASES", "Obstacle", "obstacles", "save"]
+__all__ = ["RELEASES", "Footprint", "Obstacle", "footprint", "obstacles", "save"]
+
+MACHINE_CODE_SUFFIXES = (".o", ".a", ".so")
 
 
-def save(graph: Graph, path: str | os.PathLike[str], target: str | None = None) -> None:
+def save(
+    graph: Graph,
+    path: str | os.PathLike[str],
+    target: str | None = None,
+    *,
+    cpu: str | None = None,
+    fp16_turbo_mode: bool = False,
+    bf16_turbo_mode: bool = False,
+    fast_math: bool = False,
+) -> None:
     """Writes a file that gives the same results. With one of RELEASES as `target`, that Arm NN can run it too.
 
-    A name that ends in .tosa gives a TOSA flatbuffer instead.
+    A name that ends in .tosa gives a TOSA flatbuffer instead. One that ends in .o, .a or .so gives machine code for
+    `cpu` with a C header beside it, and the other keywords then mean what they do in `compile`.
     """
     check_graph(graph)
     _refuse_wrong_place(graph, checked_path(path))
+    settings = Settings(["CpuAcc"], 1, cpu, None, fp16_turbo_mode, bf16_turbo_mode, fast_math)
+    if Path(path).suffix.lower() in MACHINE_CODE_SUFFIXES:
+        from .machine_code import export
+
+        if target:
+            raise UnsupportedError(f"the target {target} is a release of Arm NN; name the board's core with cpu")
+        export(graph, Path(path), settings)
+        return
+    if settings != Settings(["CpuAcc"], 1):
+        raise UnsupportedError(f"{path}: a CPU or a turbo mode is for machine code; name a .o, .a or .so file")
     content_of = _tosa_content if Path(path).suffix.lower() == ".tosa" else _armnn_content
     content = content_of(graph, target)
     with replacing(path) as draft:
         draft.write_bytes(content)
+
+
+def footprint(
+    graph: Graph,
+    *,
+    cpu: str | None = None,
+    fp16_turbo_mode: bool = False,
+    bf16_turbo_mode: bool = False,
+    fast_math: bool = False,
+) -> Footprint:
+    """What the graph would take on its device if it were saved as machine code. That takes as long as saving."""
+    from .machine_code import compiled
+
+    check_graph(graph)
+    return compiled(graph, Settings(["CpuAcc"], 1, cpu, None, fp16_turbo_mode, bf16_turbo_mode, fast_math)).footprint
 
 
 def _refuse_wrong_place(graph: Graph, path: Path) -> None:

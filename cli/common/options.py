@@ -98,7 +98,7 @@ class Placing(Options):
     heading = "Backends"
 
     backends: list[str] | None = backend_list("-c", "--compute", help="By preference (CpuAcc,CpuRef).")
-    cpu: str | None = option("--cpu", metavar="NAME", help="CpuAcc's instruction set (the best here).")
+    cpu: str | None = option("--cpu", metavar="NAME", help="CpuAcc's core, board or instruction set (this CPU).")
     device: str | None = option("--device", metavar="NAME", help="GpuAcc's OpenCL device (a GPU, if any).")
     fp16_turbo_mode: bool = option("--fp16-turbo-mode", is_flag=True, help="Run float32 layers in float16.")
     bf16_turbo_mode: bool = option("--bf16-turbo-mode", is_flag=True, help="Multiply by weights in bfloat16.")

@@ -38,7 +38,7 @@ def test_the_manual_has_every_option(name):
     assert options <= set(re.findall(r"`(-[\w-]+)", "".join(map(page, (name, *SHARED_PAGES)))))
 
 
-@pytest.mark.parametrize("name", [*COMMANDS, *SHARED_PAGES, "backends", "README"])
+@pytest.mark.parametrize("name", [*COMMANDS, *SHARED_PAGES, "backends", "export", "README"])
 def test_the_commands_on_a_page_run(name):
     for line in examples(name, "sh").splitlines():
         command, *arguments = shlex.split(line, comments=True)

@@ -43,6 +43,8 @@ INSTRUCTIONS = [
     ("pointwise", "float32", AVX2, r"vfmadd231ps .*ymm"),
     ("pointwise", "float32", ARM, r"fmla .*\.s\[3\]"),
     ("pointwise", "float32", ARMV7, r"vmla.f32 q"),
+    ("pointwise", "float32", "armv8.1-m", r"vfma.f32 q\d, q\d, r"),
+    ("pointwise", "int8", "armv8.1-m", r"vmla.i32 q\d, q\d, r"),
     ("pointwise", "int8", ARMV7, r"vmlal.s16 q"),
     ("pointwise", "int8", "avx512-bf16 avx512-vnni", r"vpdpbusd .*zmm"),
     ("pointwise", "int8", "avx512", r"vpmadd(wd|ubsw) .*zmm"),

@@ -1,6 +1,8 @@
 """Naming a CPU, and finding out which one this is."""
 
+import re
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -83,3 +85,13 @@ def test_a_little_core_is_named_to_llvm(monkeypatch, forget_this_machine):
         runnable_targets.cache_clear()
         patch.setattr(detection, "_features", set)  # An old kernel announces neither.
         assert find_target(None).name == "armv8.0"
+
+
+def test_the_manual_lists_every_name_under_its_instruction_set():
+    page = (Path(__file__).parents[2] / "docs/export.md").read_text()
+    rows = [
+        re.findall(r"`(.+?)`", row) for row in page.partition("## The CPU")[2].splitlines() if row.startswith("| `")
+    ]
+    assert {name for row in rows for name in row} == set(named_targets())
+    for first, *others in (row for row in rows if row[0].startswith("arm")):
+        assert {find_target(name).features for name in others} == {find_target(first).features}

@@ -31,6 +31,8 @@ class Control(IntEnum):
     """A function that gives the core to another thread. One thread alone never calls it."""
     STOPWATCH = 4
     """While profiling, a function that is given each step's number when that step is done."""
+    IS_ENDING = 5
+    """Once it is set, helpers leave at once."""
     NEXT_STEP = 8
     FAULTY_STEP = 9
     FAULT = 10

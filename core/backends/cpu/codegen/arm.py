@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from ....tensor import BFLOAT16, FLOAT16, INT8
+from ....tensor import BFLOAT16, FLOAT16, INT8, INT32
 from .dots import Dot, FourBytes, OneWord
 from .values import Value, joined
 
@@ -14,6 +14,17 @@ class Vmlal(OneWord):
     """Armv7's, whose operands fill only half a register each."""
 
     spare_registers = 0
+
+
+@dataclass(frozen=True)
+class Vmla(OneWord):
+    """Helium's. Its loads widen bytes on the way, so neither operand is stored wider. One factor may be a scalar."""
+
+    inputs = weights = INT8
+    spare_registers = 0
+
+    def spread(self, words: Sequence[Value], step: int, lanes: int) -> Value:
+        return words[0].lane(step).astype(INT32).broadcast(lanes)
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,10 @@ class Target:
         return self.architecture.startswith(("armv", "thumb"))
 
     @property
+    def is_bare_metal(self) -> bool:
+        return self.system.startswith("none")
+
+    @property
     def has_neon(self) -> bool:
         return self.architecture == "aarch64" or self.has("neon")
 
@@ -49,11 +53,11 @@ class Target:
     @property
     def rounds_floats(self) -> bool:
         """Whether it has instructions for floor, ceiling and the nearest whole number."""
-        return self.architecture == "aarch64" or self.has("sse4.1")
+        return self.architecture == "aarch64" or self.has("sse4.1") or self.has("mve.fp")
 
     @property
     def converts_halves(self) -> bool:
-        return self.architecture == "aarch64" or self.has("f16c") or self.has("fp16")
+        return self.architecture == "aarch64" or self.has("f16c") or self.has("fp16") or self.has("mve.fp")
 
     @property
     def multiplies_by_lane(self) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 
 from llvmlite import ir
 
-from ....tensor import INT64, UINT8, UINT64
+from ....tensor import BOOL, INT64, UINT8, UINT64
 from ..codegen.emitter import Emitter
 from ..codegen.memory import POINTER, Pointer
 from ..codegen.target import Target
@@ -27,9 +27,10 @@ def emit_native_loop(module: Any, kernels: Sequence[Any], target: Target) -> Non
     """Adds `int64 run(control)` and `void help(control, int64 thread)`."""
     loop = _Loop(module, target)
     loop.emit_perform(kernels)
-    loop.emit_work()
+    if not target.is_bare_metal:  # That has no threads, nor atomic words of 64 bits.
+        loop.emit_work()
+        loop.emit_help()
     loop.emit_run()
-    loop.emit_help()
 
 
 def locate(code: Emitter, bases: Pointer, operand: Value) -> Value:
@@ -109,14 +110,17 @@ class _Loop:
                 idle.value = code.constant(0)
             idle.value += 1
             self._relax(idle.value)
-            again.append(idle.value < SPINS_BEFORE_SLEEPING)
+            is_wanted = self._observe(self.control + Control.IS_ENDING).compare("==", 0)
+            again.append(is_wanted & (idle.value < SPINS_BEFORE_SLEEPING))
         code.builder.ret_void()
 
     def _take_step(self, step: Value) -> None:
         code, count = self.code, (self._step(step) + Step.TASK_COUNT).load()
-        is_shared = (count > 1) & ((self.control + Control.THREADS).load() > 1)
-        with code.when(is_shared):
-            self._share(step, count)
+        is_shared = code.constant(False, BOOL)
+        if not self.target.is_bare_metal:
+            is_shared = (count > 1) & ((self.control + Control.THREADS).load() > 1)
+            with code.when(is_shared):
+                self._share(step, count)
         with code.when(~is_shared & (count > 0)), code.loop(count) as task:
             self._call("perform", step, code.index(task))
         stopwatch = (self.control + Control.STOPWATCH).load()

@@ -7,7 +7,7 @@ from functools import partial
 
 from ....layers import ActivationFunction, BinaryOperation, ComparisonOperation, LogicalOperation, UnaryOperation
 from ....tensor import BOOL, INT64, UINT64
-from ..codegen.functions import erf, exp, expm1, gated, library, log, sigmoid, softplus, tanh
+from ..codegen.functions import ceil, erf, exp, expm1, floor, gated, library, log, nearest, sigmoid, softplus, tanh
 from ..codegen.values import Value
 
 
@@ -42,7 +42,7 @@ def _rounded_up(remainder: Value, y: Value) -> Value:
 
 def floor_divide(x: Value, y: Value) -> Value:
     if x.is_float:
-        return (x / y).intrinsic("floor")
+        return floor(x / y)
     return divide(x, y) - _rounded_up(truncate_mod(x, y), y).astype(x.dtype)
 
 
@@ -94,9 +94,9 @@ UNARY: dict[UnaryOperation, Callable[[Value], Value]] = {
     UnaryOperation.ABS: abs,
     UnaryOperation.NEG: operator.neg,
     UnaryOperation.SIGN: lambda x: (x > 0).select(1, (x < 0).select(-1, x)),
-    UnaryOperation.FLOOR: lambda x: x.intrinsic("floor"),
-    UnaryOperation.CEIL: lambda x: x.intrinsic("ceil"),
-    UnaryOperation.ROUND: lambda x: x.intrinsic("roundeven"),
+    UnaryOperation.FLOOR: floor,
+    UnaryOperation.CEIL: ceil,
+    UnaryOperation.ROUND: nearest,
     UnaryOperation.SQRT: lambda x: x.intrinsic("sqrt"),
     UnaryOperation.RSQRT: lambda x: 1 / x.intrinsic("sqrt"),
     UnaryOperation.EXP: exp,

@@ -23,7 +23,7 @@ EXACT_IN_FLOAT32 = 2**24
 def depthwise(layer: DepthwiseConvolution2d, site: Site, plan: Plan) -> Iterator[None]:
     x, sums = site.inputs[0], Sums.of(site, channel_axis=3)
     dot = _choose_dot(site, sums, plan.target)
-    staging = Staging.of(x, ((0, 0),) * 4, dot.inputs if dot.depth > 1 else x.info.dtype)
+    staging = Staging.of(x, ((0, 0),) * 4, dot.inputs if dot.depth > 1 or dot.inputs.itemsize == 1 else x.info.dtype)
     staging.request(plan)
     yield
     source = plan.view(x) if staging.is_matched_by(plan.view(x)) else staging.fill(plan)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ..codegen.target import Target
-from .instruction_sets import ARMV7, ARMV7_VFPV4, ARMV8_0, ARMV8_2, ARMV8_6
+from .instruction_sets import ARMV7, ARMV7_VFPV4, ARMV8_0, ARMV8_2, ARMV8_6, HELIUM
 
 
 def _core(name: str, instruction_set: Target, cache_kib: int, in_order: bool = False) -> Target:
@@ -16,6 +16,8 @@ def _core(name: str, instruction_set: Target, cache_kib: int, in_order: bool = F
 
 
 CORES = (
+    _core("cortex-m55", HELIUM, 64, in_order=True),
+    _core("cortex-m85", HELIUM, 64, in_order=True),
     _core("cortex-a8", ARMV7, 256, in_order=True),
     _core("cortex-a9", ARMV7, 256),
     _core("cortex-a7", ARMV7_VFPV4, 128, in_order=True),

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ..codegen.arm import Bfdot, Bfmmla, Halves, Sdot, Smmla, Vmlal
+from ..codegen.arm import Bfdot, Bfmmla, Halves, Sdot, Smmla, Vmla, Vmlal
 from ..codegen.target import Target
 from ..codegen.x86 import Vdpbf16ps, Vpdpbusd, Vpmaddubsw, Vpmaddwd, VpmaddwdOfBytes
 
@@ -41,6 +41,17 @@ ARMV7 = Target(
 )
 ARMV7_VFPV4 = _extended(ARMV7, "armv7-vfpv4", "fp16", "vfp4", "hwdiv-arm")
 
+HELIUM = Target(
+    "armv8.1-m",
+    "thumbv8.1m.main",
+    ("mve.fp", "fp-armv8d16"),
+    registers=8,
+    byte_dots=(Vmla(),),
+    tuned_for="cortex-m55",
+    cache_bytes=2**16,
+    system="none-unknown-eabihf",
+)
+
 ARMV8_0 = Target("armv8.0", "aarch64", registers=32, tuned_for="cortex-a72")
 ARMV8_2 = replace(
     _extended(ARMV8_0, "armv8.2", "dotprod", "fullfp16"),
@@ -54,5 +65,5 @@ ARMV8_6 = replace(
     narrow_float_dots=(Bfmmla(), Bfdot(), Halves()),
 )
 
-TARGETS = (AVX512_BF16, AVX512_VNNI, AVX512, AVX2_VNNI, AVX2, ARMV8_6, ARMV8_2, ARMV8_0, ARMV7_VFPV4, ARMV7)
+TARGETS = (AVX512_BF16, AVX512_VNNI, AVX512, AVX2_VNNI, AVX2, ARMV8_6, ARMV8_2, ARMV8_0, ARMV7_VFPV4, ARMV7, HELIUM)
 """Best first. Any other CPU gets LLVM's portable vectors."""

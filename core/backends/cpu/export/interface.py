@@ -1,0 +1,99 @@
+"""The header's functions that need nothing of the C library but memcpy and memset."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from llvmlite import ir
+
+from ....tensor import INT32, INT64, Array, DType
+from ..codegen.memory import Pointer
+from ..codegen.values import Value
+from ..image.image import Image
+from ..layout import ALIGNMENT, Base, Control, Outcome
+from ..targets import Target
+from .context import ContextLayout, Own
+from .elf import Constants
+from .functions import Function, address_type
+
+
+class Interface:
+    """Adds them to a module that has the Image's code."""
+
+    def __init__(self, module: Any, target: Target, image: Image, prefix: str) -> None:
+        self.module = module
+        self.target = target
+        self.image = image
+        self.prefix = prefix
+        self.address = address_type(target)
+        self.layout = ContextLayout(image)
+        self.constants = Constants(module)
+        self._tables = {threads: self.constants.add(schedule.table) for threads, schedule in image.schedules.items()}
+
+    def define(self, name: str, result: DType | None, *parameters: DType, hosted: bool = False) -> Function:
+        return Function(self.module, self.target, f"{self.prefix}_{name}", result, parameters, hosted)
+
+    def constant(self, code: Function, array: Array) -> Value:
+        """Adds it to the read-only data, and gives its address."""
+        return code.address_of(self.constants.symbol) + self.constants.add(array)
+
+    def control(self, code: Function, context: Value, field: int = 0) -> Pointer:
+        return code.word(context + self.layout.control, field)
+
+    def choose_schedule(self, code: Function, context: Value, threads: int) -> None:
+        table = code.address_of(self.constants.symbol) + self._tables[threads]
+        self.control(code, context, Control.TABLE).store(table.astype(INT64))
+        code.word(context, Own.SCHEDULE).store(code.constant(threads))
+
+    def emit_reset(self, initial_states: Sequence[Array]) -> None:
+        code = self.define("reset", None, self.address)
+        (context,) = code.arguments
+        for offset, value in zip(self.layout.states, initial_states, strict=True):
+            state, size = context + offset, code.size(value.nbytes)
+            if any(value.tobytes()):
+                code.call("memcpy", self.address, state, self.constant(code, value), size)
+            else:
+                code.call("memset", self.address, state, code.constant(0, INT32), size)
+        code.returns()
+
+    def emit_init(self) -> None:
+        code = self.define("init", self.address, self.address, self.address)
+        memory, size = code.arguments
+        result = code.variable(code.size(0))
+        with code.when(memory.compare("!=", 0) & (size >= self.layout.memory_bytes(threads=1))):
+            context = result.value = memory + (-memory & ALIGNMENT - 1)
+            code.call("memset", self.address, context, code.constant(0, INT32), code.size(self.layout.bases))
+            self._fill_bases(code, context)
+            self.control(code, context, Control.BASES).store((context + self.layout.bases).astype(INT64))
+            self.control(code, context, Control.THREADS).store(code.constant(1))
+            self.choose_schedule(code, context, threads=1)
+            code.call(f"{self.prefix}_reset", None, context)
+        code.returns(result.value)
+
+    def emit_run(self) -> None:
+        code = self.define("run", INT32, self.address, self.address, self.address)
+        context, inputs, outputs = code.arguments
+        self._take_ends(code, context, Base.FIRST_END, inputs, len(self.image.inputs))
+        self._take_ends(code, context, self.layout.first_output, outputs, len(self.image.outputs))
+        wake = code.load_address(code.word(context, Own.WAKE))
+        with code.repeat() as again:
+            with code.when(wake.compare("!=", 0)):
+                signature = ir.FunctionType(ir.VoidType(), [context.ir.type])
+                code.builder.call(code.builder.inttoptr(wake.ir, signature.as_pointer()), [context.ir])
+            outcome = code.builder.call(self.module.globals["run"], [self.control(code, context).address])
+            again.append(Value(code.builder, outcome, INT64).compare("==", Outcome.PAUSED))
+        code.returns(self.control(code, context, Control.FAULT).load().astype(INT32))
+
+    def _fill_bases(self, code: Function, context: Value) -> None:
+        """Those that stay the same from run to run."""
+        layout = self.layout
+        bases = {Base.FAULT: context + layout.control + 8 * Control.FAULT, Base.ARENA: context + layout.arena}.items()
+        states = enumerate((context + offset for offset in layout.states), layout.first_state)
+        weights = enumerate((self.constant(code, block) for block in self.image.weights), layout.first_weights)
+        for number, address in (*bases, *states, *weights):
+            code.word(context + layout.bases, number).store(address.astype(INT64))
+
+    def _take_ends(self, code: Function, context: Value, first: int, addresses: Value, count: int) -> None:
+        if count:
+            with code.loop(count) as number:
+                address = (code.pointer(addresses, self.address) + number).load()
+                (code.word(context + self.layout.bases, first) + number).store(address.astype(INT64))

@@ -1,0 +1,53 @@
+"""Writes a graph as machine code, for a program that has no Python."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from ..core.backends.cpu.backend import CpuAcc
+from ..core.backends.cpu.export.header import refuse_foreign_header
+from ..core.backends.cpu.export.libraries import find_linker
+from ..core.backends.cpu.export.names import header_of, prefix_of
+from ..core.backends.cpu.export.program import ExportedProgram
+from ..core.backends.cpu.targets import Target, find_target
+from ..core.errors import UnsupportedError, listed_causes, within
+from ..core.graph import Graph
+from ..core.layers import Weighted
+from ..core.runtime.plan import Plan, Settings, make_plan
+
+SMALLEST_SCALE = 2**-100
+"""From here up, whatever a CPU takes for zero is far less than a step, so that 8-bit results are the same on all."""
+
+
+def export(graph: Graph, path: Path, settings: Settings) -> None:
+    """Whatever can be refused without compiling is refused first."""
+    prefix = prefix_of(path)
+    refuse_foreign_header(header_of(path))
+    linker = find_linker(find_target(settings.cpu)) if path.suffix.lower() == ".so" else None
+    compiled(graph, settings, prefix).write(path, graph, linker)
+
+
+def compiled(graph: Graph, settings: Settings, prefix: str = "net") -> ExportedProgram:
+    backend = CpuAcc(settings.options)
+    plan = make_plan(graph, settings)
+    # Constants made from extreme scales overflow here as they would while running.
+    with within(graph.source), np.errstate(all="ignore"):
+        if listed := listed_causes(_refusals(plan, backend.target)):
+            raise UnsupportedError(
+                f"an export has only CpuAcc, which cannot run {listed}. "
+                "Cut the model before there with --outputs NAME, and compute the rest in your program"
+            )
+        return ExportedProgram(backend.rewrite(plan.graph), backend.target, prefix)
+
+
+def _refusals(plan: Plan, target: Target) -> Iterator[tuple[str, str]]:
+    """Pairs of a cause and a layer's name."""
+    for layer in plan.report.layers:
+        yield from ((f"{layer.type}: {reason}", layer.name) for reason in layer.reasons[CpuAcc.name])
+    for node in plan.graph.nodes if target.flushes_subnormals else ():
+        # The scales of weights only ever multiply a sum that is rounded at once.
+        tensors = (*node.inputs[: 1 if isinstance(node.layer, Weighted) else None], *node.outputs)
+        scales = [scale for x in tensors if x.info.quantization for scale in x.info.quantization.scales if scale]
+        if min(scales, default=1) < SMALLEST_SCALE:
+            yield f"{node.layer.kind}: {target.name} takes a scale as small as {min(scales):.3g} for zero", node.name

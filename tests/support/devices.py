@@ -1,0 +1,121 @@
+"""Runs exported models in a C program, on this CPU or an emulated one."""
+
+import functools
+import io
+import re
+import shutil
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import armnn
+
+SOURCES = Path(__file__).with_name("device")
+OWN_MEMORY = 0
+"""In place of a number of threads: the context comes from net_init."""
+
+
+def call(*command, cwd=None, status=0):
+    done = subprocess.run(list(map(str, command)), cwd=cwd, capture_output=True, text=True, timeout=60)
+    assert done.returncode == status, f"{command[0]} exits with {done.returncode}: {done.stdout}{done.stderr}"
+    return done.stdout
+
+
+@dataclass(frozen=True)
+class Device:
+    compiler: tuple[str, ...]
+    emulator: tuple[str, ...] = ()
+    sources: tuple[str, ...] = ("main.c",)
+    linking: tuple[str, ...] = ("-static", "-lpthread", "-lm")
+
+    def require(self):
+        for program in (self.compiler[0], *self.emulator[:1]):
+            if not shutil.which(program):
+                pytest.skip(f"{program} is not installed; .ci/setup-export has the packages")
+        return self
+
+    def link(self, folder, *files):
+        call(*self.require().compiler, *files, *self.linking, "-o", "main", cwd=folder)
+
+    def start(self, folder, *arguments, status=0):
+        return call(*self.emulator, folder / "main", *arguments, cwd=folder, status=status)
+
+
+def _aarch64(cpu):
+    return Device(("aarch64-linux-gnu-gcc",), ("qemu-aarch64", "-cpu", cpu))
+
+
+def _armv7(cpu):
+    return Device(("arm-linux-gnueabihf-gcc",), ("qemu-arm", "-cpu", cpu))
+
+
+HERE = Device(("gcc",))
+DEVICES = {
+    "armv7": _armv7("cortex-a8"),
+    "armv7-vfpv4": _armv7("cortex-a7"),
+    "armv8.0": _aarch64("cortex-a53"),
+    "armv8.2": _aarch64("neoverse-n1"),
+    "armv8.6": _aarch64("max,sve=off,sme=off,pauth=off"),
+    "armv8.1-m": Device(
+        ("arm-none-eabi-gcc", "-mcpu=cortex-m55", "-mfloat-abi=hard"),
+        ("qemu-system-arm", "-M", "mps3-an547", "-nographic", "-semihosting", "-kernel"),
+        ("main.c", "an547.c"),
+        # All but the vectors goes to the board's 2 GB of DDR memory.
+        ("--specs=rdimon.specs", "-Wl,--section-start=.vectors=0,-Ttext-segment=0x60000000", "-lm"),
+    ),
+}
+"""For each of Arm's instruction sets, a CPU that has no more."""
+
+
+@functools.cache
+def _compiled_sources(compiler, sources):
+    folder = tempfile.TemporaryDirectory()
+    call(*compiler, "-O1", "-c", *(SOURCES / source for source in sources), cwd=folder.name)
+    return folder
+
+
+class Exported:
+    """A graph as a program for a device."""
+
+    def __init__(self, graph, cpu=None, device=None, **options):
+        self.graph, self.device = graph, (device or DEVICES.get(cpu, HERE)).require()
+        self._temporary = tempfile.TemporaryDirectory()
+        self.folder = Path(self._temporary.name)
+        armnn.save(graph, self.folder / "net.o", cpu=cpu, **options)
+        driver = _compiled_sources(self.device.compiler, self.device.sources)
+        self.device.link(self.folder, *Path(driver.name).iterdir(), "net.o")
+
+    def run(self, feeds):
+        ((results,),) = self.run_in_contexts([2], [feeds])
+        return results
+
+    def run_in_contexts(self, threads, runs, status=0):
+        """For each number of threads a new context makes all the runs. Each gives its outputs, or an error's text.
+
+        The contexts take turns to have a guard page before and after each input and output.
+        """
+        self._write_job(threads, runs)
+        self.device.start(self.folder, status=status)
+        results = io.BytesIO((self.folder / "results").read_bytes())
+        return [[self._read_run(results, feeds) for feeds in runs] for _ in threads] if status == 0 else None
+
+    def _write_job(self, threads, runs):
+        inputs, outputs = self.graph.inputs, self.graph.outputs
+        memory_bytes = int(re.search(r"NET_MEMORY_BYTES (\d+)", (self.folder / "net.h").read_text())[1])
+        sizes = [tensor.info.nbytes for tensor in (*inputs.values(), *outputs.values())]
+        job = [np.uint32([memory_bytes, len(inputs), len(outputs), *sizes, len(threads)])]
+        for count in threads:
+            job += [np.uint32([count, len(runs)]), *(feeds[name] for feeds in runs for name in inputs)]
+        (self.folder / "job").write_bytes(b"".join(array.tobytes() for array in job))
+
+    def _read_run(self, results, feeds):
+        error = results.readline().decode().strip()
+        for name in self.graph.inputs:
+            assert results.read(feeds[name].nbytes) == feeds[name].tobytes(), f"input {name} was changed"
+        infos = {name: tensor.info for name, tensor in self.graph.outputs.items()}
+        outputs = {name: np.frombuffer(results.read(x.nbytes), x.dtype).reshape(x.shape) for name, x in infos.items()}
+        return error or outputs

@@ -27,7 +27,7 @@ def next_steps(report: Report, check_with: Callable[[list[str]], Report]) -> lis
         steps.append(f"add CpuRef, which takes {counted(gained, 'more layer')}: -c {','.join(asked)},CpuRef")
     if left := [layer for layer in widest.layers if layer.backend is None]:
         change = "without" if all(layer.type == UNREAD for layer in left) else "with another form of"
-        steps.append(f"export the model {change} {operators_of(left)}, or cut it before there with --outputs NAME")
+        steps.append(f"export the model {change} {operators_of(left)}, or end it at their inputs with --outputs")
     return steps
 
 

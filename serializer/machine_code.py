@@ -36,7 +36,7 @@ def compiled(graph: Graph, settings: Settings, prefix: str = "net") -> ExportedP
         if listed := listed_causes(_refusals(plan, backend.target)):
             raise UnsupportedError(
                 f"an export has only CpuAcc, which cannot run {listed}. "
-                "Cut the model before there with --outputs NAME, and compute the rest in your program"
+                "End the model at their inputs with --outputs, and compute the rest in your program"
             )
         return ExportedProgram(backend.rewrite(plan.graph), backend.target, prefix)
 

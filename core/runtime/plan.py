@@ -6,7 +6,7 @@ from numbers import Integral
 
 import numpy as np
 
-from ..arguments import check_items, check_type
+from ..arguments import check_graph, check_items, check_type
 from ..backends.cores import usable_cores
 from ..backends.protocol import Backend, Options
 from ..backends.registry import find_backends
@@ -72,6 +72,7 @@ class Plan:
 
 
 def make_plan(graph: Graph, settings: Settings) -> Plan:
+    check_graph(graph)
     backends = find_backends(settings.backends, settings.options)
     graph = optimize(to_float32(graph))
     with within(graph.source):

@@ -15,7 +15,7 @@ from .common.reading import Describing, Reading, settings_of
 from .diagnosis.options import Comparing
 from .results.options import Showing
 from .running.job import Job
-from .running.options import Timing
+from .running.options import Scoring, Timing
 from .running.session import Session
 from .upstream.execute_network import ExecuteNetwork, Rotation
 from .upstream.ignored import ignored_flags
@@ -29,6 +29,7 @@ GROUPS = {
     "placing": Placing,
     "timing": Timing,
     "comparing": Comparing,
+    "scoring": Scoring,
     "upstream": ExecuteNetwork,
 }
 EPILOG = "ExecuteNetwork's flags work too, as in: armnn-run -c CpuAcc -m model.tflite -d input.txt -w output.txt"
@@ -48,6 +49,7 @@ def main(
     placing: Placing,
     timing: Timing,
     comparing: Comparing,
+    scoring: Scoring,
     upstream: ExecuteNetwork,
     page: Path | None,
     as_json: bool,
@@ -55,6 +57,7 @@ def main(
     """\b
     armnn-run mobilenet.tflite photo.jpg --labels labels.txt
     armnn-run detector.tflite photos/ --draw boxes/ > results.jsonl
+    armnn-run int8.armnn validation/ --truth folders --against float.onnx
     armnn-run bert.onnx input_ids=ids.npy attention_mask=1 --save-outputs out.npz
     armnn-run model.onnx -I 100 --profile --compare-with CpuRef
 
@@ -62,16 +65,18 @@ def main(
     """
     path, files = upstream.model_and_files(arguments)
     named = [*(split(file)[1] for file in files), *upstream.input_files, *comparing.files]
-    read = [path, describing.labels, *map(Path, named)]
+    read = [path, describing.labels, scoring.truth_file, scoring.against, *map(Path, named)]
     settings = settings_of(describing, reading, showing)
     recipe = Recipe(path, loading, placing, timing.threads)
     if any(map(is_folder, files)):
-        if page or timing.is_wanted or comparing.is_wanted or upstream.is_used:
-            raise click.UsageError("Timing, comparing, --report and ExecuteNetwork's flags are for files, not a folder")
-        from .running.stream import Stream
+        if timing.is_wanted or upstream.is_used:
+            raise click.UsageError("Timing and ExecuteNetwork's flags are for files, not a folder")
+        from .running.stream import Stream, Wishes
 
-        Stream(recipe, files, settings, showing).run(read)
+        Stream(recipe, files, Wishes(settings, showing, comparing, scoring, page, as_json), read).run()
         return
+    if scoring.is_wanted:
+        raise click.UsageError("--truth and --against score a folder of samples, and none was given")
     written = _written(path, showing, timing, comparing, upstream, page)
     refuse_to_replace(read, written)
     rotation = Rotation(files, upstream, loading, settings)

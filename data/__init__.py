@@ -11,9 +11,12 @@ from .results.boxes import Box
 from .results.keypoints import Keypoint
 from .results.result import Result
 from .results.view import Score
+from .scoring.agreement import Agreement
+from .scoring.scorer import Truth
 from .settings import Settings
 
 __all__ = [
+    "Agreement",
     "Box",
     "Explainer",
     "Inputs",
@@ -22,6 +25,7 @@ __all__ = [
     "Result",
     "Score",
     "Settings",
+    "Truth",
     "annotate",
     "picture",
     "sound",

@@ -1,8 +1,6 @@
 """Finds out what a model's outputs mean, and which labels belong to them."""
 
-import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 from .. import Error, Graph
 from .interface import Interface
@@ -49,10 +47,9 @@ class Explainer:
         return Result(self.interface, feeds, picture, values, views)
 
     def _given_labels(self) -> dict[str, tuple[str, ...]]:
-        given = self.settings.labels
-        is_file = isinstance(given, str | os.PathLike)
-        labels = Labels.read(Path(given)) if isinstance(given, str | os.PathLike) else Labels(list(given or ()))
-        place = f"{given}: " if is_file else ""
+        given, file = self.settings.labels, self.settings.labels_file
+        labels = Labels.read(file) if file else Labels(given if isinstance(given, Sequence) else ())
+        place = f"{file}: " if file else ""
         if not self.heads:
             raise Error(
                 f"{place}labels need an output of classes, not {outputs_in_words(self.interface)}; see --decode"

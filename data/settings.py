@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from .. import Error
 
@@ -54,6 +55,10 @@ class Settings:
                 raise Error(f"--{name.replace('_', '-')} is {count}, but must be at least 1")
         if self.hop and not self.window:
             raise Error("--hop is the step from one window to the next, so add --window")
+
+    @property
+    def labels_file(self) -> Path | None:
+        return Path(self.labels) if isinstance(self.labels, str | os.PathLike) else None
 
     @property
     def scales_pixels(self) -> bool:

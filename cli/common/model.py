@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from ... import Error, Graph, Network, check, compile
 from ...data.interface import Interface
-from ...data.shapes import Declared, Shape
+from ...data.shapes import Declared, Shape, ShapeChooser
 from .causes import UNREAD
 from .command import AnswerIsNo
 from .options import Loading, Placing
@@ -28,6 +28,11 @@ class Recipe:
     loading: Loading
     placing: Placing
     threads: int
+    amend: Callable[[Graph], Graph] = lambda graph: graph
+    """Changes the metadata of what is loaded."""
+
+    def load(self, choose_shapes: ShapeChooser) -> Graph:
+        return self.amend(self.loading.load(self.path, choose_shapes))
 
     @property
     def keywords(self) -> dict[str, Any]:
@@ -75,7 +80,7 @@ class Model:
             self.declared, self.shapes = declared, choose_shapes(declared, {})
             return self.shapes
 
-        graph, self.load_time = timed(self.recipe.loading.load, self.recipe.path, remember)
+        graph, self.load_time = timed(self.recipe.load, remember)
         # The length of a sound depends on the model's rate, which only the loaded model tells.
         if (rates := graph.metadata.sample_rates) and (shapes := choose_shapes(self.declared, rates)) != self.shapes:
             self.shapes = shapes
@@ -92,7 +97,7 @@ class Model:
 
 
 def _read(recipe: Recipe, shapes: dict[str, Shape]) -> Graph:
-    return recipe.loading.load(recipe.path, lambda declared: shapes)
+    return recipe.load(lambda declared: shapes)
 
 
 def timed(function: Callable[..., Result], *arguments: Any) -> tuple[Result, float]:

@@ -12,8 +12,11 @@ NAME_WIDTH = 64
 
 
 def shortened(name: str) -> str:
-    """TfLite's converter joins the names of all that it has fused, to hundreds of characters."""
-    return name if len(name) <= NAME_WIDTH else f"{name[: NAME_WIDTH - 3]}..."
+    """Names differ at their ends. TfLite's converter appends those of all that it has fused, each after a semicolon."""
+    if len(name) <= NAME_WIDTH:
+        return name
+    own = name.partition(";")[0] + ";..." * (";" in name)
+    return own if len(own) <= NAME_WIDTH else f"...{own[3 - NAME_WIDTH :]}"
 
 
 def duration(milliseconds: float) -> str:
@@ -28,7 +31,8 @@ def print_facts(facts: Sequence[tuple[str, str]]) -> None:
     """Headings and their texts in two columns. Lines are not wrapped, so that they can be searched."""
     width = max(len(heading) for heading, _ in facts)
     for heading, text in facts:
-        click.echo(f"{click.style(printable(heading).ljust(width), bold=True)}  {printable(text)}")
+        line = f"{click.style(printable(heading).ljust(width), bold=True)}  {printable(text)}"
+        click.echo(line if heading or text else "")
 
 
 def print_json(document: dict[str, Any]) -> None:

@@ -61,7 +61,8 @@ class Profile:
         click.echo(f"{duration(self.milliseconds)} in all; each time is the median of {self.runs:,} runs")
 
     def _rows(self) -> Iterator[list[tuple[str, str]]]:
-        for number, kernel in enumerate(self.kernels, 1):
+        """The slowest first, each numbered by its place in the run."""
+        for number, kernel in sorted(enumerate(self.kernels, 1), key=lambda pair: -pair[1].milliseconds):
             share = kernel.milliseconds / self.milliseconds if self.milliseconds else 0
             rates = kernel.rate(2 * kernel.multiplies), kernel.rate(kernel.moved_bytes)
             cells = (str(number), kernel.backend, kernel.name, f"{kernel.milliseconds:.3f}", f"{share:.1%}", *rates)

@@ -86,7 +86,7 @@ function drawGraph() {
       svg("title", {}, tip),
       svg("rect", { ...BOX, rx: 5 }),
       svg("text", { x: BOX.width / 2, y: 15 }, ending(layer.type, 26)),
-      svg("text", { x: BOX.width / 2, y: 29 }, ending(layer.name, 28)),
+      svg("text", { x: BOX.width / 2, y: 29 }, ending(layer.name.split(";")[0], 28)),
     );
     layer.sliver = svg("rect", { x: layer.number - 1, width: 1, height: 1 }, svg("title", {}, tip));
     find("#graph").append(layer.box);
@@ -111,9 +111,15 @@ const errorColumn = (heading, key) => ({
 });
 const badge = (name, layer) => html("span", { class: "backend", style: `background: ${backendColour(layer.backend)}` }, name);
 
+// The cell shows the end of the layer's own name. TfLite's converter appends the names of all that it has fused.
+function nameParts(name) {
+  const end = name.includes(";") ? name.indexOf(";") : name.length;
+  return html("div", { title: name }, html("bdi", {}, name.slice(0, end), html("span", { class: "fused" }, name.slice(end))));
+}
+
 const columns = [
   { heading: "#", style: "number", value: (layer) => layer.number },
-  { heading: "Name", style: "name", value: (layer) => layer.name },
+  { heading: "Name", style: "name", value: (layer) => layer.name, show: nameParts },
   { heading: "Layer", value: (layer) => layer.type },
   { heading: "Backend", value: (layer) => layer.backend ?? "none", show: badge },
   { heading: "ms", style: "number", value: (layer) => layer.time, show: (time) => time.toFixed(3) },
@@ -140,6 +146,7 @@ function drawTable() {
     layer.row = html("tr", { class: layer.passed === false ? "failed" : "" }, ...shown.map((c) => cell(c, layer)));
     find("tbody").append(layer.row);
   }
+  [...find("thead tr").children].find((heading) => heading.textContent === "ms")?.click();
 }
 
 // Numbers start with the largest and texts with the first. Layers without a value stay at the end.

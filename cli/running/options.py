@@ -1,4 +1,4 @@
-"""armnn-run's options for timing. They stand apart from the code that only they need."""
+"""armnn-run's options for timing and scoring. They stand apart from the code that only they need."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,3 +38,24 @@ class Timing(Options):
     @property
     def is_wanted(self) -> bool:
         return bool(self.iterations > 1 or self.threshold or self.profile or self.trace)
+
+
+@dataclass(frozen=True)
+class Scoring(Options):
+    heading = "Scoring a folder"
+
+    truth: str | None = option(
+        "--truth",
+        metavar="folders|FILE",
+        type=click.Path(readable=False),
+        help="Inner folders' names, a table, or COCO's JSON.",
+    )
+    against: Path | None = option("--against", metavar="MODEL", type=PATH, help="Measure agreement with this model.")
+
+    @property
+    def truth_file(self) -> Path | None:
+        return Path(self.truth) if self.truth and self.truth != "folders" else None
+
+    @property
+    def is_wanted(self) -> bool:
+        return bool(self.truth or self.against)

@@ -31,7 +31,7 @@ def run_pieces(session: Session, sample: Sample, showing: Showing, as_json: bool
     keeper.write(stacked=True)
     report = model.network.report
     if as_json:
-        ends = {"inputs": first.as_json()["inputs"], "pieces": pieces}
+        ends = {"inputs": first.inputs_as_json(), "pieces": pieces}
         print_json({"model": str(model.recipe.path), **ends, **run_json(report), **times.as_json()})
     else:
         click.echo()

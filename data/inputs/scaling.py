@@ -33,7 +33,7 @@ class Scaling:
 
     def __str__(self) -> str:
         centred = f"(pixels - {_listed(self.mean)})" if any(self.mean) else "pixels"
-        return f"{centred} / {_listed(self.std)}"
+        return "pixels from 0 to 255" if self == USUAL["0..255"] else f"{centred} / {_listed(self.std)}"
 
     def fits(self, channels: int) -> bool:
         return {len(self.mean), len(self.std)} <= {1, channels}
@@ -77,8 +77,9 @@ def check_scaling(scaling: Scaling, wanted: Wanted, channels: int) -> None:
     if not _keeps_the_picture(scaling, wanted):
         values, (low, high) = scaling(LEVELS), _range_of(_first_integers(wanted))
         raise Error(
-            f"{scaling} runs from {values.min():.3g} to {values.max():.3g}, but input {wanted.name!r} is read in "
-            f"steps from {low:.3g} to {high:.3g}, so the picture would be lost; leave out --pixels, --mean and --std"
+            f"the scaled pixels run from {values.min():.3g} to {values.max():.3g}, but input {wanted.name!r} is "
+            f"read in steps from {low:.3g} to {high:.3g}, so the picture would be lost; leave out --pixels, --mean "
+            "and --std"
         )
 
 

@@ -1,7 +1,8 @@
 """The objects that a detector finds, whatever the layout of its outputs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -44,6 +45,8 @@ class Detections:
     min_score: float
     joints: int
     """How many keypoints an object can have."""
+    down_to: Callable[[float], list[Box]]
+    """The boxes for another least score."""
 
     def paragraphs(self) -> Iterator[list[str]]:
         places = ["at " + ", ".join(f"{name} {at:.0%}" for name, at in box.edges.items()) for box in self.boxes]
@@ -87,21 +90,24 @@ class Detector(Head):
         if found is None:
             return None
         least = MIN_SCORE if scene.settings.min_score is None else scene.settings.min_score
-        # Places that hold no detection score zero.
-        kept = np.flatnonzero((found.scores >= least) & (found.scores > 0))
-        kept = kept[np.argsort(-found.scores[kept], kind="stable")]
-        corners = np.nan_to_num(found.corners.astype(float), posinf=1e9, neginf=-1e9)
-        if not found.are_suppressed:
-            kept = _without_overlaps(kept, corners, found.classes, scene.settings.overlap)
-        boxes = []
-        for row in kept:
-            left, top, right, bottom = scene.region.to_picture(corners[row].reshape(2, 2)).clip(0, 1).ravel().tolist()
-            joints = (
-                [] if found.keypoints is None else keypoints_of(found.keypoints[row], None, scene.region, MIN_SCORE)
-            )
-            score = Score.of(int(np.nan_to_num(found.classes[row])), scene.labels, found.scores[row])
-            boxes.append(Box(score, left, top, right, bottom, joints))
-        return Detections(boxes, least, 0 if found.keypoints is None else found.keypoints.shape[1])
+        down_to = partial(_boxes_of, found, scene)
+        return Detections(down_to(least), least, 0 if found.keypoints is None else found.keypoints.shape[1], down_to)
+
+
+def _boxes_of(found: Candidates, scene: Scene, min_score: float) -> list[Box]:
+    # Places that hold no detection score zero.
+    kept = np.flatnonzero((found.scores >= min_score) & (found.scores > 0))
+    kept = kept[np.argsort(-found.scores[kept], kind="stable")]
+    corners = np.nan_to_num(found.corners.astype(float), posinf=1e9, neginf=-1e9)
+    if not found.are_suppressed:
+        kept = _without_overlaps(kept, corners, found.classes, scene.settings.overlap)
+    boxes = []
+    for row in kept:
+        left, top, right, bottom = scene.region.to_picture(corners[row].reshape(2, 2)).clip(0, 1).ravel().tolist()
+        joints = [] if found.keypoints is None else keypoints_of(found.keypoints[row], None, scene.region, MIN_SCORE)
+        score = Score.of(int(np.nan_to_num(found.classes[row])), scene.labels, found.scores[row])
+        boxes.append(Box(score, left, top, right, bottom, joints))
+    return boxes
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,7 @@ def _frame(image: Image.Image, detections: Detections) -> None:
         canvas = ImageDraw.Draw(image)
         canvas.rectangle((left, top, right, bottom), outline=_colour(box.score.index), width=_line_width(image))
         _join(image, box.keypoints, detections.joints)
-        _caption(image, box.score, left, top)
+        _caption(image, box.score, left, top, above=True)
 
 
 def _join(image: Image.Image, keypoints: Sequence[Keypoint], count: int) -> None:
@@ -72,11 +72,13 @@ def _line_width(image: Image.Image) -> int:
     return max(2, min(image.size) // 200)
 
 
-def _caption(image: Image.Image, score: Score, left: float, top: float) -> float:
+def _caption(image: Image.Image, score: Score, left: float, top: float, above: bool = False) -> float:
     """Writes the class and its score on its colour, and gives the bottom of that."""
     canvas, font = ImageDraw.Draw(image), ImageFont.load_default(max(11, min(image.size) // 30))
     text = f"{score.name[:60]} {score.value:.0%}"
     left = max(0, min(left, image.width - canvas.textlength(text, font) - 6))
+    if above:
+        top = max(0, top - canvas.textbbox((0, 1), text, font)[3] - 3)
     start = left + 3, top + 1
     _, _, right, bottom = canvas.textbbox(start, text, font)
     canvas.rectangle((left, top, right + 3, bottom + 3), _colour(score.index))

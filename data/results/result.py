@@ -86,10 +86,10 @@ class Result:
         return facts
 
     def as_json(self) -> dict[str, Any]:
-        return {
-            "inputs": list(map(self._input_as_json, self.feeds)),
-            "outputs": list(map(self._output_as_json, self.real)),
-        }
+        return {"inputs": self.inputs_as_json(), "outputs": list(map(self._output_as_json, self.real))}
+
+    def inputs_as_json(self) -> list[dict[str, Any]]:
+        return list(map(self._input_as_json, self.feeds))
 
     def _input_as_json(self, name: str) -> dict[str, Any]:
         feed = self.feeds[name]

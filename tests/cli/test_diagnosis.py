@@ -1,6 +1,7 @@
 """--profile, and comparing with backends, saved outputs and peers."""
 
 import json
+import re
 import shlex
 import sys
 from pathlib import Path
@@ -35,6 +36,13 @@ def test_the_profile_has_each_kernel_with_its_backend_and_work():
     ]
     rows = [line.split() for line in armnn_run(*arguments, "-e").stdout.splitlines() if "%" in line]
     assert len(rows) == 4 and sum(float(row[4][:-1]) for row in rows) == pytest.approx(100, abs=0.3)
+
+
+def test_the_printed_profile_is_sorted_by_time_and_keeps_the_end_of_a_name():
+    nodes = [make_node("Neg", ["x"], ["h"], "block/" * 30 + "minus"), make_node("MatMul", ["h", "h"], ["y"], "product")]
+    text = armnn_run(onnx_file(nodes, {"x": [200, 200]}), "--profile").stdout
+    shares = [float(share) for share in re.findall(r"([\d.]+)%", text)]
+    assert len(shares) == 2 and shares == sorted(shares, reverse=True) and "block/minus" in text
 
 
 def test_the_trace_holds_the_profile_of_the_generated_code():

@@ -113,3 +113,14 @@ def test_no_two_layers_share_a_place_and_edges_run_downwards(rng):
     places = lay_out(inputs)
     assert len(set(places)) == 500
     assert all(places[source][0] < places[layer][0] for layer in range(500) for source in inputs[layer])
+
+
+def test_the_table_starts_with_the_slowest_layer_and_shows_the_ends_of_long_names(page):
+    names = [f"{'block/' * 30}{end};{'fused/' * 30}" for end in ("first", "second")]
+    nodes = [make_node("Neg", ["x"], ["h"], names[0]), make_node("MatMul", ["h", "h"], ["y"], names[1])]
+    page.open(armnn_run, onnx_file(nodes, {"x": [200, 200]}))
+    times = list(map(float, page.column("ms")))
+    assert times == sorted(times, reverse=True) and sorted(page.column("Name")) == names
+    assert sorted(page.each("td.name", "node.innerText.split(`/`).pop().trim()")) == ["first", "second"]
+    overhang = "node.getBoundingClientRect().right - node.parentNode.getBoundingClientRect().right"
+    assert all(abs(pixels) < 2 for pixels in page.each("td.name bdi", overhang))

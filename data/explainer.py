@@ -35,14 +35,13 @@ class Explainer:
         feeds, picture = (inputs.feeds, inputs.picture) if isinstance(inputs, Inputs) else ({}, None)
         values = {name: real(outputs[name], info) for name, info in self.interface.outputs.items()}
         layout = named_layout(self.interface, self.settings)
+        region = picture.region if picture else Region()
         views = {}
         for name, head in self.heads.items():
-            region = picture.region if picture else Region()
-            if view := head.view(
-                Scene(values, self.labels.get(name), self.settings, region, bool(layout), self._draws)
-            ):
+            scene = Scene(values, self.labels.get(name), self.settings, region, bool(layout), self._draws)
+            if view := head.view(scene):
                 views[name] = view
-            elif layout:
+            elif self.settings.decode:
                 raise Error(f"the values of output {name!r} do not fit the layout {layout}; give another --decode")
         return Result(self.interface, feeds, picture, values, views)
 
@@ -64,7 +63,7 @@ class Explainer:
 
     def _own_labels(self) -> dict[str, tuple[str, ...]]:
         own = self.interface.metadata.labels
-        return _fitted({name: Labels(own[name]) for name in self.heads if name in own}, self.heads)
+        return _fitted({name: Labels.of_model(own[name]) for name in self.heads if name in own}, self.heads)
 
 
 def _fitted(labels: Mapping[str, Labels], heads: Mapping[str, Head]) -> dict[str, tuple[str, ...]]:

@@ -1,5 +1,6 @@
 """Makes a model's inputs of files, pictures, sounds and numbers."""
 
+import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -16,7 +17,7 @@ from .inputs.folders import files_in
 from .inputs.reader import Given, read_file
 from .inputs.sample import Sample
 from .inputs.scaling import UnknownScaling
-from .inputs.sounds import Sound
+from .inputs.sounds import Sound, Windows
 from .inputs.source import Feed, Place, Wanted
 from .interface import Interface
 from .results.heads import usual_resize
@@ -59,7 +60,19 @@ class Preparer:
         return Folder(self, files_in(Path(path)), _given((), named))
 
     def pieces_of(self, sample: Sample) -> Iterator[Inputs]:
+        if any(isinstance(series, Windows) and len(series) > 1 for series in sample.series.values()):
+            self._refuse_lost_state(sample)
         return (self.inputs_of(piece, place) for place, piece in sample.pieces())
+
+    def _refuse_lost_state(self, sample: Sample) -> None:
+        """A state that starts from the same number in every window forgets all that came before."""
+        for name, info in self.interface.inputs.items():
+            updates = [output for output, made in self.interface.outputs.items() if made == info]
+            if updates and math.prod(info.shape) > 1 and isinstance(sample.sources[name], Number):
+                raise Error(
+                    f"input {name!r} would start afresh in every window, although {updates[0]!r} looks like its next "
+                    f"value; give --carry {updates[0]}={name} in its place, or a file if it is no state"
+                )
 
     def inputs_of(self, sample: Sample, place: Place | None = None) -> Inputs:
         shapes = {name: info.shape for name, info in self.interface.inputs.items()}

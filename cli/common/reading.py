@@ -32,23 +32,27 @@ class Describing(Options):
 
     pixels: str | None = option("--pixels", metavar="RANGE", type=_choice(PIXELS), help=f"{', '.join(PIXELS)}.")
     mean: tuple[float, ...] = option(
-        "--mean", metavar="R,G,B", callback=_numbers, help="Or subtract this from pixels, which are 0 to 255,"
+        "--mean", metavar="R,G,B", callback=_numbers, help="Subtract from pixels, which are 0 to 255."
     )
-    std: tuple[float, ...] = option("--std", metavar="R,G,B", callback=_numbers, help="and divide by this.")
+    std: tuple[float, ...] = option("--std", metavar="R,G,B", callback=_numbers, help="Then divide by this.")
     bgr: bool | None = option("--bgr/--rgb", default=None, help="The order of the colours.")
     invert: bool | None = option("--invert/--no-invert", default=None, help="Swap dark and light.")
     resize: str | None = option("--resize", metavar="HOW", type=_choice(RESIZES), help=f"{', '.join(RESIZES)}.")
     sample_rate: int | None = option("--sample-rate", metavar="HZ", type=click.IntRange(1), help="Resample sounds.")
     labels: Path | None = option("--labels", metavar="FILE", type=PATH, help="The classes' names, one a line.")
-    decode: str | None = option("--decode", metavar="LAYOUT", type=_choice(LAYOUTS), help=f"{', '.join(LAYOUTS)}.")
+    decode: str | None = option(
+        "--decode", metavar="LAYOUT", type=_choice(LAYOUTS), help="Of the outputs, such as yolov8 or mask."
+    )
 
 
 @dataclass(frozen=True)
 class Reading(Options):
     heading = "Inputs"
 
-    window: int | None = option("--window", metavar="SAMPLES", type=click.IntRange(1), help="Run a sound in pieces,")
-    hop: int | None = option("--hop", metavar="SAMPLES", type=click.IntRange(1), help="which start this far apart.")
+    window: int | None = option(
+        "--window", metavar="SAMPLES", type=click.IntRange(1), help="Run a sound in pieces this long."
+    )
+    hop: int | None = option("--hop", metavar="SAMPLES", type=click.IntRange(1), help="From one piece to the next.")
     quantize_input: bool = option(
         "-q", "--quantize-input", is_flag=True, help="Files hold real values, to be quantized."
     )

@@ -48,7 +48,7 @@ class Scoring(Options):
         "--truth",
         metavar="folders|FILE",
         type=click.Path(readable=False),
-        help="Inner folders' names, a table, or COCO's JSON.",
+        help="Folders' names, a table, or a COCO file.",
     )
     against: Path | None = option("--against", metavar="MODEL", type=PATH, help="Measure agreement with this model.")
 

@@ -33,7 +33,7 @@ class Sample:
             examples = some_of((f"{name}=..." for name in missing), 8).replace(",", "")
             raise Error(
                 f"nothing is given for {quoted(missing)}, and noise there would spoil the result; add {examples} "
-                "with a file, one number for all elements, or the word random"
+                "with a file, one number for all elements, or the word random, or --carry for a state"
             )
         return cls({name: sources[name] for name in names})
 

@@ -21,13 +21,13 @@ def heads_of(interface: Interface, settings: Settings) -> dict[str, Head]:
     if layout is None:
         return _recognised(interface)
     heads = _named(interface, layout)
-    if not heads and layout != "none":
+    if not heads and settings.decode not in (None, "none"):
         raise Error(f"the outputs are {outputs_in_words(interface)}, which do not have the layout {layout}")
     return heads
 
 
 def named_layout(interface: Interface, settings: Settings) -> str | None:
-    """The user's, or else the model's own unless it has been cut short or a later release has named it."""
+    """The user's, or else the model's own if this release knows it."""
     own = (interface.metadata.layouts.get(name) for name in interface.outputs)
     return settings.decode or next((layout for layout in own if layout in LAYOUTS), None)
 

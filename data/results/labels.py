@@ -4,6 +4,7 @@ import ast
 import csv
 import json
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,10 +15,12 @@ from ..files import as_text, read_bytes
 
 MAX_BYTES = 2**26
 """Bytes in a label file."""
-NUMBER_FIRST = re.compile(r"(?P<number>\d{1,9})(?:\s*(?P<mark>[:,;=|\t])|[.)]?\s)\s*(?P<name>.+)")
-NUMBER_LAST = re.compile(r"(?P<name>.*[^\s:,;=|])(?:\s*(?P<mark>[:,;=|\t])\s*| +)(?P<number>\d{1,9})")
+NUMBER_FIRST = re.compile(r"(?P<number>\d{1,9})(?:\.0)?(?:\s*(?P<mark>[:,;=|\t])|[.)]?\s)\s*(?P<name>.+)")
+NUMBER_LAST = re.compile(r"(?P<name>.*[^\s:,;=|])(?:\s*(?P<mark>[:,;=|\t])\s*| +)(?P<number>\d{1,9})(?:\.0)?")
 BACKGROUND = re.compile(r"_*background_*|dummy|\?+", re.IGNORECASE)
 HEADING = re.compile(r"((class|label|name|id|index|category|number)(e?s)?[\s_:,;]*)+", re.IGNORECASE)
+NAME_COLUMN = re.compile(r"(\w+[ _])?name|label|class|category", re.IGNORECASE)
+NUMBER_COLUMN = re.compile(r"(\w+[ _])?(id|index|number)", re.IGNORECASE)
 LONGEST_LINE = 1000
 
 
@@ -33,13 +36,17 @@ class Labels:
         text = as_text(path, read_bytes(path, MAX_BYTES))
         if labels := _from_literal(text.strip(), path):
             return labels
-        lines = text.splitlines()
-        if path.suffix.lower() == ".csv":
-            try:
-                lines = [",".join(filter(None, cells)) for cells in csv.reader(lines)]
-            except csv.Error as error:
-                raise Error(f"{path}: cannot be read as CSV: {error}") from error
+        lines = _csv_lines(text, path) if path.suffix.lower() == ".csv" else text.splitlines()
         return _from_lines([line.strip().rstrip(";") for line in lines], path)
+
+    @classmethod
+    def of_model(cls, names: Sequence[str]) -> "Labels":
+        """A model's own are in the order of its classes, but some tools write each number before its name."""
+        matches = [match for name in names if (match := NUMBER_FIRST.fullmatch(name[:LONGEST_LINE]))]
+        numbers = [int(match["number"]) for match in matches]
+        count_up = len(numbers) == len(names) and numbers[:1] == [0] and numbers == sorted(set(numbers))
+        numbered = _numbered(list(names), Path()) if count_up else None
+        return _from_numbers(numbered) if numbered else cls(names)
 
     def for_classes(self, count: int, has_background: bool = False) -> Sequence[str] | None:
         """A name for each class, or None if the labels are for another number of them."""
@@ -50,6 +57,22 @@ class Labels:
         elif has_background or count == 1001:
             readings.append(["background", *self.names])
         return next((names for names in readings if len(names) == count), None)
+
+
+def _csv_lines(text: str, path: Path) -> list[str]:
+    """Of more than two columns, the heading chooses those of the numbers and the names."""
+    try:
+        rows = [[" ".join(cell.split()) for cell in row] for row in csv.reader(text.splitlines(keepends=True))]
+    except csv.Error as error:
+        raise Error(f"{path}: cannot be read as CSV: {error}") from error
+    heading = next((row for row in rows if any(row)), [])
+    numbers, names = (
+        [i for i, cell in enumerate(heading) if form.fullmatch(cell)] for form in (NUMBER_COLUMN, NAME_COLUMN)
+    )
+    if len(heading) > 2 and names:
+        chosen = [*numbers[:1], names[-1]]
+        rows = [[row[i] for i in chosen if i < len(row)] for row in rows[rows.index(heading) + 1 :]]
+    return [",".join(filter(None, row)) for row in rows]
 
 
 def _from_lines(lines: list[str], path: Path) -> Labels:
@@ -81,17 +104,14 @@ def _numbered(lines: list[str], path: Path) -> dict[int, str] | None:
         is_marked = all(match["mark"] for match in matches)
         # In `0 stars` and `1 star`, or `class 1` and `class 2`, the numbers are all that tells the names apart.
         stems = {name.lower().removesuffix("s") for name in numbered.values()}
-        if not is_marked and (len(stems) <= len(lines) / 2 or len(lines) == 1 != min(numbered) + 1):
+        if not is_marked and len(stems) <= max(1, len(lines) / 2):
             continue
         if min(numbered) > 1 or max(numbered) > 2 * len(lines):
             continue
         if len(numbered) == len(lines):
             return numbered
         if is_marked:
-            numbers = [int(match["number"]) for match in matches]
-            twice = next(
-                number for number, after in zip(sorted(numbers), sorted(numbers)[1:], strict=False) if number == after
-            )
+            ((twice, _),) = Counter(int(match["number"]) for match in matches).most_common(1)
             raise Error(f"{path}: the number {twice} is given to more than one name")
     return None
 

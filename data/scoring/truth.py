@@ -68,8 +68,8 @@ def from_table(path: Path, folder: Path, files: Sequence[Path]) -> dict[Path, st
 
 def _rows_of(path: Path) -> list[list[str]]:
     lines = [line for line in as_text(path, read_bytes(path, MAX_BYTES)).splitlines() if not line.startswith("#")]
-    last = next((line for line in reversed(lines) if line.strip(" \t,;")), "")
-    delimiter = next((mark for mark in "\t;,|" if mark in last), None)
+    counts = {mark: sum(mark in line for line in lines) for mark in "\t;,|"}
+    delimiter = next((mark for mark, count in counts.items() if 2 * count >= sum(map(bool, lines)) > 0), None)
     try:
         split = csv.reader(lines, delimiter=delimiter, skipinitialspace=True) if delimiter else map(_at_a_space, lines)
         return [cells for row in split if any(cells := [cell.strip() for cell in row])]

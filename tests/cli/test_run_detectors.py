@@ -170,3 +170,8 @@ def test_yolox_frames_two_dogs(models):
     assert "takes --pixels 0..255 --bgr" in armnn_run.refusal(*files)
     result = armnn_run.json(*files, "--pixels", "0..255", "--bgr", "--labels", models / "inputs/coco_labels_80.txt")
     assert [box["label"] for box in result["outputs"][0]["detections"]] == ["dog", "dog"]
+
+
+def test_a_models_own_layout_does_not_stop_a_cut():
+    armnn_convert(giving(a=CORNERS[None] / SIDE, b=SCORES[None])[0], "named.armnn", "--decode", "xyxy")
+    assert found("named.armnn", photo(), "--outputs", "b") is None

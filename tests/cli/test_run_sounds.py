@@ -129,3 +129,9 @@ def test_each_recording_of_a_folder_starts_afresh():
     lines = armnn_run(accumulator(), "sounds", "--window", 1, "--save-outputs", "out").stdout.splitlines()
     assert [json.loads(line)["pieces"][-1]["outputs"][0]["values"] for line in lines] == [[0.75], [0.75]]
     assert np.load("out/b.wav.npz")["y"].shape == (4, 1)
+
+
+def test_a_state_that_nothing_carries_is_refused():
+    model = onnx_file([make_node("Add", ["x", "h"], ["next"])], {"x": [1], "h": [3]}, ["next"])
+    assert "--carry next=h" in armnn_run.refusal(model, recording(), "h=0", "--window", 1)
+    assert outputs_of(model, recording(), array_file(np.ones(3)), "--window", 1)["next"].shape == (4, 3)

@@ -23,7 +23,7 @@ from support.commands import (
     with_unknown_operators,
 )
 from support.graphs import quantized
-from support.tflite_models import applying, packed, with_signatures
+from support.tflite_models import applying, packed, with_metadata, with_signatures
 
 SCORES = np.float32([[0.1, 0.7, 0.2]])
 
@@ -98,6 +98,20 @@ def test_a_row_of_features_has_no_classes(last, name, is_ranked):
     assert bool(armnn_run.json(model)["outputs"][0]["top"]) == is_ranked
     assert armnn_run.json(model, "--decode", "classes")["outputs"][0]["top"]
     assert not armnn_run.json(model, "--decode", "none")["outputs"][0]["top"]
+
+
+@pytest.mark.parametrize(
+    "text", ["index,mid,display_name\n1,/m/7,dog\n0,/m/8,cat\n2,/m/9,eel", ",name,id\n0,eel,3.0\n1,cat,1.0\n2,dog,2.0"]
+)
+def test_a_heading_chooses_the_columns_of_labels(text):
+    (top,) = armnn_run.json(*labelled(b"")[:-1], file_of(text, "labels.csv"))["outputs"][0]["top"]
+    assert [score["label"] for score in top] == ["dog", "eel", "cat"]
+
+
+@pytest.mark.parametrize(("own", "best"), [("0 cat\n1 dog\n2 eel", "dog"), ("2 cents\n1 euro\n3 pence", "1 euro")])
+def test_a_models_own_labels_keep_their_order(own, best):
+    model = file_of(with_metadata(applying("ABS", (1, 3)), own), "model.tflite")
+    assert armnn_run.json(model, array_file(SCORES))["outputs"][0]["top"][0][0]["label"] == best
 
 
 def test_labels_from_a_spreadsheet():

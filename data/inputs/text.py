@@ -3,8 +3,9 @@
 import csv
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,8 @@ from .flat import Numbers
 
 MAX_CHARACTERS = 2**27
 """Characters in a text input."""
-SEPARATORS = str.maketrans(dict.fromkeys(",:;[]\"'", " "))
+BLANK = ",:;[]\"' \t"
+SEPARATORS = str.maketrans(dict.fromkeys(BLANK, " "))
 TIGHT_COMMA = re.compile(r"\d,\d")
 # Where a comma is not the only separator, one between two digits may be a decimal point or group thousands.
 OTHER_SEPARATOR = re.compile(r';|\d\s+[-+.\d]|"[-+\d.]+,\d')
@@ -25,8 +27,7 @@ COMMENT = re.compile(r"#(?!N/A|[A-Z/0]{1,9}[!?]).*")
 MISSING = re.compile(r"N/?A|n/?a|<NA>|null|NULL|None|[?.-]|#.*")
 
 
-@dataclass(frozen=True)
-class Line:
+class Line(NamedTuple):
     number: int
     text: str
 
@@ -65,14 +66,13 @@ def read_numbers(path: Path, text: str, skipped: Callable[[str], None] | None) -
     (first, width), *others = ((number, len(row)) for number, row in rows.items())
     odd = [(number, length) for number, length in others if length != width]
     # Only ExecuteNetwork's lists are separated by colons.
-    if any(":" in line.text for line in lines[headings:]) and not headings:
-        return Numbers(str(path), values, remarks)
+    is_free = bool(skipped) or (not headings and any(":" in line.text for line in lines))
     if odd:
         fault = f"line {first} has {counted(width, 'number')}, but line {odd[0][0]} has {odd[0][1]:,}"
         is_wrapped = not headings and odd == others[-1:] and odd[0][1] < width
-        return Numbers(str(path), values, remarks, fault, is_wrapped, has_free_lines=bool(skipped))
+        return Numbers(str(path), values, remarks, fault, is_wrapped, has_free_lines=is_free)
     is_table = headings or (others and width > 1)
-    return Numbers(str(path), values.reshape(-1, width) if is_table else values, remarks, has_free_lines=bool(skipped))
+    return Numbers(str(path), values.reshape(-1, width) if is_table else values, remarks, has_free_lines=is_free)
 
 
 def is_number(text: str) -> bool:
@@ -81,6 +81,14 @@ def is_number(text: str) -> bool:
     except ValueError:
         return False
     return "_" not in text  # Python reads 2024_01 as a number, and nothing else does.
+
+
+def _words_among(tokens: list[str]) -> list[str]:
+    # Nearly every line has none, which one pass finds out several times faster.
+    with suppress(ValueError):
+        if list(map(float, tokens)) and "_" not in "".join(tokens):
+            return []
+    return [token for token in tokens if not is_number(token)]
 
 
 def parsed(tokens: list[str]) -> Array:
@@ -104,8 +112,8 @@ def _lines_of(text: str) -> Iterator[Line]:
     elif re.fullmatch(r"\s*\[[^\]]*\]\s*", text):
         text = " ".join(text.split())
     for number, content in enumerate(text.splitlines(), 1):
-        if (line := Line(number, COMMENT.sub("", content))).text.translate(SEPARATORS).strip():
-            yield line
+        if (kept := COMMENT.sub("", content)).strip(BLANK):
+            yield Line(number, kept)
 
 
 def _count_headings(lines: Sequence[Line]) -> int:
@@ -115,8 +123,10 @@ def _count_headings(lines: Sequence[Line]) -> int:
     for count, line in enumerate(lines):
         if _has_row_names(line):
             return count + 1
+        if not _words_among(line.tokens):
+            return count
         cells = line.cells(delimiter)
-        words = [cell for cell in cells if cell and not all(map(is_number, Line(0, cell).tokens))]
+        words = [cell for cell in cells if cell and _words_among(Line(0, cell).tokens)]
         numbers = sum(map(bool, cells)) - len(words)
         if all(map(MISSING.fullmatch, words)) or numbers > len(words) or (numbers and len(cells) == width):
             return count
@@ -126,8 +136,10 @@ def _count_headings(lines: Sequence[Line]) -> int:
 def _has_row_names(heading: Line) -> bool:
     """pandas and R write a column of row names, and leave its heading empty. pandas may number the others."""
     first, *names = heading.cells(heading.delimiter) or [""]
+    if first or not names:
+        return False
     are_words = all(name and not is_number(name) and not MISSING.fullmatch(name) for name in names)
-    return not first and bool(names) and (are_words or names == list(map(str, range(len(names)))))
+    return are_words or names == list(map(str, range(len(names))))
 
 
 def _without_first_cell(line: Line, delimiter: str | None) -> Line:
@@ -150,7 +162,7 @@ def _numbers_on(line: Line, path: Path, skipped: Callable[[str], None] | None) -
             f"{path}: line {line.number} seems to have commas within its numbers; write decimals with a point, "
             "and no separator for thousands"
         )
-    words = [token for token in tokens if not is_number(token)]
+    words = _words_among(tokens)
     if skipped and words:
         skipped(f"{path}: skipped {counted(len(words), 'word')} on line {line.number}, such as {words[0][:40]!r}")
         return list(filter(is_number, tokens))

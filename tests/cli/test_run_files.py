@@ -143,6 +143,7 @@ def test_each_row_of_a_table_is_a_sample(heading, row):
         ("NA,NA,1,2\n1,2,3,4", "'NA' on line 1"),
         ("a,b,c,d\nNA,NA,NA,NA\n1,2,3,4", "'NA' on line 2"),
         ("low,low,high,2\n1,2,3,4", "'low' on line 1"),
+        ("12:30,1\n" * 4, "4 rows of 3 columns"),
         ("1\t\t2\t3\t4", "empty cell"),
         ("0,1,2,3\n5.1,3.5,1.4,0.2", "columns' numbers"),
     ],

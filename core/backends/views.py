@@ -6,10 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-from numpy.lib.stride_tricks import as_strided
-
-from ..tensor import INT8, Array, DType, Shape
+from ..tensor import Array, DType, Shape
 
 
 @dataclass(eq=False)
@@ -84,14 +81,30 @@ class View:
         return replace(self, shape=shape, strides=(*[0] * (len(shape) - len(self.shape)), *own))
 
     def reshaped(self, shape: Shape) -> View | None:
-        """None if the elements would have to move. NumPy decides, on an array that is never read."""
-        if self.is_dense:
+        """None if the elements would have to move, since a new axis would span two runs."""
+        if self.is_dense or 0 in shape:
             return replace(self, shape=shape, strides=dense_strides(shape))
-        try:
-            strides = as_strided(np.empty(1, INT8), self.shape, self.strides).reshape(shape, copy=False).strides
-        except ValueError:
-            return None
-        return replace(self, shape=shape, strides=strides)
+        runs = self._runs()
+        strides: list[int] = []
+        left = stride = 1
+        for size in reversed(shape):
+            if left == 1 and size != 1:
+                left, stride = runs.pop()
+            if left % size:
+                return None
+            strides.insert(0, stride)
+            left //= size
+            stride *= size
+        return replace(self, shape=shape, strides=tuple(strides))
+
+    def _runs(self) -> list[tuple[int, int]]:
+        """The sizes and strides of its axes, with neighbours merged wherever one stride reaches all their elements."""
+        runs: list[tuple[int, int]] = []
+        for size, stride in zip(self.shape, self.strides, strict=True):
+            if size != 1:
+                outer = runs.pop()[0] if runs and runs[-1][1] == size * stride else 1
+                runs.append((outer * size, stride))
+        return runs
 
 
 def dense_strides(shape: Shape) -> Shape:

@@ -1,5 +1,7 @@
 """Checks, converts and runs neural networks. The names in `__all__` are the whole public interface."""
 
+from typing import TYPE_CHECKING
+
 from .core.backends.protocol import Timing
 from .core.backends.registry import backend_names
 from .core.errors import Error
@@ -17,10 +19,15 @@ from .core.tensor import Quantization, TensorInfo
 from .parsers import load
 from .serializer import RELEASES, Footprint, Obstacle, footprint, obstacles, save
 
+if TYPE_CHECKING:
+    from .delegate import Delegate, DelegateReport, OperatorReport, load_delegate
+
 __all__ = [
     "RELEASES",
     "BackendReport",
     "Comparison",
+    "Delegate",
+    "DelegateReport",
     "Difference",
     "Error",
     "Footprint",
@@ -30,6 +37,7 @@ __all__ = [
     "Metadata",
     "Network",
     "Obstacle",
+    "OperatorReport",
     "PartitionProfile",
     "PartitionReport",
     "Quantization",
@@ -44,8 +52,18 @@ __all__ = [
     "difference",
     "footprint",
     "load",
+    "load_delegate",
     "obstacles",
     "optimize",
     "replacing",
     "save",
 ]
+
+
+def __getattr__(name: str) -> object:
+    """The delegate is imported when it is first asked for, since it needs LLVM and the TfLite parser."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from . import delegate
+
+    return getattr(delegate, name)

@@ -24,6 +24,7 @@ MAY_IMPORT = {
     "schemas": (),
     "parsers": (*CORE, "schemas"),
     "serializer": (*CORE, "schemas"),
+    "delegate": (*CORE, "parsers"),
     "data": (None,),
     **{part: (None, "data", *CLI[:index]) for index, part in enumerate(CLI)},
 }

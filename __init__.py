@@ -8,13 +8,12 @@ from .core.errors import Error
 from .core.files import replacing
 from .core.graph import Graph
 from .core.metadata import Metadata
-from .core.optimizer import optimize
 from .core.runtime.comparison import Comparison, LayerComparison, Reproducer, compare
 from .core.runtime.differences import Difference, difference
 from .core.runtime.network import Network
-from .core.runtime.pipeline import check, compile
+from .core.runtime.pipeline import check, compile, optimize
 from .core.runtime.report import BackendReport, LayerReport, PartitionReport, Report
-from .core.runtime.stages import PartitionProfile
+from .core.runtime.variant import PartitionProfile
 from .core.tensor import Quantization, TensorInfo
 from .parsers import load
 from .serializer import RELEASES, Footprint, Obstacle, footprint, obstacles, save

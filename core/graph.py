@@ -10,9 +10,10 @@ from functools import cached_property
 from itertools import count
 from pathlib import Path
 
-from .errors import Error, LayerError
+from .errors import Error, LayerError, within
 from .layer import Layer
 from .metadata import Metadata
+from .sizes import Guard, Symbol, substituted
 from .tensor import Array, Encoding, Quantization, Shape, TensorInfo
 
 MAX_LAYERS = 500_000
@@ -27,11 +28,11 @@ def check_layer_count(layers: int) -> None:
 
 
 @contextmanager
-def counting_layers() -> Iterator[None]:
+def counting_layers() -> Iterator[Iterator[int]]:
     """Refuses to make more than MAX_LAYERS nodes meanwhile. One operator of a file may unroll to thousands."""
-    token = _made.set(count(1))
+    token = _made.set(made := count(1))
     try:
-        yield
+        yield made
     finally:
         _made.reset(token)
 
@@ -52,12 +53,16 @@ class Origin:
 class Tensor:
     """An edge: the output of a node, a constant with its `value`, or, with neither, an input. Equal by identity."""
 
-    __slots__ = ("__weakref__", "info", "is_static", "producer", "value")
+    __slots__ = ("__weakref__", "follows_from_shapes", "info", "is_static", "producer", "value")
 
     def __init__(self, info: TensorInfo, producer: Node | None = None, value: Array | None = None) -> None:
+        if value is not None and info.is_open:
+            info = replace(info, shape=tuple(map(int, info.shape)))
         self.info, self.producer, self.value = info, producer, value
         # Static: computable before the network runs.
         self.is_static: bool = value is not None or (producer is not None and producer.is_static)
+        # Or once the sizes of a run are known, without its data.
+        self.follows_from_shapes: bool = value is not None or (producer is not None and producer.follows_from_shapes)
 
     @classmethod
     def constant(cls, value: Array, quantization: Quantization | None = None) -> Tensor:
@@ -74,16 +79,31 @@ class Tensor:
 class Node:
     """A layer applied to tensors. Making one validates it and infers its outputs."""
 
-    __slots__ = ("inputs", "is_static", "layer", "origin", "outputs")
+    __slots__ = ("follows_from_shapes", "inputs", "is_static", "layer", "origin", "outputs")
 
     def __init__(
         self, layer: Layer, inputs: Iterable[Tensor], into: Encoding | None = None, origin: Origin | None = None
     ) -> None:
         if made := _made.get():
             check_layer_count(next(made))
-        self.layer, self.inputs, self.origin = layer, tuple(inputs), origin or Origin()
-        self.is_static = bool(self.inputs) and all(tensor.is_static for tensor in self.inputs)
+        self._connect(layer, tuple(inputs), origin or Origin())
         self.outputs = tuple(Tensor(info, self) for info in layer.describe(self.input_infos, into))
+
+    @classmethod
+    def unchecked(cls, layer: Layer, inputs: Iterable[Tensor], infos: Iterable[TensorInfo], origin: Origin) -> Node:
+        """A copy of a node that has been validated."""
+        node = cls.__new__(cls)
+        node._connect(layer, tuple(inputs), origin)
+        node.outputs = tuple(Tensor(info, node) for info in infos)
+        return node
+
+    def _connect(self, layer: Layer, inputs: tuple[Tensor, ...], origin: Origin) -> None:
+        self.layer = layer
+        self.inputs = inputs
+        self.origin = origin
+        has_source = bool(inputs) or layer.follows_from_shapes
+        self.follows_from_shapes = has_source and all(tensor.follows_from_shapes for tensor in inputs)
+        self.is_static = has_source and all(tensor.is_static for tensor in inputs) and not layer.is_open
 
     @property
     def input_infos(self) -> tuple[TensorInfo, ...]:
@@ -112,9 +132,13 @@ class State:
     tensor: Tensor
     initial: Array
     update: Tensor
+    varies: bool = False
+    """Whether its shape is open, or changes from run to run. It then starts as zeros, whatever `initial` is."""
 
     def __post_init__(self) -> None:
         info = self.tensor.info
+        if self.varies or info.size_names:
+            return
         if self.update.info != info or (self.initial.shape, self.initial.dtype) != (info.shape, info.dtype):
             raise LayerError(f"a state of {info} cannot start from {self.initial.shape} and become {self.update.info}")
 
@@ -130,6 +154,10 @@ class Graph:
     metadata: Metadata = field(default_factory=Metadata, kw_only=True)
     files: tuple[Path, ...] = field(default=(), kw_only=True)
     """The model's file, then those of its external data, as absolute paths. A rewritten copy keeps them."""
+    measures: Sequence[Tensor] = field(default=(), kw_only=True)
+    """Small tensors whose elements become open sizes. A run's sizes are those of its open axes, then these in turn."""
+    guards: Sequence[Guard] = field(default=(), kw_only=True)
+    """For which sizes this graph is the model."""
 
     @classmethod
     def between(cls, inputs: Iterable[Tensor], outputs: Iterable[Tensor]) -> Graph:
@@ -143,8 +171,8 @@ class Graph:
 
     @property
     def results(self) -> list[Tensor]:
-        """All that one run yields: the outputs, then the new states."""
-        return [*self.outputs.values(), *(state.update for state in self.states)]
+        """All that one run yields: the outputs, the new states, and then what is measured."""
+        return [*self.outputs.values(), *(state.update for state in self.states), *self.measures]
 
     @cached_property
     def nodes(self) -> list[Node]:
@@ -158,10 +186,13 @@ class Graph:
 
     def with_ends(self, arguments: Sequence[Tensor], results: Sequence[Tensor]) -> Graph:
         """The same names and states over other tensors, in the order of `arguments` and `results`."""
-        reads, updates = arguments[len(self.inputs) :], results[len(self.outputs) :]
-        states = [State(read, old.initial, new) for old, read, new in zip(self.states, reads, updates, strict=True)]
+        reads, updates = arguments[len(self.inputs) :], results[len(self.outputs) :][: len(self.states)]
+        measures = tuple(results[len(self.outputs) + len(self.states) :])
+        states = [
+            replace(old, tensor=read, update=new) for old, read, new in zip(self.states, reads, updates, strict=True)
+        ]
         inputs, outputs = zip(self.inputs, arguments, strict=False), zip(self.outputs, results, strict=False)
-        return replace(self, inputs=dict(inputs), outputs=dict(outputs), states=states)
+        return replace(self, inputs=dict(inputs), outputs=dict(outputs), states=states, measures=measures)
 
     def applied_to(self, arguments: Sequence[Tensor]) -> list[Tensor]:
         """The results of a copy of this graph that reads other tensors."""
@@ -175,6 +206,21 @@ class Graph:
         """A copy on arguments of its own, through which nothing upstream can be seen."""
         arguments = [Tensor(tensor.info) for tensor in self.arguments]
         return self.with_ends(arguments, self.applied_to(arguments))
+
+    def with_sizes(self, value_of: Callable[[Symbol], int]) -> Graph:
+        """A copy with other values or expressions for its symbols; this graph itself if it has none."""
+        infos = {tensor: substituted(tensor.info, value_of) for tensor in self.arguments}
+        copies = {tensor: Tensor(info) for tensor, info in infos.items() if info is not tensor.info}
+        for node in self.nodes:
+            layer = substituted(node.layer, value_of)
+            if layer is not node.layer or any(tensor in copies for tensor in node.inputs):
+                inputs = (copies.get(tensor, tensor) for tensor in node.inputs)
+                with within(repr(node)):
+                    copy = Node(layer, inputs, node.output.info.encoding, node.origin)
+                copies.update(zip(node.outputs, copy.outputs, strict=True))
+        if not copies:
+            return self
+        return self.with_ends(*([copies.get(x, x) for x in ends] for ends in (self.arguments, self.results)))
 
     def __repr__(self) -> str:
         return f"Graph({len(self.nodes)} layers, inputs {list(self.inputs)}, outputs {list(self.outputs)})"

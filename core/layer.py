@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from .errors import LayerError
+from .sizes import substituted
 from .tensor import Encoding, TensorInfo
 
 
@@ -17,6 +18,8 @@ class Layer(ABC):
 
     converts: ClassVar[bool] = False
     """Whether the output's encoding is free to choose: the layer computes real values, and stores them as asked."""
+    follows_from_shapes: ClassVar[bool] = False
+    """Whether, having no inputs, it gives values that the open sizes decide."""
 
     @abstractmethod
     def infer(self, *args: Any, **kwargs: Any) -> TensorInfo | tuple[TensorInfo, ...]:
@@ -33,6 +36,11 @@ class Layer(ABC):
     def multiplies(self, inputs: tuple[TensorInfo, ...], output: TensorInfo) -> int:
         """How many multiply-accumulates it takes, for the layers whose time goes there."""
         return 0
+
+    @property
+    def is_open(self) -> bool:
+        """Whether a parameter is an open size."""
+        return substituted(self, lambda symbol: symbol.example) is not self
 
     @property
     def kind(self) -> str:

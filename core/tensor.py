@@ -1,7 +1,9 @@
 """What is known of a tensor before it has values: its shape, and how its values are stored."""
 
+import copy
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeAlias
 
 import ml_dtypes
@@ -9,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .errors import LayerError
+from .sizes import Size, is_open, same, whole
 
 Array: TypeAlias = NDArray[Any]
 DType: TypeAlias = np.dtype[Any]
@@ -16,6 +19,8 @@ Shape: TypeAlias = tuple[int, ...]
 
 MAX_RANK = 8
 MAX_ELEMENTS = 2**31 - 1
+MAX_MEMORY = 2**33
+"""The bytes of all tensors that a run needs at one time, apart from constants."""
 
 BOOL: DType = np.dtype(np.bool_)
 INT8: DType = np.dtype(np.int8)
@@ -35,6 +40,16 @@ COMPLEX64: DType = np.dtype(np.complex64)
 INTEGERS = (INT8, UINT8, INT16, UINT16, INT32, UINT32, INT64, UINT64)
 FLOATS = (BFLOAT16, FLOAT16, FLOAT32, FLOAT64)
 STORAGE_TYPES = (BOOL, *INTEGERS, *FLOATS, COMPLEX64)
+
+
+def as_integers(dtype: DType) -> DType:
+    """The type itself, or one that holds its bits."""
+    return dtype if dtype.kind in "iu" else np.dtype(f"i{dtype.itemsize}")
+
+
+def integers_in(array: Array) -> list[int]:
+    """The elements as sizes. A float counts as its bits."""
+    return list(array.ravel().view(as_integers(array.dtype)).tolist())
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,20 +101,21 @@ class Encoding:
 
 @dataclass(frozen=True, slots=True)
 class TensorInfo:
-    """A static shape and an encoding. One that exists is valid."""
+    """A shape and an encoding. One that exists is valid."""
 
     shape: Shape
     dtype: DType
     quantization: Quantization | None = None
+    size_names: tuple[str, ...] = field(default=(), init=False, compare=False, repr=False)
+    """Only in what `shown` gives."""
 
     def __post_init__(self) -> None:
-        # Sizes come from files and arrays as NumPy integers, whose products would wrap.
-        object.__setattr__(self, "shape", tuple(map(int, self.shape)))
+        object.__setattr__(self, "shape", tuple(map(whole, self.shape)))
         if self.rank > MAX_RANK:
             raise LayerError(f"a tensor of rank {self.rank} is above the limit of {MAX_RANK}")
-        if min(self.shape, default=0) < 0:
+        if any(size < 0 for size in self.shape):
             raise LayerError(f"the shape {list(self.shape)} has a negative size")
-        if math.prod(filter(None, self.shape)) > MAX_ELEMENTS:
+        if math.prod(size for size in self.shape if type(size) is Size or size) > MAX_ELEMENTS:
             raise LayerError(f"the shape {list(self.shape)} is above the limit of {MAX_ELEMENTS} elements")
         if self.dtype not in STORAGE_TYPES:
             raise LayerError(f"tensors of type {self.dtype} are not supported")
@@ -127,6 +143,29 @@ class TensorInfo:
     @property
     def nbytes(self) -> int:
         return self.size * self.dtype.itemsize
+
+    @property
+    def is_open(self) -> bool:
+        return is_open(*self.shape)
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether it has no elements in any run."""
+        return any(same(size, 0) for size in self.shape)
+
+    def is_same_as(self, other: Self) -> bool:
+        """In every run."""
+        return same(self.shape, other.shape) and self.encoding == other.encoding
+
+    def shown(self, names: Mapping[int, str] | None = None) -> Self:
+        """For users, who see None for an open size, and for the axes named here. It is no shape to compute with."""
+        hidden = {axis: str(size) for axis, size in enumerate(self.shape) if is_open(size)} | dict(names or {})
+        if not hidden:
+            return self
+        shown, texts = copy.copy(self), self.size_names or map(str, self.shape)
+        object.__setattr__(shown, "size_names", tuple(hidden.get(axis, text) for axis, text in enumerate(texts)))
+        object.__setattr__(shown, "shape", tuple(None if axis in hidden else n for axis, n in enumerate(self.shape)))
+        return shown
 
     @property
     def encoding(self) -> Encoding:
@@ -176,4 +215,5 @@ class TensorInfo:
         return self.shape
 
     def __str__(self) -> str:
-        return f"{self.dtype}{list(self.shape)}" + (f" ({self.quantization})" if self.quantization else "")
+        sizes = ", ".join(self.size_names or map(str, self.shape))
+        return f"{self.dtype}[{sizes}]" + (f" ({self.quantization})" if self.quantization else "")

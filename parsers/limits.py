@@ -5,9 +5,8 @@ from collections import Counter
 from ..core.errors import UnsupportedError
 from ..core.graph import Graph, Node, Tensor, check_layer_count
 from ..core.layers import ControlFlow, Lstm
-
-MAX_MEMORY = 2**33
-"""The bytes of all tensors that a run needs at one time, apart from constants."""
+from ..core.sizes import example
+from ..core.tensor import MAX_MEMORY
 
 LAYERS_PER_STEP = 30
 """About what one time step of an LSTM is spelled out as."""
@@ -46,12 +45,12 @@ class _Measure:
             counts, sizes = zip(*map(self.of, layer.graphs), strict=True)
             return 1 + sum(counts), max(sizes)
         if isinstance(layer, Lstm) and (x := node.inputs[0].info).rank == 3:
-            return LAYERS_PER_STEP * x.shape[not layer.time_major], 0
+            return LAYERS_PER_STEP * example(x.shape[not layer.time_major]), 0
         return 1, 0
 
 
 def _bytes(tensor: Tensor) -> int:
-    return tensor.info.nbytes if tensor.value is None else 0
+    return example(tensor.info.nbytes) if tensor.value is None else 0
 
 
 def _checked(size: int, place: str) -> int:

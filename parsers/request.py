@@ -1,14 +1,15 @@
 """What the user asks of a parser, and the choices that are the same in every format."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 from pathlib import Path
-from typing import TypeAlias, TypeVar
+from typing import Self, TypeAlias, TypeVar
 
 from ..core.arguments import check_items, check_type
 from ..core.errors import InputError
-from ..core.tensor import Shape
+from ..core.provenance import OpenAxis
+from ..core.tensor import Array, Shape
 
 DeclaredShape: TypeAlias = tuple[int | str | None, ...] | None
 """A shape as a model gives it: a size may be a name or unknown, and so may the rank."""
@@ -19,50 +20,87 @@ ShapeChooser: TypeAlias = Callable[[Mapping[str, DeclaredShape]], InputShapes]
 Output = TypeVar("Output")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Request:
+    """What `load` was given, and then what a parser has found out."""
+
     path: Path
     input_shapes: InputShapes | ShapeChooser | None = None
     outputs: Sequence[str] | None = None
     subgraph: str | int | None = None
     """A signature's name or a subgraph's number, in formats that hold several."""
-    resized: dict[str, list[int]] = field(default_factory=dict, init=False)
-    """The given shapes that are not the declared ones, once `shapes` has been asked."""
+    carry: Mapping[str, str] = field(default_factory=dict)
+    """For outputs, the inputs that they feed on the next run."""
+    declared: Mapping[str, DeclaredShape] = field(default_factory=dict)
+    given: dict[str, Shape] | None = None
+    """The shapes that the user chose, once the declared ones are known."""
+    open_axes: list[OpenAxis] = field(default_factory=list)
+    uses_defaults: bool = True
+    """Whether, without a run to go by, an open batch is 1. A model that cannot take that is tried without."""
+    external: dict[str, Array] = field(default_factory=dict)
+    """The bytes of the files beside the model that have been read, by their place."""
 
     def __post_init__(self) -> None:
         check_type("subgraph", self.subgraph, str | Integral | None, "a signature's name or a subgraph's number")
         if self.outputs is not None:
             check_type("outputs", self.outputs, Collection, "a list of tensors' names")
             check_items("outputs", self.outputs, str, "a list of tensors' names")
+        wanted = "a dictionary from outputs' names to inputs' names"
+        check_type("carry", self.carry, Mapping, wanted)
+        check_items("carry", [*self.carry, *self.carry.values()], str, wanted)
+        if self.outputs is not None:
+            names = [self.outputs] if isinstance(self.outputs, str) else list(self.outputs)
+            self.outputs = [*names, *(name for name in self.carry if names and name not in names)]
 
-    def shapes(self, declared: Mapping[str, DeclaredShape]) -> dict[str, Shape]:
-        """Each input's shape: as given, else as declared, with 1 for an unknown batch."""
-        given = self.input_shapes(declared) if callable(self.input_shapes) else self.input_shapes
-        given = {} if given is None else given
-        check_type("input_shapes", given, Mapping, f"a dictionary of shapes for the inputs {list(declared)}")
-        named: dict[str, int] = {}
-        for name, shape in given.items():
-            if name not in declared:
-                raise InputError(f"a shape was given for {name!r}, but the inputs are {list(declared)}")
-            _check_given(name, shape, declared[name])
-            if tuple(shape) != declared[name]:
-                self.resized[name] = list(map(int, shape))
-            named.update(
-                (key, size) for key, size in zip(declared[name] or (), shape, strict=False) if isinstance(key, str)
-            )
-        for sizes in declared.values():
-            if sizes and isinstance(sizes[0], str):
-                named.setdefault(sizes[0], 1)
-        return {
-            name: tuple(map(int, given[name])) if name in given else _completed(name, sizes, named)
-            for name, sizes in declared.items()
-        }
+    @property
+    def key(self) -> str:
+        """For the cache: all that was asked but the shapes."""
+        return repr((self.outputs, self.subgraph, list(self.carry.items())))
+
+    @property
+    def resized(self) -> dict[str, list[int]]:
+        """The given shapes that are not the declared ones."""
+        return {name: list(shape) for name, shape in (self.given or {}).items() if shape != self.declared[name]}
+
+    def sealed(self) -> Self:
+        """A copy that can be pickled, for reading the same model again."""
+        return replace(self, input_shapes=None, carry=dict(self.carry), external=dict(self.external))
+
+    def choose_shapes(self, declared: Mapping[str, DeclaredShape]) -> dict[str, Shape]:
+        """The user's function is asked only once, and only about the inputs that are not carried to."""
+        self.declared = declared
+        fed = list(self.carry.values())
+        for name in fed:
+            if name not in declared or fed.count(name) > 1:
+                raise InputError(f"{name!r} cannot be carried to: each of the inputs {list(declared)} can be, once")
+        if self.given is None:
+            own = {name: shape for name, shape in declared.items() if name not in fed}
+            given = self.input_shapes(own) if callable(self.input_shapes) else self.input_shapes
+            given = {} if given is None else given
+            check_type("input_shapes", given, Mapping, f"a dictionary of shapes for the inputs {list(declared)}")
+            for name, shape in given.items():
+                if name not in declared:
+                    raise InputError(f"a shape was given for {name!r}, but the inputs are {list(declared)}")
+                _check_given(name, shape, declared[name])
+            self.given = {name: tuple(map(int, given[name])) for name in declared if name in given}
+        return self.given
+
+    @property
+    def arguments(self) -> list[str]:
+        """The inputs' names in the order of a graph's arguments, where those that are carried to come last."""
+        return [*(name for name in self.declared if name not in self.carry.values()), *self.carry.values()]
+
+    def example_options(self) -> str:
+        """How to give the shapes that are open."""
+        names = dict.fromkeys(self.arguments[axis.argument] for axis in self.open_axes)
+        sizes = ((size if isinstance(size, int) else "SIZE" for size in self.declared[name] or ()) for name in names)
+        return " ".join(f"--shape {name}={','.join(map(str, each))}" for name, each in zip(names, sizes, strict=True))
 
     def choose_outputs(self, own: Mapping[str, Output], inner: Mapping[str, Output]) -> dict[str, Output]:
         """The model's own outputs, or the tensors at which the user cuts it."""
         if self.outputs is None:
             return dict(own)
-        known, wanted = {**inner, **own}, [self.outputs] if isinstance(self.outputs, str) else self.outputs
+        known, wanted = {**inner, **own}, self.outputs
         for name in wanted or [""]:
             if name not in known:
                 raise InputError(f"no tensor is named {name!r}; try {_like(name, list(known)) or list(own)}")
@@ -81,17 +119,6 @@ def _check_given(name: str, shape: Sequence[int], declared: DeclaredShape) -> No
         raise InputError(f"the shape {list(shape)} for input {name!r} must be whole numbers, none negative")
     if declared is not None and len(shape) != len(declared):
         raise InputError(f"input {name!r} has the shape {_shown(declared)}, so it cannot be {list(shape)}")
-
-
-def _completed(name: str, declared: DeclaredShape, named: Mapping[str, int]) -> Shape:
-    sizes = [named.get(size) if isinstance(size, str) else size for size in declared or ()]
-    known = [1 if size is None else size for size in sizes]
-    if declared is None or None in sizes[1:]:
-        example = ",".join(str(size or "SIZE") for size in [*known[:1], *sizes[1:]]) or "SIZE,..."
-        raise InputError(
-            f"input {name!r} has the open shape {_shown(declared)}; give one, as in --shape {name}={example}"
-        )
-    return tuple(known)
 
 
 def _shown(declared: DeclaredShape) -> str:

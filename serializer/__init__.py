@@ -10,7 +10,8 @@ from ..core.backends.cpu.export import Footprint
 from ..core.errors import UnsupportedError, listed_causes, within
 from ..core.files import replacing
 from ..core.graph import Graph
-from ..core.runtime.plan import Settings
+from ..core.provenance import provenance_of, with_fixed_sizes
+from ..core.runtime.settings import Settings
 from .releases import RELEASES, Obstacle, find_release
 
 __all__ = ["RELEASES", "Footprint", "Obstacle", "footprint", "obstacles", "save"]
@@ -35,6 +36,7 @@ def save(
     """
     check_graph(graph)
     _refuse_wrong_place(graph, checked_path(path))
+    graph = with_fixed_sizes(graph, "a saved model")
     settings = Settings(["CpuAcc"], 1, cpu, None, fp16_turbo_mode, bf16_turbo_mode, fast_math)
     if Path(path).suffix.lower() in MACHINE_CODE_SUFFIXES:
         from .machine_code import export
@@ -63,6 +65,7 @@ def footprint(
     from .machine_code import compiled
 
     check_graph(graph)
+    graph = with_fixed_sizes(graph, "an export")
     return compiled(graph, Settings(["CpuAcc"], 1, cpu, None, fp16_turbo_mode, bf16_turbo_mode, fast_math)).footprint
 
 
@@ -114,7 +117,7 @@ def obstacles(graph: Graph, target: str | None = None) -> list[Obstacle]:
     from .lowering import lower
 
     with within(graph.source):
-        return lower(graph, find_release(target)).obstacles
+        return lower(provenance_of(graph).example or graph, find_release(target)).obstacles
 
 
 def _listed(found: Iterable[Obstacle]) -> str:

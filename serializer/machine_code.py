@@ -14,7 +14,8 @@ from ..core.backends.cpu.targets import Target, find_target
 from ..core.errors import UnsupportedError, listed_causes, within
 from ..core.graph import Graph
 from ..core.layers import Weighted
-from ..core.runtime.plan import Plan, Settings, make_plan
+from ..core.runtime.plan import Plan, make_plan
+from ..core.runtime.settings import Settings
 
 SMALLEST_SCALE = 2**-100
 """From here up, whatever a CPU takes for zero is far less than a step, so that 8-bit results are the same on all."""

@@ -18,6 +18,7 @@ from ..layers import (
     Weighted,
 )
 from ..optimizer.driver import Replacement, Rewriter, rewrite
+from ..sizes import same
 from ..tensor import Array, Encoding, TensorInfo
 from .reference import evaluate
 
@@ -86,7 +87,7 @@ def fuse_into_producer(layer: Elementwise, node: Node, build: Rewriter) -> Repla
     """Elementwise(Head(x), y) -> Fused(x, y), when nothing else reads the head's result."""
     for tensor in node.inputs:
         head = tensor.producer
-        if head and tensor.shape == node.output.shape and build.uses[tensor] == node.inputs.count(tensor):
+        if head and same(tensor.shape, node.output.shape) and build.uses[tensor] == node.inputs.count(tensor):
             fused = Fused.of(head)
             if _takes_steps(fused):
                 step = Step.of(node, tuple(index for index, x in enumerate(node.inputs) if x is tensor))

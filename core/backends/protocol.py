@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from ..graph import Graph, Node
-from ..tensor import Array, DType
+from ..tensor import Array, DType, Shape
 from .rules import Rules
 
 
@@ -43,10 +43,11 @@ class Timing:
 
 
 class Executable(ABC):
-    """A compiled partition."""
+    """A compiled partition. Only CpuAcc's and CpuRef's are called from two threads at once, or during a fork."""
 
-    is_reentrant = False
-    """Unless it is, the runtime never calls it from two threads at once, nor forks during a call."""
+    def for_sizes(self, sizes: Shape) -> "Executable":
+        """What runs a partition that has open sizes, when those of the run are these."""
+        return self
 
     @abstractmethod
     def __call__(self, arguments: Sequence[Array]) -> list[Array]:
@@ -68,11 +69,17 @@ class Backend(ABC):
     """Which layers it takes. Placement, armnn-check and the support document all read these."""
     has_own_memory = False
     """Whether a partition's arguments and results are copied at its border, as to and from a GPU."""
+    takes_open_sizes = False
+    """Unless it does, a model is compiled anew for each shape of its inputs."""
+    relies_on_guards = True
+    """Whether it compiles before it knows the sizes, so that what its rules found must hold for all of them."""
     updates_states = False
     """Whether a partition may have states, whose arguments its Executable then overwrites with their updates."""
 
     def __init__(self, options: Options = Options()) -> None:
         self.options = options
+        self.relatives: list[Executable] = []
+        """While it compiles: what it has made of the same model before, whose weights it may share."""
 
     def why_unavailable(self) -> str | None:
         """What this machine lacks and how to get it, or None. Only an available backend is asked anything else."""

@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from ..sizes import is_open, same
 from ..tensor import Array, DType, Shape
 
 
@@ -49,19 +50,35 @@ class View:
     @property
     def nbytes(self) -> int:
         """Of the elements that it reaches, each counted once."""
-        sizes = (size for size, stride in zip(self.shape, self.strides, strict=True) if stride)
+        sizes = (size for size, stride in zip(self.shape, self.strides, strict=True) if not same(stride, 0))
         return math.prod(sizes) * self.dtype.itemsize
+
+    @property
+    def is_empty(self) -> bool:
+        """In every run."""
+        return any(same(size, 0) for size in self.shape)
 
     @property
     def is_dense(self) -> bool:
         return all(
-            size == 1 or a == b for size, a, b in zip(self.shape, self.strides, dense_strides(self.shape), strict=True)
+            same(size, 1) or same(a, b)
+            for size, a, b in zip(self.shape, self.strides, dense_strides(self.shape), strict=True)
         )
 
     @property
     def has_rows(self) -> bool:
         """Whether the last axis is contiguous, and no axis runs backwards."""
-        return not self.shape or ((self.shape[-1] == 1 or self.strides[-1] == 1) and min(self.strides) >= 0)
+        is_contiguous = not self.shape or same(self.shape[-1], 1) or same(self.strides[-1], 1)
+        return is_contiguous and all(stride >= 0 for stride in self.strides)
+
+    @property
+    def is_open(self) -> bool:
+        return is_open(*self.shape, *self.strides, self.offset)
+
+    def is_same_as(self, other: View) -> bool:
+        """In every run."""
+        here, there = ((view.shape, view.strides, view.offset) for view in (self, other))
+        return self.buffer is other.buffer and self.dtype == other.dtype and same(here, there)
 
     def part(self, start: Sequence[int], size: Shape, step: Shape | None = None) -> View:
         offset = self.offset + sum(index * stride for index, stride in zip(start, self.strides, strict=True))
@@ -72,38 +89,44 @@ class View:
         shape = (*self.shape[:axis], size, *self.shape[axis + 1 :])
         return replace(self, shape=shape, offset=self.offset + start * self.strides[axis])
 
+    def reversed(self, axis: int) -> View:
+        strides = (*self.strides[:axis], -self.strides[axis], *self.strides[axis + 1 :])
+        return replace(self, strides=strides, offset=self.offset + (self.shape[axis] - 1) * self.strides[axis])
+
     def transposed(self, permutation: Sequence[int]) -> View:
         shape, strides = (tuple(values[axis] for axis in permutation) for values in (self.shape, self.strides))
         return replace(self, shape=shape, strides=strides)
 
     def broadcast(self, shape: Shape) -> View:
-        own = (0 if size == 1 else stride for size, stride in zip(self.shape, self.strides, strict=True))
-        return replace(self, shape=shape, strides=(*[0] * (len(shape) - len(self.shape)), *own))
+        added = len(shape) - len(self.shape)
+        axes = zip(self.shape, self.strides, shape[added:], strict=True)
+        own = (0 if same(size, 1) or size != wanted else stride for size, stride, wanted in axes)
+        return replace(self, shape=shape, strides=(*[0] * added, *own))
 
     def reshaped(self, shape: Shape) -> View | None:
-        """None if the elements would have to move, since a new axis would span two runs."""
-        if self.is_dense or 0 in shape:
+        """None if the elements would have to move."""
+        if self.is_dense or self.is_empty:
             return replace(self, shape=shape, strides=dense_strides(shape))
-        runs = self._runs()
-        strides: list[int] = []
-        left = stride = 1
+        runs, strides = self._runs(), []
+        covered = 1
         for size in reversed(shape):
-            if left == 1 and size != 1:
-                left, stride = runs.pop()
-            if left % size:
+            if not runs and not same(size, 1):
                 return None
-            strides.insert(0, stride)
-            left //= size
-            stride *= size
-        return replace(self, shape=shape, strides=tuple(strides))
+            strides.append(runs[-1][1] * covered if runs else 0)
+            covered *= size
+            if runs and same(covered, runs[-1][0]):
+                runs.pop()
+                covered = 1
+        return None if runs else replace(self, shape=shape, strides=tuple(reversed(strides)))
 
     def _runs(self) -> list[tuple[int, int]]:
-        """The sizes and strides of its axes, with neighbours merged wherever one stride reaches all their elements."""
+        """The size and stride of each group of axes that one stride walks."""
         runs: list[tuple[int, int]] = []
         for size, stride in zip(self.shape, self.strides, strict=True):
-            if size != 1:
-                outer = runs.pop()[0] if runs and runs[-1][1] == size * stride else 1
-                runs.append((outer * size, stride))
+            if runs and same(runs[-1][1], size * stride):
+                runs[-1] = (runs[-1][0] * size, stride)
+            elif not same(size, 1):
+                runs.append((size, stride))
         return runs
 
 

@@ -44,6 +44,7 @@ from .reduction import ArgMinMax, Reduce, ReduceOperation, Softmax
 from .resize import Resize, ResizeMethod
 from .scatter import ScatterElements, ScatterFunction, ScatterNd
 from .selection import DetectionPostProcess, NonMaxSuppression, TopK
+from .sizes import Positions, Sizes
 from .spectral import FourierTransform, JoinComplex, SplitComplex
 from .weighted import (
     BatchMatMul,
@@ -116,6 +117,7 @@ __all__ = [
     "Pooling2d",
     "Pooling3d",
     "PoolingAlgorithm",
+    "Positions",
     "QLstm",
     "Quantize",
     "RandomBits",
@@ -129,6 +131,7 @@ __all__ = [
     "ScatterFunction",
     "ScatterNd",
     "Select",
+    "Sizes",
     "Slice",
     "Sliding",
     "Softmax",

@@ -1,5 +1,7 @@
 """Adds layers to a graph, for parsers, rewrites and composite layers alike."""
 
+import itertools
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -8,7 +10,8 @@ import numpy as np
 from ..errors import LayerError
 from ..graph import Node, Origin, Tensor
 from ..layer import Layer
-from ..tensor import Encoding, Shape
+from ..sizes import is_open, same, surely_at_least, whole
+from ..tensor import INT64, DType, Encoding, Shape
 from .checks import positive_axis
 from .elementwise import (
     BinaryOperation,
@@ -24,6 +27,7 @@ from .elementwise import (
 )
 from .movement import BroadcastTo, Concat, Reshape, Slice, Transpose
 from .reduction import Reduce, ReduceOperation
+from .sizes import Positions, Sizes
 
 
 @dataclass(frozen=True)
@@ -39,18 +43,31 @@ class Builder:
     def add_many(self, layer: Layer, *inputs: Tensor) -> tuple[Tensor, ...]:
         return Node(layer, inputs, origin=self.origin).outputs
 
+    def sizes(self, values: Iterable[int], dtype: DType = INT64) -> Tensor:
+        """A vector of numbers, any of which may be an open size."""
+        numbers = tuple(values)
+        if is_open(*numbers):
+            return self.convert(self.add(Sizes(numbers)), Encoding(dtype))
+        return Tensor.constant(np.array(numbers, INT64).astype(dtype))
+
+    def positions(self, count: int, dtype: DType = INT64) -> Tensor:
+        """0, 1, 2, ... up to below a count, which may be an open size."""
+        if is_open(count):
+            return self.convert(self.add(Positions(count)), Encoding(dtype))
+        return Tensor.constant(np.arange(count).astype(dtype))
+
     def unary(self, operation: UnaryOperation, x: Tensor) -> Tensor:
         return self.add(ElementwiseUnary(operation), x)
 
     def binary(self, operation: BinaryOperation, x: Tensor | float, y: Tensor | float) -> Tensor:
         """One operand may be a number, which takes the type of the other; that one is not quantized."""
-        return self.add(ElementwiseBinary(operation), *_tensors(x, y))
+        return self.add(ElementwiseBinary(operation), *self._tensors(x, y))
 
     def compare(self, operation: ComparisonOperation, x: Tensor, y: Tensor | float) -> Tensor:
-        return self.add(Comparison(operation), *_tensors(x, y))
+        return self.add(Comparison(operation), *self._tensors(x, y))
 
     def select(self, condition: Tensor, x: Tensor, y: Tensor | float) -> Tensor:
-        return self.add(Select(), condition, *_tensors(x, y))
+        return self.add(Select(), condition, *self._tensors(x, y))
 
     def clamp(self, x: Tensor, low: Tensor | float, high: Tensor | float) -> Tensor:
         """Unlike the activation, this takes plain integers, and bounds that are computed."""
@@ -70,13 +87,16 @@ class Builder:
 
     def reshape(self, x: Tensor, shape: Iterable[int]) -> Tensor:
         """One size may be -1, for whatever is left."""
-        sizes = [int(size) for size in shape]
-        if sizes.count(-1) == 1 and (known := -np.prod(sizes, dtype=object)) > 0 and x.info.size % known == 0:
-            sizes[sizes.index(-1)] = x.info.size // known
-        return x if tuple(sizes) == x.shape else self.add(Reshape(tuple(sizes)), x)
+        sizes = [whole(size) for size in shape]
+        left = [axis for axis, size in enumerate(sizes) if size == -1]
+        if len(left) == 1:
+            known = math.prod(size for axis, size in enumerate(sizes) if axis != left[0])
+            if known > 0 and x.info.size % known == 0:
+                sizes[left[0]] = x.info.size // known
+        return x if same(tuple(sizes), x.shape) else self.add(Reshape(tuple(sizes)), x)
 
     def broadcast_to(self, x: Tensor, shape: Shape) -> Tensor:
-        return x if x.shape == shape else self.add(BroadcastTo(shape), x)
+        return x if same(x.shape, tuple(shape)) else self.add(BroadcastTo(shape), x)
 
     def transpose(self, x: Tensor, permutation: Iterable[int]) -> Tensor:
         order = tuple(positive_axis(axis, x.info.rank) for axis in permutation)
@@ -87,16 +107,15 @@ class Builder:
         by_axis = {positive_axis(axis, x.info.rank): cut for axis, cut in ranges.items()}
         if any(cut.step == 0 for cut in by_axis.values()):
             raise LayerError("a slice's step must not be 0")
-        kept = [range(size)[by_axis.get(axis, slice(None))] for axis, size in enumerate(x.shape)]
-        if kept == [range(size) for size in x.shape]:
+        kept = [_kept(size, by_axis.get(axis, slice(None))) for axis, size in enumerate(x.shape)]
+        if all(same(each, (0, size, 1)) for each, size in zip(kept, x.shape, strict=True)):
             return x
-        starts, steps = (r.start if r else 0 for r in kept), (r.step if len(r) > 1 else 1 for r in kept)
-        return self.add(Slice(tuple(starts), tuple(map(len, kept)), tuple(steps)), x)
+        return self.add(Slice(*zip(*kept, strict=True)), x)
 
     def split(self, x: Tensor, axis: int, sizes: Sequence[int]) -> list[Tensor]:
-        if min(sizes, default=0) < 0 or sum(sizes) != x.shape[positive_axis(axis, x.info.rank)]:
+        if any(size < 0 for size in sizes) or sum(sizes) != x.shape[positive_axis(axis, x.info.rank)]:
             raise LayerError(f"axis {axis} of {list(x.shape)} does not split into {list(sizes)}")
-        ends = np.cumsum(sizes).tolist()
+        ends = itertools.accumulate(sizes)
         return [self.slice(x, {axis: slice(end - size, end)}) for size, end in zip(sizes, ends, strict=True)]
 
     def concat(self, parts: Sequence[Tensor], axis: int) -> Tensor:
@@ -110,8 +129,31 @@ class Builder:
         wider = [self.reshape(x, (*x.shape[:at], 1, *x.shape[at:])) for x, at in zip(parts, places, strict=True)]
         return self.concat(wider, axis)
 
+    def _tensors(self, *operands: Tensor | float) -> list[Tensor]:
+        dtype = next(operand.info.dtype for operand in operands if isinstance(operand, Tensor))
+        return [x if isinstance(x, Tensor) else self._number(x, dtype) for x in operands]
 
-def _tensors(*operands: Tensor | float) -> list[Tensor]:
-    dtype = next(operand.info.dtype for operand in operands if isinstance(operand, Tensor))
-    with np.errstate(over="ignore"):  # A parameter beyond a float type's range is infinite in it.
-        return [x if isinstance(x, Tensor) else Tensor.constant(np.array(x).astype(dtype)) for x in operands]
+    def _number(self, number: float, dtype: DType) -> Tensor:
+        if is_open(number):
+            return self.reshape(self.sizes([whole(number)], dtype), ())
+        with np.errstate(over="ignore"):  # A parameter beyond a float type's range is infinite in it.
+            return Tensor.constant(np.array(number).astype(dtype))
+
+
+def _kept(size: int, cut: slice) -> tuple[int, int, int]:
+    """The start, count and step of a Python slice, which `range` would give for fixed sizes alone."""
+    step = int(cut.step or 1)
+    first, last = (0, size) if step > 0 else (-1, size - 1)
+
+    def clamped(index: int | None, default: int) -> int:
+        if index is None:
+            return default
+        index = whole(index)
+        if index < 0:
+            return index + size if index + size >= first else first
+        return last if surely_at_least(index, last) or index > last else index
+
+    start, stop = clamped(cut.start, first if step > 0 else last), clamped(cut.stop, last if step > 0 else first)
+    length = stop - start if step > 0 else start - stop
+    count = -(-length // abs(step)) if length >= 0 else 0
+    return 0 if same(count, 0) else start, count, 1 if same(count, 0) or same(count, 1) else step

@@ -5,16 +5,31 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..errors import LayerError
+from ..sizes import is_open, same
 from ..tensor import INTEGERS, DType, Shape, TensorInfo
 
 
 def broadcast(*shapes: Shape) -> Shape:
     """NumPy's broadcasting."""
     rank = max(map(len, shapes))
-    columns = [set(sizes) - {1} for sizes in zip(*((1,) * (rank - len(s)) + s for s in shapes), strict=True)]
-    if any(len(sizes) > 1 for sizes in columns):
-        raise LayerError(f"the shapes {' and '.join(str(list(shape)) for shape in shapes)} do not broadcast")
-    return tuple(min(sizes, default=1) for sizes in columns)
+    result = [1] * rank
+    for shape in shapes:
+        for axis, size in enumerate(shape, rank - len(shape)):
+            if (joint := _joint_size(result[axis], size)) is None:
+                raise LayerError(f"the shapes {' and '.join(str(list(shape)) for shape in shapes)} do not broadcast")
+            result[axis] = joint
+    return tuple(result)
+
+
+def _joint_size(a: int, b: int) -> int | None:
+    """The questions come in the order that needs the fewest guards."""
+    if same(b, 1):
+        return a
+    if same(a, 1):
+        return b
+    if a == b:
+        return b if is_open(a) and not is_open(b) else a
+    return b if a == 1 else a if b == 1 else None
 
 
 def positive_axis(axis: int, rank: int) -> int:

@@ -27,7 +27,7 @@ def expansion(node: Node) -> Graph:
     """What a composite node stands for, between its own inputs and tensors like its outputs."""
     assert isinstance(node.layer, Composite)
     variables = dict.fromkeys(tensor for tensor in node.inputs if tensor.value is None)
-    if not any(output.info.size for output in node.outputs):
+    if all(output.info.is_empty for output in node.outputs):
         return Graph.between(variables, [Tensor(t.info, value=np.zeros(t.shape, t.info.dtype)) for t in node.outputs])
     build = Builder(node.origin)
     expanded = node.layer.expand(build, *node.inputs)

@@ -47,9 +47,15 @@ class Slice(Layer):
         if not len(self.start) == len(self.size) == len(self.step) == x.rank:
             raise LayerError(f"a slice of {list(x.shape)} needs {x.rank} starts, sizes and steps")
         for extent, start, size, step in zip(x.shape, self.start, self.size, self.step, strict=True):
-            if step == 0 or (size and not (0 <= start < extent and 0 <= start + (size - 1) * step < extent)):
+            if step == 0 or not (_lies_within(extent, start, size, step) or size == 0):
                 raise LayerError(f"{size} elements from {start} in steps of {step} do not lie in a size of {extent}")
         return x.with_shape(self.size)
+
+
+def _lies_within(extent: int, start: int, size: int, step: int) -> bool:
+    """Its ends are taken half open, so that an open size of 0 is no special case."""
+    last = start + (size - 1) * step
+    return (start >= 0 and last < extent) if step > 0 else (start < extent and last >= 0)
 
 
 @dataclass(frozen=True)
@@ -87,10 +93,10 @@ class Pad(Layer):
     mode: PaddingMode = PaddingMode.CONSTANT
 
     def infer(self, x: TensorInfo) -> TensorInfo:
-        if len(self.widths) != x.rank or any(min(pair) < 0 for pair in self.widths):
+        if len(self.widths) != x.rank or any(width < 0 for pair in self.widths for width in pair):
             raise LayerError(f"{self.widths} is not a padding for the shape {list(x.shape)}")
-        is_bare = any(any(pair) and not size for size, pair in zip(x.shape, self.widths, strict=True))
-        if self.mode is not PaddingMode.CONSTANT and is_bare:
+        is_bare = (not size and any(pair) for size, pair in zip(x.shape, self.widths, strict=True))
+        if self.mode is not PaddingMode.CONSTANT and any(is_bare):
             raise LayerError(f"an empty axis has nothing to pad with in {self.mode.value} mode")
         check_fits(self.value, x.dtype)
         return x.with_shape(tuple(size + sum(pair) for size, pair in zip(x.shape, self.widths, strict=True)))
@@ -115,6 +121,6 @@ class Tile(Layer):
     repeats: Shape
 
     def infer(self, x: TensorInfo) -> TensorInfo:
-        if len(self.repeats) != x.rank or min(self.repeats, default=0) < 0:
+        if len(self.repeats) != x.rank or any(count < 0 for count in self.repeats):
             raise LayerError(f"the shape {list(x.shape)} cannot be repeated {list(self.repeats)} times")
         return x.with_shape(tuple(size * count for size, count in zip(x.shape, self.repeats, strict=True)))

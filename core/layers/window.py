@@ -34,7 +34,7 @@ class Sliding(Layer):
         for size, span, stride, (before, after) in zip(
             sizes, self.spans(window), self.stride, self.padding, strict=True
         ):
-            if min(before, after) < 0 or before + after > MAX_ELEMENTS:
+            if before < 0 or after < 0 or before + after > MAX_ELEMENTS:
                 raise LayerError(f"the padding {self.padding} must be from 0 to {MAX_ELEMENTS}")
             count = (before + size + after - span + (stride - 1) * ceil) // stride + 1
             # Rounding up must not add a window that starts beyond the input.

@@ -1,6 +1,5 @@
 """Rewrites from graph to graph: a family to a file, and here the order in which they apply."""
 
-from ..arguments import check_graph
 from ..errors import within
 from ..graph import Graph
 from . import affine, clamps, control, folding, idle, products, quantization, recognition, reshapes, transposes, windows
@@ -36,7 +35,6 @@ STAGES = (
 
 def optimize(graph: Graph) -> Graph:
     """A graph that computes the same with less work, on any backend."""
-    check_graph(graph)
     with within(graph.source):
         for rewrites in STAGES[:-1]:
             graph = apply_rewrites(graph, rewrites)

@@ -1,5 +1,6 @@
 """Computes in advance whatever does not depend on the inputs."""
 
+from collections.abc import Sequence
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -28,6 +29,11 @@ def value_of(tensor: Tensor) -> Array:
     return _known(tensor)
 
 
+def computed(node: Node, inputs: Sequence[Array]) -> list[Array]:
+    """What CpuRef makes of these values, which the other modules here may not ask it themselves."""
+    return evaluate(node, inputs)
+
+
 def _known(tensor: Tensor) -> Array:
     return _values[tensor] if tensor.value is None else tensor.value
 
@@ -48,7 +54,7 @@ def scalar_value(tensor: Tensor) -> float | None:
 def fold_constants(layer: Layer, node: Node, build: Rewriter) -> Replacement:
     """A layer whose inputs are all constant -> its outputs as constants."""
     values = [tensor.value for tensor in node.inputs if tensor.value is not None]
-    if len(values) < len(node.inputs) or isinstance(layer, _NEVER_FOLDED):
+    if len(values) < len(node.inputs) or isinstance(layer, _NEVER_FOLDED) or not node.is_static:
         return None
     if sum(output.info.size for output in node.outputs) > 2 * sum(value.size for value in values) + MAX_GROWTH:
         return None
@@ -62,7 +68,7 @@ def fold_constants(layer: Layer, node: Node, build: Rewriter) -> Replacement:
 @rewrite(Layer)
 def fold_empty(layer: Layer, node: Node, build: Rewriter) -> Replacement:
     """A layer whose outputs have no elements -> empty constants."""
-    if 0 not in node.output.shape or any(x.info.size for x in node.outputs) or isinstance(layer, _NEVER_FOLDED):
+    if not all(x.info.is_empty and not x.info.is_open for x in node.outputs) or isinstance(layer, _NEVER_FOLDED):
         return None
     return [Tensor(output.info, value=np.zeros(output.shape, output.info.dtype)) for output in node.outputs]
 

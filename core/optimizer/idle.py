@@ -28,6 +28,7 @@ from ..layers import (
     Transpose,
     broadcast,
 )
+from ..sizes import same
 from ..tensor import FLOATS, INTEGERS, DType, TensorInfo
 from .driver import Replacement, Rewriter, producer, rewrite
 
@@ -48,7 +49,11 @@ def is_exact_in_floats(info: TensorInfo) -> bool:
 @rewrite(Layer)
 def drop_idle_layer(layer: Layer, node: Node, build: Rewriter) -> Replacement:
     """A layer whose output is its input -> that input."""
-    if len(node.inputs) == 1 and node.inputs[0].info == node.output.info and _keeps_values(layer, node.output.info):
+    if (
+        len(node.inputs) == 1
+        and node.inputs[0].info.is_same_as(node.output.info)
+        and _keeps_values(layer, node.output.info)
+    ):
         return node.inputs[0]
     return None
 
@@ -61,7 +66,7 @@ def _keeps_values(layer: Layer, x: TensorInfo) -> bool:
         case Transpose(permutation):
             return permutation == tuple(range(x.rank))
         case Slice(start):
-            return not any(start)
+            return same(start, (0,) * x.rank)
         case Quantize() | Reduce() | Activation(ActivationFunction.LINEAR, 1, 0):
             return is_exact_in_floats(x)
         case Resize():
@@ -79,7 +84,7 @@ def drop_neutral_operand(layer: ElementwiseBinary, node: Node, build: Rewriter) 
     for x, y in (node.inputs, node.inputs[::-1])[: 1 + commutes]:
         if neutral is None or y.value is None or y.info.quantization or x.info.encoding != output.encoding:
             continue
-        if x.info.size == output.size and is_exact_in_floats(x.info) and (y.value == neutral).all():
+        if same(x.info.size, output.size) and is_exact_in_floats(x.info) and (y.value == neutral).all():
             return build.reshape(x, output.shape)
     return None
 
@@ -87,7 +92,7 @@ def drop_neutral_operand(layer: ElementwiseBinary, node: Node, build: Rewriter) 
 @rewrite(Concat)
 def drop_empty_parts(layer: Concat, node: Node, build: Rewriter) -> Replacement:
     """Concat(x, nothing, y) -> Concat(x, y)."""
-    parts = [part for part in node.inputs if part.shape[layer.axis]]
+    parts = [part for part in node.inputs if not same(part.shape[layer.axis], 0)]
     return build.concat(parts, layer.axis) if 0 < len(parts) < len(node.inputs) else None
 
 
@@ -97,7 +102,7 @@ def drop_broadcast(layer: Elementwise, node: Node, build: Rewriter) -> Replaceme
     for index, operand in enumerate(node.inputs):
         if source := producer(operand, BroadcastTo):
             inputs = [*node.inputs[:index], source.inputs[0], *node.inputs[index + 1 :]]
-            if broadcast(*(x.shape for x in inputs)) == node.output.shape:
+            if same(broadcast(*(x.shape for x in inputs)), node.output.shape):
                 return build.like(node, layer, *inputs)
     return None
 

@@ -4,20 +4,23 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import layers
-from ..arguments import check_tolerance
+from ..arguments import check_graph, check_tolerance
 from ..backends.protocol import Backend
 from ..errors import within
 from ..graph import Graph, Node, Origin, Tensor
 from ..optimizer.driver import Replacement, Rewriter, apply_rewrites, rewrite
+from ..provenance import provenance_of
 from ..tensor import Array
+from .arguments import Arguments
 from .differences import RELATIVE_TOLERANCE, Difference, difference, relative_tolerance
-from .network import checked_inputs
 from .pipeline import compile
-from .plan import Settings, make_plan
+from .plan import make_plan
 from .report import refuse_unplaced
+from .settings import Settings
 
 
 @dataclass(frozen=True)
@@ -80,13 +83,17 @@ def compare(
     `tolerance` replaces that of `difference`, in each tensor's own unit.
     """
     check_tolerance(tolerance)
+    check_graph(graph)
+    with within(graph.source):
+        arguments = Arguments(graph, provenance_of(graph).open_axes)
+        given = arguments.checked(inputs)
+    graph = _fixed_for(graph, given + arguments.first_states(given, None))
     plan = make_plan(graph, Settings(backends, threads, cpu, device, fp16_turbo_mode, bf16_turbo_mode, fast_math))
     comparer = _Comparer(Settings(reference).backends, tolerance)
     expected = compile(graph, comparer.reference).run(inputs)
     with within(graph.source):
         refuse_unplaced(plan.report)
-        given = checked_inputs(inputs, {name: tensor.info for name, tensor in graph.inputs.items()})
-        given += [state.initial.copy() for state in graph.states]
+        given += [np.array(state.initial, order="C") for state in graph.states]
         values = {tensor: _Pair(array, array) for tensor, array in zip(plan.graph.arguments, given, strict=True)}
         for part in plan.partitions:
             assert part.backend is not None
@@ -95,6 +102,16 @@ def compare(
     ends = zip(plan.graph.outputs.items(), _read(values, plan.graph.outputs.values()), strict=True)
     outputs = {name: comparer.end_to_end(_Pair(pair.actual, expected[name]), x) for (name, x), pair in ends}
     return Comparison(tuple(comparer.rows), outputs, comparer.reproducer)
+
+
+def _fixed_for(graph: Graph, arguments: Sequence[Array]) -> Graph:
+    """The graph of this one run, with all its sizes as numbers."""
+    provenance = provenance_of(graph)
+    if provenance.retrace and (
+        provenance.example or [x.shape for x in graph.arguments] != [x.shape for x in arguments]
+    ):
+        return replace(provenance.retrace(arguments, (), True), measures=(), guards=(), metadata=graph.metadata)
+    return graph
 
 
 @dataclass(frozen=True)

@@ -4,19 +4,38 @@ import ctypes
 import gc
 import sys
 
-from ..graph import Graph
+from ..graph import Graph, Tensor
+from ..storage import forget_pages, is_mapped, out_of_memory
 
 LARGE_WEIGHTS = 2**25
 """From this many bytes on, a spare copy is worth the hundredths of a second that it takes to release it."""
+MAX_KEPT_BYTES = 2**22
+"""A network keeps a graph with more weights than this on disk, and not in memory beside the packed ones."""
 
 
 def has_large_weights(graph: Graph) -> bool:
-    constants = {tensor for node in graph.nodes for tensor in node.inputs if tensor.value is not None}
-    return sum(tensor.info.nbytes for tensor in constants) >= LARGE_WEIGHTS
+    return sum(tensor.info.nbytes for tensor in _constants(graph)) >= LARGE_WEIGHTS
 
 
-def release_dropped_graphs() -> None:
-    """Nodes and tensors refer to each other, so only the collector frees them. Then glibc still keeps the pages."""
+def kept_aside(graph: Graph) -> Graph:
+    """For the rare network that is pickled. What `load` gives has its weights in a file already."""
+    in_memory = (x.value for x in _constants(graph) if x.value is not None and not is_mapped(x.value))
+    return out_of_memory(graph) if sum(value.nbytes for value in in_memory) > MAX_KEPT_BYTES else graph
+
+
+def release_weights(graph: Graph) -> None:
+    """Those of this graph that are mapped from a file, and those of all graphs that have been dropped."""
+    for tensor in _constants(graph):
+        assert tensor.value is not None
+        forget_pages(tensor.value)
+    # Nodes and tensors refer to each other, so only the collector frees them. Then glibc still keeps the pages.
     gc.collect()
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)
+
+
+def _constants(graph: Graph) -> set[Tensor]:
+    """Those of inner graphs too."""
+    found = {tensor for node in graph.nodes for tensor in node.inputs if tensor.value is not None}
+    inner = {each for node in graph.nodes for each in getattr(node.layer, "graphs", ())}
+    return found.union(*map(_constants, inner))

@@ -1,19 +1,29 @@
 """A compiled model."""
 
+import itertools
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..errors import Error, InputError, within
+from .. import pickling  # noqa: F401
+from ..errors import Error, InputError, LayerError, within
 from ..graph import Graph
 from ..locks import fork_safe_lock
-from ..tensor import Array, TensorInfo
-from .plan import Plan, Settings, make_plan
-from .recipe import Recipe
-from .report import refuse_unplaced
-from .stages import PartitionProfile, Stages
+from ..provenance import infos_of, provenance_of
+from ..tensor import Array, Shape, TensorInfo
+from .arguments import Arguments
+from .memory import kept_aside
+from .settings import Settings
+from .variant import OtherSizes, PartitionProfile, Variant
+from .variants import Variants
+
+Result = TypeVar("Result")
+
+MAX_ATTEMPTS = 64
+"""To find a variant for one run. Each settles one more size that depends on data, and the first nearly always all."""
 
 
 class Network:
@@ -23,77 +33,104 @@ class Network:
     model, the options and the recurrent state, and is compiled anew for the machine that loads it.
     """
 
-    def __init__(self, plan: Plan, recipe: Recipe) -> None:
-        graph = plan.graph
-        self.inputs: Mapping[str, TensorInfo] = {name: tensor.info for name, tensor in graph.inputs.items()}
-        self.outputs: Mapping[str, TensorInfo] = {name: tensor.info for name, tensor in graph.outputs.items()}
-        self._source = graph.source
-        self._initial_states = [np.array(state.initial, order="C") for state in graph.states]
-        self._states = [state.copy() for state in self._initial_states]
-        self._lock: AbstractContextManager[object] = fork_safe_lock()
-        self._recipe = recipe
-        self.report = plan.report
-        # Constants made from extreme scales overflow here as they would while running.
-        with within(self._source), np.errstate(all="ignore"):
-            refuse_unplaced(self.report)
-            self._compile(plan)
-
-    def _compile(self, plan: Plan) -> None:
-        self._stages = Stages(plan)
-        if self._stages.is_reentrant and not self._states:
-            self._lock = nullcontext()
+    def __init__(self, graph: Graph, settings: Settings) -> None:
+        self.inputs: Mapping[str, TensorInfo] = infos_of(graph.inputs)
+        self.outputs: Mapping[str, TensorInfo] = infos_of(graph.outputs)
+        self._graph = graph
+        self._settings = settings
+        self._arguments = Arguments(graph, provenance_of(graph).open_axes)
+        self._variants = Variants(graph, settings)
+        self.report = self._variants.report
+        self._states: list[Array] | None = None
+        """None before the first run."""
+        self._lock: AbstractContextManager[object] = nullcontext()
+        if graph.states or not settings.is_reentrant:
+            self._lock = fork_safe_lock()
 
     def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, Array]:
         """Fresh arrays for the outputs, in the model's order. Recurrent state carries over to the next run."""
-        try:
-            arrays = checked_inputs(inputs, self.inputs)
-            with self._lock:
-                return dict(zip(self.outputs, self._stages.run(arrays, self._states), strict=True))
-        except Error:
-            with within(self._source):
-                raise
-
-    def run_in_place(self, inputs: list[Array], outputs: list[Array]) -> None:
-        """For the delegate, which vouches for its arrays: aligned, C-contiguous, and of the right shapes and types."""
-        with self._lock:
-            self._stages.run_in_place(inputs, self._states, outputs)
+        return dict(zip(self.outputs, self._dispatch(inputs, Variant.run), strict=True))
 
     def profile(self, inputs: Mapping[str, ArrayLike]) -> list[PartitionProfile]:
         """Times one run, kernel by kernel. Recurrent state stays as it is."""
-        with self._lock, within(self._source):
-            return self._stages.profile(checked_inputs(inputs, self.inputs), self._states)
+        return self._dispatch(inputs, Variant.profile)
+
+    def run_in_place(self, inputs: list[Array], outputs: list[Array]) -> None:
+        """For the delegate, which has fixed shapes and vouches for its arrays: aligned, C-contiguous and fitting."""
+        (variant,) = self._variants.loaded
+        with self._lock:
+            if self._states is None:
+                self._states = self._arguments.first_states(inputs, variant.initial_states)
+            variant.run_in_place(inputs, self._states, outputs)
 
     def reset(self) -> None:
         """Puts recurrent state back to what it was before the first run."""
         with self._lock:
-            self._states = [state.copy() for state in self._initial_states]
+            self._states = None
 
     def __reduce__(self) -> tuple[Callable[..., "Network"], tuple[object, ...]]:
         with self._lock:
-            states = [state.copy() for state in self._states]
-        return _unpickled, (self._recipe.graph(), self._recipe.settings, states)
+            states = self._states and [state.copy() for state in self._states]
+        return _unpickled, (self._graph, self._settings, states)
 
-
-def _unpickled(graph: Graph, settings: Settings, states: list[Array]) -> Network:
-    network = Network(make_plan(graph, settings), Recipe(graph, settings))
-    network._states = [state.copy() for state in states]
-    return network
-
-
-def checked_inputs(inputs: Mapping[str, ArrayLike], infos: Mapping[str, TensorInfo]) -> list[Array]:
-    """The arrays in the model's order, as executables take them."""
-    is_mapping = type(inputs) is dict or isinstance(inputs, Mapping)
-    if not is_mapping or inputs.keys() != infos.keys():
-        given = list(inputs) if is_mapping else f"a {type(inputs).__name__}"
-        raise InputError(f"the model takes a dictionary of the inputs {list(infos)}, but was given {given}")
-    arrays = []
-    for name, info in infos.items():
+    def _dispatch(
+        self, inputs: Mapping[str, ArrayLike], action: Callable[[Variant, list[Array], list[Array], Shape], Result]
+    ) -> Result:
         try:
-            array = np.asarray(inputs[name])
-        except ValueError as error:
-            raise InputError(f"input {name!r} must be an array of {info}: {error}") from error
-        if array.shape != info.shape or array.dtype != info.dtype:
-            raise InputError(f"input {name!r} must be {info}, not {array.dtype}{list(array.shape)}")
-        flags = array.flags
-        arrays.append(array if flags.c_contiguous and flags.aligned else array.copy())
-    return arrays
+            arrays = self._arguments.checked(inputs)
+        except Error:
+            with within(self._graph.source):
+                raise
+        candidates = self._variants.loaded
+        measured: Shape = ()
+        for attempt in range(MAX_ATTEMPTS):
+            for variant in candidates if attempt else itertools.chain(candidates, self._variants.from_cache()):
+                try:
+                    return self._attempt(variant, arrays, action)
+                except OtherSizes as other:
+                    # Only a variant that was made for this very run is sure to number its sizes as the next will.
+                    measured = other.sizes if attempt else ()
+            candidates = (self._new_variant(arrays, measured),)
+        raise InputError(f"{self._graph.source}: the sizes that depend on these inputs do not settle")
+
+    def _attempt(
+        self,
+        variant: Variant,
+        inputs: list[Array],
+        action: Callable[[Variant, list[Array], list[Array], Shape], Result],
+    ) -> Result:
+        with self._lock:
+            states = self._states
+            if states is None:
+                states = self._arguments.first_states(inputs, variant.initial_states)
+            sizes = self._arguments.sizes(inputs + states)
+            if sizes and not variant.gate.admits(sizes):
+                raise OtherSizes(sizes)
+            try:
+                if sizes and states:
+                    self._arguments.check_states(states, variant.initial_states)
+                result = action(variant, inputs, states, sizes)
+            except Error:
+                with within(self._graph.source):
+                    raise
+            if action is Variant.run:
+                self._states = states
+        if variant is not self._variants.loaded[0]:
+            self._variants.prefer(variant)
+        return result
+
+    def _new_variant(self, inputs: list[Array], measured: Shape) -> Variant:
+        """It is made without the lock, which a fork waits for."""
+        arguments = inputs + (self._states or self._arguments.first_states(inputs, None))
+        try:
+            return self._variants.make(arguments, measured)
+        except LayerError as error:
+            cause = str(error).removeprefix(f"{self._graph.source}: ")
+            with within(self._graph.source):
+                raise InputError(f"the model cannot take {self._arguments.described(arguments)} ({cause})") from error
+
+
+def _unpickled(graph: Graph, settings: Settings, states: list[Array] | None) -> Network:
+    network = Network(kept_aside(graph), settings)
+    network._states = states and [np.array(state, order="C") for state in states]
+    return network

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..backends.protocol import Backend
-from ..graph import Graph, Node
+from ..graph import Graph, Node, ancestors
 from .placement import Placement
 
 
@@ -15,20 +15,25 @@ class Partition:
 
     backend: Backend | None
     graph: Graph
+    round: int = 0
+    """How many of the graph's measures have been taken before it runs."""
 
 
 def partition(graph: Graph, placements: Sequence[Placement]) -> list[Partition]:
     """The partitions, in an order in which they can run."""
     backends = list(dict.fromkeys(placement.backend for placement in placements))
-    if len(backends) == 1 and backends[0] and backends[0].updates_states:
+    is_steady = not graph.measures and not any(state.varies for state in graph.states)
+    if len(backends) == 1 and backends[0] and backends[0].updates_states and is_steady:
         return [Partition(backends[0], Graph(graph.inputs, graph.outputs, graph.states))]
-    # The backends take turns, and a node runs in its backend's first turn at which its inputs are ready.
-    turns: dict[Node | None, int] = {}
-    members: defaultdict[int, list[Node]] = defaultdict(list)
+    # In each round the backends take turns, and a node runs in its backend's first turn at which its inputs are ready.
+    rounds = _rounds(graph)
+    turns: dict[Node | None, tuple[int, int]] = {}
+    members: defaultdict[tuple[int, int], list[Node]] = defaultdict(list)
     for placement in placements:
-        ready = max((turns.get(tensor.producer, 0) for tensor in placement.node.inputs), default=0)
-        turn = turns[placement.node] = ready + (backends.index(placement.backend) - ready) % len(backends)
-        members[turn].append(placement.node)
+        node, start = placement.node, (rounds[placement.node], 0)
+        _, ready = max([start, *(turns.get(tensor.producer, start) for tensor in node.inputs)])
+        turns[node] = rounds[node], ready + (backends.index(placement.backend) - ready) % len(backends)
+        members[turns[node]].append(node)
 
     exported = {tensor for node in graph.nodes for tensor in node.inputs if turns.get(tensor.producer) != turns[node]}
     exported.update(graph.results)
@@ -37,5 +42,14 @@ def partition(graph: Graph, placements: Sequence[Placement]) -> list[Partition]:
         read = dict.fromkeys(tensor for node in nodes for tensor in node.inputs)
         inputs = [tensor for tensor in read if tensor.value is None and turns.get(tensor.producer) != turn]
         outputs = [tensor for node in nodes for tensor in node.outputs if tensor in exported]
-        partitions.append(Partition(backends[turn % len(backends)], Graph.between(inputs, outputs)))
+        partitions.append(Partition(backends[turn[1] % len(backends)], Graph.between(inputs, outputs), turn[0]))
     return partitions
+
+
+def _rounds(graph: Graph) -> dict[Node, int]:
+    """A node runs as late as it can, so that the guards on all that was measured before it have been checked."""
+    rounds: dict[Node, int] = {}
+    arguments = set(graph.arguments)
+    for number, needed in enumerate([*([tensor] for tensor in graph.measures), graph.results]):
+        rounds.update(dict.fromkeys(ancestors(needed, lambda x: x in arguments or x.producer in rounds), number))
+    return rounds

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 
+from ..arguments import check_graph
 from ..backends.protocol import Backend
 from ..graph import Graph
-from .memory import has_large_weights, release_dropped_graphs
+from ..provenance import provenance_of, transformed
+from .memory import kept_aside
 from .network import Network
-from .plan import Settings, make_plan
-from .recipe import Recipe
 from .report import Report
+from .settings import Settings
 
 
 def check(
@@ -22,7 +23,11 @@ def check(
     fast_math: bool = False,
 ) -> Report:
     """Says where `compile` would put each layer, and every reason why the other backends would not take it."""
-    return make_plan(graph, Settings(backends, None, cpu, device, fp16_turbo_mode, bf16_turbo_mode, fast_math)).report
+    from .plan import make_plan
+
+    check_graph(graph)
+    settings = Settings(backends, None, cpu, device, fp16_turbo_mode, bf16_turbo_mode, fast_math)
+    return make_plan(provenance_of(graph).example or graph, settings).report
 
 
 def compile(
@@ -42,14 +47,15 @@ def compile(
     GpuAcc's device. `fp16_turbo_mode` runs float32 layers in float16, and `bf16_turbo_mode` rounds the inputs and
     weights of Convolution2d and FullyConnected to bfloat16. `fast_math` lets each backend use the one that pays.
     """
-    recipe = Recipe(graph, Settings(backends, threads, cpu, device, fp16_turbo_mode, bf16_turbo_mode, fast_math))
-    plan = make_plan(graph, recipe.settings)
-    is_large = has_large_weights(plan.graph)
-    del graph  # Unless the caller keeps it, its weights make room for the packed ones.
-    if is_large:
-        release_dropped_graphs()
-    network = Network(plan, recipe)
-    del plan
-    if is_large:
-        release_dropped_graphs()
-    return network
+    check_graph(graph)
+    settings = Settings(backends, threads, cpu, device, fp16_turbo_mode, bf16_turbo_mode, fast_math)
+    graph = kept_aside(graph)  # Unless the caller keeps it, its weights make room for the packed ones.
+    return Network(graph, settings)
+
+
+def optimize(graph: Graph) -> Graph:
+    """A graph that computes the same with less work, on any backend."""
+    from .. import optimizer
+
+    check_graph(graph)
+    return transformed(graph, optimizer.optimize)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from ..backends.protocol import Backend
 from ..graph import Graph, Node
+from ..sizes import guarding, record
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,15 @@ def place(graph: Graph, backends: Sequence[Backend]) -> list[Placement]:
     missing = {backend: backend.why_unavailable() for backend in backends}
     placements = []
     for node in graph.nodes:
-        verdicts = {backend: [why] if why else backend.rules.reasons(node) for backend, why in missing.items()}
-        chosen = next((backend for backend, reasons in verdicts.items() if not reasons), None)
+        verdicts: dict[Backend, list[str]] = {}
+        chosen = None
+        for backend, why in missing.items():
+            with guarding() as guards:
+                verdicts[backend] = [why] if why else backend.rules.reasons(node)
+            # A refusal is guarded too, or other sizes would fall back for no reason.
+            if chosen is None and backend.relies_on_guards:
+                record(*guards)
+            if chosen is None and not verdicts[backend]:
+                chosen = backend
         placements.append(Placement(node, chosen, {backend.name: reasons for backend, reasons in verdicts.items()}))
     return placements

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from ..backends.protocol import Backend
 from ..errors import UnsupportedError, listed_causes
 from ..graph import Node
+from ..sizes import example
 from ..tensor import TensorInfo
 from .partitions import Partition
 from .placement import Placement
@@ -75,9 +76,9 @@ def _partition_report(partition: Partition) -> PartitionReport:
 
 def _layer_report(placement: Placement, places: Mapping[Node, int]) -> LayerReport:
     node, backend = placement.node, placement.backend.name if placement.backend else None
-    multiplies = node.layer.multiplies(node.input_infos, node.output.info)
+    multiplies = example(node.layer.multiplies(node.input_infos, node.output.info))
     inputs = tuple(dict.fromkeys(places[x.producer] for x in node.inputs if x.producer))
-    outputs = tuple(tensor.info for tensor in node.outputs)
+    outputs = tuple(tensor.info.shown() for tensor in node.outputs)
     name, kind, operators = node.name, node.layer.kind, node.origin.operators
     return LayerReport(name, kind, operators, backend, placement.reasons, multiplies, inputs, outputs)
 

@@ -8,15 +8,29 @@ To choose between two ways that are both right, ask `same`, `surely_at_least` or
 """
 
 from .evaluation import Evaluator, substituted
-from .expressions import Size, Symbol, estimate, example, is_open, same, surely_at_least, symbols_in, whole
+from .expressions import (
+    TYPICAL_SIZE,
+    Size,
+    Symbol,
+    bounds,
+    estimate,
+    example,
+    is_open,
+    same,
+    surely_at_least,
+    symbols_in,
+    whole,
+)
 from .guards import Guard, Relation, guarding, record
 
 __all__ = [
+    "TYPICAL_SIZE",
     "Evaluator",
     "Guard",
     "Relation",
     "Size",
     "Symbol",
+    "bounds",
     "estimate",
     "example",
     "guarding",

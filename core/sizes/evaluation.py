@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Self, TypeVar
 
@@ -41,12 +42,14 @@ def substituted(holder: Holder, value_of: Callable[[Symbol], int]) -> Holder:
 
     What holds no symbol is returned as it is. A class can take over with a method `with_sizes`.
     """
+    if type(holder) in (int, float, str):
+        return holder
     result: Any = holder
     if isinstance(holder, Size):
         result = holder.at(value_of)
     elif type(holder) is tuple:
-        parts = tuple(substituted(part, value_of) for part in holder)
-        result = holder if all(new is old for new, old in zip(parts, holder, strict=True)) else parts
+        parts = tuple(substituted(part, value_of) for part in result)
+        result = holder if all(map(operator.is_, parts, result)) else parts
     elif hasattr(holder, "with_sizes"):
         result = holder.with_sizes(value_of)
     elif dataclasses.is_dataclass(holder) and not isinstance(holder, type):

@@ -271,7 +271,9 @@ def symbols_in(size: int) -> dict[int, Symbol]:
     """By index."""
     found: dict[int, Symbol] = {}
     for atom in (atom for atoms, _ in terms_of(size) for atom in atoms):
-        found |= {atom.index: atom} if isinstance(atom, Symbol) else symbols_in(atom.dividend) | symbols_in(atom.divisor)
+        found |= (
+            {atom.index: atom} if isinstance(atom, Symbol) else symbols_in(atom.dividend) | symbols_in(atom.divisor)
+        )
     return found
 
 

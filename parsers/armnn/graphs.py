@@ -12,6 +12,7 @@ from ...core.metadata import Metadata
 from ...core.tensor import Shape
 from ...schemas.conventions import STATE
 from ...schemas.reader import Table
+from ..inputs import input_shapes
 from ..request import Request
 from .operation import READERS, Operation
 from .own import read_own_layer
@@ -39,7 +40,7 @@ def read_graph(root: Table, request: Request | None = None) -> Graph:
     entries = _entries(root.layers)
     starts, ends = _bound(root, entries, "Input"), _bound(root, entries, "Output")
     reader = _Connector(root, entries)
-    shapes = request.shapes({name: entry.outputs[0].shape for name, entry in starts.items()})
+    shapes = input_shapes(request, {name: entry.outputs[0].shape for name, entry in starts.items()})
     inputs = {name: reader.add_input(name, entry, shapes[name]) for name, entry in starts.items()}
     for entry in _producers_first(entries):
         with within(entry.place):

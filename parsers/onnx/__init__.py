@@ -9,6 +9,7 @@ from google.protobuf.text_format import ParseError
 from ...core.errors import FormatError, InputError, UnsupportedError, within
 from ...core.graph import Graph, Tensor
 from ...core.tensor import TensorInfo
+from ..inputs import declare_inputs, input_shapes
 from ..request import Request
 from . import operators  # noqa: F401
 from .external import external_files
@@ -29,7 +30,7 @@ def parse(content: bytes, request: Request) -> Graph:
         raise InputError(f"the subgraph {request.subgraph!r} was asked for, but an ONNX model has only one graph")
     proto = _decode(content)
     inputs, wanted = _inputs(proto.graph, request), _wanted(proto.graph, request)
-    scope = Scope.of(Model(proto, request.path), proto.opset_import)
+    scope = Scope.of(Model(proto, request), proto.opset_import)
     values = translate(scope, proto.graph, inputs, wanted)
     outputs = {name: scope.gaps.output(name, value) for name, value in zip(wanted, values, strict=True)}
     for output in proto.graph.output:
@@ -62,11 +63,12 @@ def _inputs(graph: onnx.GraphProto, request: Request) -> dict[str, Tensor]:
         sparse.values.name for sparse in graph.sparse_initializer
     }
     declared = {info.name: info for info in graph.input if info.name not in weights}
-    shapes = request.shapes({name: declared_shape(info) for name, info in declared.items()})
+    shapes = input_shapes(request, {name: declared_shape(info) for name, info in declared.items()})
     inputs = {}
     for name, info in declared.items():
         with within(f"input {name!r}"):
             inputs[name] = Tensor(TensorInfo(shapes[name], declared_type(info)))
+    declare_inputs(request, inputs)
     return inputs
 
 

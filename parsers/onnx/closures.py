@@ -47,4 +47,4 @@ class Closure:
         return self._argument(value) if isinstance(value, Tensor) else value
 
     def _argument(self, tensor: Tensor) -> Tensor:
-        return tensor if tensor.is_static else self._arguments.setdefault(tensor, Tensor(tensor.info))
+        return tensor if tensor.follows_from_shapes else self._arguments.setdefault(tensor, Tensor(tensor.info))

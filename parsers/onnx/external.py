@@ -4,10 +4,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import onnx
 from onnx import TensorProto
 
 from ...core.errors import FormatError
+from ...core.tensor import UINT8
+from ..formats import read_file
+from ..request import Request
 
 
 def external_files(proto: onnx.ModelProto, model: Path) -> tuple[Path, ...]:
@@ -23,20 +27,21 @@ def external_files(proto: onnx.ModelProto, model: Path) -> tuple[Path, ...]:
     return tuple(files)
 
 
-def read_external(tensor: TensorProto, model: Path, most: int) -> bytes:
+def read_external(tensor: TensorProto, request: Request, most: int) -> bytes:
+    """Each file is read once and kept, so that all tensors, and all later readings, come from one version of it."""
     entries = _entries(tensor)
     location = Path(entries.get("location", ""))
     offset = int(entries.get("offset", 0))
     length = int(entries.get("length", 0))
-    try:
-        path = _found(location, model)
-        if min(offset, length) < 0 or offset + length > (size := path.stat().st_size):
-            raise FormatError(f"{length} bytes at offset {offset} do not lie in {str(location)!r}; is it cut short?")
-        with path.open("rb") as file:
-            file.seek(offset)
-            return file.read(length or min(most, size))
-    except (OSError, RuntimeError) as error:
-        raise FormatError(f"its data in {str(location)!r} cannot be read: {error}") from error
+    if str(location) not in request.external:
+        try:
+            request.external[str(location)] = np.frombuffer(read_file(_found(location, request.path)), UINT8)
+        except (OSError, RuntimeError) as error:
+            raise FormatError(f"its data in {str(location)!r} cannot be read: {error}") from error
+    content = request.external[str(location)]
+    if min(offset, length) < 0 or offset + length > content.size:
+        raise FormatError(f"{length} bytes at offset {offset} do not lie in {str(location)!r}; is it cut short?")
+    return content[offset : offset + (length or most)].tobytes()
 
 
 def _entries(tensor: TensorProto) -> dict[str, str]:

@@ -11,7 +11,7 @@ from onnx import AttributeProto
 from ...core.errors import FormatError, UnsupportedError
 from ...core.graph import Tensor
 from ...core.layers import Builder
-from ...core.optimizer.folding import value_of
+from ...core.optimizer.tracing import pinned_value, sizes_in
 from ...core.tensor import COMPLEX64, INTEGERS, Array, DType, Shape
 from .scope import Scope, qualified
 from .tensors import read_array, storage_type
@@ -40,9 +40,13 @@ def handles(*kinds: str, domain: str = "") -> Callable[[Handler], Handler]:
 
 
 def known_value(tensor: Tensor, role: str) -> Array:
-    if not tensor.is_static:
+    _check_follows_from_shapes(tensor, role)
+    return pinned_value(tensor, role)
+
+
+def _check_follows_from_shapes(tensor: Tensor, role: str) -> None:
+    if not tensor.follows_from_shapes:
         raise UnsupportedError(f"its {role} must be constant or follow from shapes, but depends on the model's inputs")
-    return value_of(tensor)
 
 
 @dataclass
@@ -131,6 +135,14 @@ class Operator:
             raise FormatError(f"its {name} must be whole numbers, not {values}")
         return tuple(map(int, values.tolist()))
 
+    def sizes(
+        self, name: str, default: Sequence[int] | None = None, *, input: int, guess: Sequence[int] | None = None
+    ) -> Shape:
+        """Like `integers`, but they may be open sizes, and may come from data. `guess` is then their example."""
+        if not self.has(input=input) or (tensor := self.input(input)).is_static or not tensor.info.is_plain_integer:
+            return self.integers(name, default, input)
+        return tuple(sizes_in(tensor, f"{self.node.name or self.node.output[0]}.{name}", guess))
+
     def real(self, name: str, default: float | None = None, input: int | None = None) -> float:
         if input is not None and self.has(input=input):
             return self._single(name, self.reals(name, input=input))
@@ -161,7 +173,7 @@ class Operator:
 
     def array(self, name: str) -> Array:
         kind = AttributeProto.SPARSE_TENSOR if name.startswith("sparse") else AttributeProto.TENSOR
-        return read_array(self._attribute(name, kind, None), self.scope.model.path)
+        return read_array(self._attribute(name, kind, None), self.scope.model.request)
 
     def graph(self, name: str) -> onnx.GraphProto:
         graph: onnx.GraphProto = self._attribute(name, AttributeProto.GRAPH, None)

@@ -6,7 +6,6 @@ from collections import ChainMap, Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -14,7 +13,9 @@ import onnx
 from ...core.errors import FormatError
 from ...core.graph import Origin, State, Tensor
 from ...core.layers import BinaryOperation, Builder
+from ...core.optimizer.tracing import current_trace
 from ...core.tensor import INT64, TensorInfo
+from ..request import Request
 from .gaps import Gaps
 from .values import Value
 
@@ -28,7 +29,7 @@ class Model:
     """What all the scopes of one file share."""
 
     proto: onnx.ModelProto
-    path: Path
+    request: Request
     nested_operators: int = 0
     draws: Counter[str] = field(default_factory=Counter)
     """How often each random operator has been translated, by the name of its output."""
@@ -40,6 +41,7 @@ class Model:
             runs = Tensor(TensorInfo((), INT64))
             following = Builder(Origin("run number")).binary(BinaryOperation.ADD, runs, 1)
             self.states.append(State(runs, np.zeros((), INT64), following))
+            current_trace().declare(runs, self.states[0].initial)
         return self.states[0].tensor
 
     def spend(self, operators: int) -> None:

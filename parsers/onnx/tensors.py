@@ -1,15 +1,15 @@
 """ONNX's types, shapes and stored tensors, as NumPy's."""
 
 import math
-from pathlib import Path
 
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from ...core.errors import FormatError, UnsupportedError, within
+from ...core.sizes import whole
 from ...core.tensor import COMPLEX64, STORAGE_TYPES, UINT8, Array, DType, TensorInfo
-from ..request import DeclaredShape
+from ..request import DeclaredShape, Request
 from .external import read_external
 
 MAX_GENERATED_ELEMENTS = 2**27
@@ -18,7 +18,7 @@ MAX_GENERATED_ELEMENTS = 2**27
 
 def check_generated(*sizes: int) -> None:
     """Call before making a table whose size a file chooses."""
-    if math.prod(map(int, sizes)) > MAX_GENERATED_ELEMENTS or max(sizes, default=0) > MAX_GENERATED_ELEMENTS:
+    if any(size > MAX_GENERATED_ELEMENTS for size in (math.prod(map(whole, sizes)), *sizes)):
         raise UnsupportedError(f"a constant of {list(sizes)} is above the limit of {MAX_GENERATED_ELEMENTS} elements")
 
 
@@ -59,23 +59,23 @@ def type_proto(info: TensorInfo) -> onnx.TypeProto:
     return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(info.dtype), info.shape)
 
 
-def read_array(tensor: TensorProto | onnx.SparseTensorProto, model: Path) -> Array:
+def read_array(tensor: TensorProto | onnx.SparseTensorProto, request: Request) -> Array:
     """The values in any encoding. They do not refer to the protobuf."""
     if isinstance(tensor, onnx.SparseTensorProto):
-        return _read_sparse(tensor, model)
+        return _read_sparse(tensor, request)
     with within(f"tensor {tensor.name!r}"):
         dtype, shape = element_type(tensor.data_type), TensorInfo(tuple(tensor.dims), UINT8).shape
         try:
             if tensor.data_location == TensorProto.EXTERNAL:
-                content = read_external(tensor, model, math.prod(shape) * dtype.itemsize)
+                content = read_external(tensor, request, math.prod(shape) * dtype.itemsize)
                 tensor = TensorProto(dims=shape, data_type=tensor.data_type, raw_data=content)
             return numpy_helper.to_array(tensor)
         except (ValueError, TypeError) as error:
             raise FormatError(f"its data does not make {dtype}{list(shape)}: {error}") from error
 
 
-def _read_sparse(tensor: onnx.SparseTensorProto, model: Path) -> Array:
-    values, indices = read_array(tensor.values, model), read_array(tensor.indices, model)
+def _read_sparse(tensor: onnx.SparseTensorProto, request: Request) -> Array:
+    values, indices = read_array(tensor.values, request), read_array(tensor.indices, request)
     with within(f"sparse tensor {tensor.values.name!r}"):
         shape = TensorInfo(tuple(tensor.dims), UINT8).shape
         check_generated(*shape)

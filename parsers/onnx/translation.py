@@ -9,6 +9,7 @@ import onnx
 from ...core.errors import Error, FormatError, UnsupportedError, within
 from ...core.graph import Origin, Tensor
 from ...core.layers import Builder
+from ...core.sizes import example
 from .functions import DEFINED_BY_ONNX, likely_outputs, standard_function
 from .gaps import LOST
 from .operator import DEPENDS_ON_DATA, HANDLERS, Operator
@@ -34,7 +35,7 @@ def translate(scope: Scope, graph: onnx.GraphProto, inputs: Mapping[str, Value],
     nodes = needed_nodes(graph.node, outputs)
     needed = {*outputs, *(name for node in nodes for name in names_read(node))} - inputs.keys()
     weights = [*((t.name, t) for t in graph.initializer), *((t.values.name, t) for t in graph.sparse_initializer)]
-    scope.values.update({name: as_value(read_array(t, scope.model.path)) for name, t in weights if name in needed})
+    scope.values.update({name: as_value(read_array(t, scope.model.request)) for name, t in weights if name in needed})
     scope.values.update(inputs)
     return _walk(scope, nodes, outputs)
 
@@ -125,7 +126,7 @@ def _handled(op: Operator, kind: str, origin: Origin) -> Sequence[Value]:
         raise FormatError(f"its attributes do not fit one another or inputs of {shapes} ({error})") from error
     op.check_all_read()
     results = results if isinstance(results, Sequence) else [results]
-    stored = sum(value.info.size for value in op.values if isinstance(value, Tensor))
+    stored = sum(example(value.info.size) for value in op.values if isinstance(value, Tensor))
     for result in results:
         if isinstance(result, Tensor) and result.is_static and result.value is None and result.info.size > 8 * stored:
             check_generated(*result.shape)

@@ -4,10 +4,11 @@ from dataclasses import replace
 
 from ...core.errors import within
 from ...core.graph import Graph, Tensor
+from ..inputs import declare_inputs, input_shapes
 from ..request import Request
 from ..ultralytics import described
 from . import operators  # noqa: F401
-from .entry import chosen, declared_shape, operators_up_to
+from .entry import chosen, declared_shape, open_axes, operators_up_to
 from .memory import Memory
 from .metadata import exporter_notes, metadata_of
 from .model import Model
@@ -25,11 +26,14 @@ def parse(content: bytes, request: Request) -> Graph:
     ends = chosen(model, request.subgraph)
     scope = Scope(model, ends.subgraph, Memory())
     subgraph, tensors = scope.subgraph, scope.subgraph.tensors
-    sizes = request.shapes({name: declared_shape(tensors[index]) for name, index in ends.inputs.items()})
+    declared = {name: declared_shape(tensors[index]) for name, index in ends.inputs.items()}
+    resizable = {(name, axis) for name, index in ends.inputs.items() for axis in open_axes(tensors[index])}
+    sizes = input_shapes(request, declared, resizable)
     inputs = {}
     for name, index in ends.inputs.items():
         with within(f"input {name!r}"):
             inputs[name] = scope.values[index] = Tensor(replace(guessed_info(tensors[index]), shape=sizes[name]))
+    declare_inputs(request, inputs)
 
     inner = {name: index for index, name in scope.names.items()}
     outputs = request.choose_outputs(ends.outputs, inner)

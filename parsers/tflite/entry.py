@@ -35,13 +35,16 @@ def named(subgraph: Subgraph, indices: Iterable[int]) -> dict[str, int]:
     return names
 
 
-def declared_shape(stored: StoredTensor) -> DeclaredShape:
-    """Converters store 1 for a size that is open. Any other stored size is a real choice, and is the default."""
+def open_axes(stored: StoredTensor) -> list[int]:
     with reading():
         signature = listed(stored.table.shape_signature)
-    if len(signature) != len(stored.shape):
-        signature = stored.shape
-    return tuple(None if mark < 0 and size <= 1 else size for size, mark in zip(stored.shape, signature, strict=True))
+    return [axis for axis, mark in enumerate(signature) if mark < 0 and len(signature) == len(stored.shape)]
+
+
+def declared_shape(stored: StoredTensor) -> DeclaredShape:
+    """Converters store 1 for a size that is open. Any other stored size is a real choice, and is the default."""
+    axes = open_axes(stored)
+    return tuple(None if axis in axes and size <= 1 else size for axis, size in enumerate(stored.shape))
 
 
 def operators_up_to(subgraph: Subgraph, indices: set[int]) -> list[StoredOperator]:

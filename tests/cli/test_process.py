@@ -55,7 +55,9 @@ def test_a_full_disk_leaves_no_half_written_file(command, arguments):
         prelude="import sys; sys.dont_write_bytecode = True",
         preexec_fn=allow_only_small_files,
     )
-    assert (process.stderr, process.returncode) == (f"armnn-{command}: out: cannot be written: File too large\n", 1)
+    about_the_cache, refusal = process.stderr.splitlines()
+    assert "cache is not used" in about_the_cache
+    assert (refusal, process.returncode) == (f"armnn-{command}: out: cannot be written: File too large", 1)
     assert files() == [model]
 
 

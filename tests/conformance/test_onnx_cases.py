@@ -15,8 +15,8 @@ NEWEST_OPSET = 29
 """A later onnx may bring operators that are not read yet."""
 
 EXPECTED_REFUSALS = {
-    "a shape depends on data": "nonmaxsuppression|test_nonzero|unique|constantofshape|test_range|loop11",
-    "a size is an input": "(blackman|hamming|hann)window|melweightmatrix",
+    "a shape depends on data": "nonmaxsuppression|unique|loop11",
+    "a size is an input": "melweightmatrix",
     "packed weights are an input": "dequantizepacked_(q4_0|q5_1|empty)",
     "the packing is not read": "dequantizepacked_(iq4_nl|mxfp4)",
     "the bits of a float are read": r"bitcast_.*float\d\d",

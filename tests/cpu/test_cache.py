@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import armnn
-from armnn.core.backends.cpu.host import cache
+from armnn.core import cache
 from armnn.core.backends.cpu.targets import runnable_targets
 from armnn.core.layers import Activation, ActivationFunction, FullyConnected
 from support.graphs import build, constant, graph_of, variable
@@ -50,7 +50,7 @@ def test_other_parameters_targets_and_versions_get_their_own_code(folder, monkey
         lambda: check_line(3),
         *(lambda target=target: check_line(3, cpu=target.name) for target in runnable_targets()[1:]),
         lambda: (monkeypatch.setattr("llvmlite.binding.llvm_version_info", (99, 0, 0)), check_line(3)),
-        lambda: (monkeypatch.setattr(cache, "_generator_digest", lambda: b"newer"), check_line(3)),
+        lambda: (monkeypatch.setattr(cache, "_package_digest", lambda: b"newer"), check_line(3)),
     ]
     counts = [(change(), len(files(folder)))[1] for change in changes]
     assert counts == sorted(set(counts))

@@ -209,13 +209,13 @@ def largest_live_set(graph):
 
 def test_the_arena_is_near_the_largest_set_of_live_tensors(models):
     graph = armnn.optimize(armnn.load(models / "mobilenet_v2_0.35_128_dynamic_batch_opset13.onnx"))
-    assert program_of(graph).new_workspace().arena.nbytes <= 1.15 * largest_live_set(graph)
+    assert program_of(graph).workspace().arena.nbytes <= 1.15 * largest_live_set(graph)
 
 
 def test_the_arena_is_near_the_largest_set_of_live_buffers(models):
     """Padded copies and Winograd's points are no tensors of the graph, and in so small a model they count."""
     with patch.object(assembly, "plan_arena", wraps=assembly.plan_arena) as planner:
-        arena = program_of(armnn.optimize(armnn.load(models / "resnet8_cifar10_float32.tflite"))).new_workspace().arena
+        arena = program_of(armnn.optimize(armnn.load(models / "resnet8_cifar10_float32.tflite"))).workspace().arena
     (lifetimes,) = planner.call_args.args
     alive = Counter()
     for buffer, (first, last) in lifetimes.items():
@@ -231,7 +231,7 @@ def test_the_arena_of_branches_is_near_the_largest_set_of_live_tensors(rng):
             y = build.add(FullyConnected(), y, random_constant(rng, (width, y.shape[1])))
         x = build.binary(BinaryOperation.ADD, x, y)
     graph = graph_of(start, x)
-    assert 0 < program_of(graph).new_workspace().arena.nbytes <= 1.15 * largest_live_set(graph)
+    assert 0 < program_of(graph).workspace().arena.nbytes <= 1.15 * largest_live_set(graph)
 
 
 def test_thousands_of_layers_compile_in_linear_work():

@@ -107,7 +107,7 @@ def beyond_cpu_acc():
 
 def test_layers_that_only_cpu_ref_has_are_refused_with_their_reasons():
     reasons = [reason for layer in armnn.check(beyond_cpu_acc()).layers for reason in layer.reasons["CpuAcc"]]
-    with pytest.raises(armnn.Error, match=r"and 1 more.*--outputs NAME") as refusal:
+    with pytest.raises(armnn.Error, match=r"and 1 more.*with --outputs") as refusal:
         armnn.save(beyond_cpu_acc(), "net.o")
     assert reasons and all(reason in str(refusal.value) for reason in reasons)
     assert files() == []

@@ -57,7 +57,7 @@ def test_memory_inside_a_branch_counts(tmp_path):
 def test_a_sequence_counts_as_the_layers_that_it_unrolls_to(monkeypatch, rng, tmp_path):
     monkeypatch.setattr(graphs, "MAX_LAYERS", 10 * LAYERS_PER_STEP)
     maker = Maker(rng, ENCODINGS["float32"])
-    (node,) = reloaded(lstm(maker, (10,)), tmp_path).nodes
+    (node,) = (node for node in reloaded(lstm(maker, (10,)), tmp_path).nodes if node.layer.kind == "Lstm")
     assert 0.5 < len(layers.expansion(node).nodes) / graphs.MAX_LAYERS <= 1
     with pytest.raises(armnn.Error, match="more than the limit of 300 layers"):
         reloaded(lstm(maker, (11,)), tmp_path)

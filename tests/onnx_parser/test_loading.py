@@ -54,8 +54,11 @@ def test_named_sizes_carry_over_and_shape_arithmetic_leaves_no_layer(heads):
     assert set(kinds(graph)) == {"Reshape", "ElementwiseBinary"}
 
 
-def test_open_length_asks_for_a_shape(heads, tmp_path):
-    assert "--shape x=" in refusal(heads, tmp_path)
+def test_an_open_length_is_shown_as_none_and_saving_asks_for_it(heads, tmp_path):
+    graph = armnn.load(heads)
+    assert (graph.inputs["x"].info.shape, graph.inputs["mask"].info.shape) == ((1, None, 6), (1, None))
+    with pytest.raises(armnn.Error, match="--shape x=1,SIZE,6"):
+        armnn.save(graph, tmp_path / "heads.armnn")
 
 
 def test_layers_remember_their_operator(heads):
@@ -64,8 +67,8 @@ def test_layers_remember_their_operator(heads):
 
 
 def test_cut_gets_round_an_operator_that_is_refused(tmp_path):
-    path = saved(parsed("g (float[4] x) => (int64[1, N] y) { inner = Neg(x)  y = NonZero(inner) }"), tmp_path)
-    assert "depends on the data" in refusal(path, tmp_path)
+    path = saved(parsed("g (float[4] x) => (int64[1, N] y) { inner = Neg(x)  y = local.Foo(inner) }"), tmp_path)
+    assert "not supported" in refusal(path, tmp_path)
     np.testing.assert_array_equal(run(path, X, "CpuRef", outputs=["inner"])["inner"], -X["x"])
     with pytest.raises(armnn.Error, match=r"no tensor is named 'iner'.*inner"):
         armnn.load(path, outputs=["iner"])
@@ -173,10 +176,10 @@ def test_bad_external_data(entries, message, tmp_path):
     assert message in refusal(model, folder)
 
 
-@pytest.mark.parametrize("refused", ["NonZero(b)", "local.Foo(b)", "local.Find(b)"])
+@pytest.mark.parametrize("refused", ["StringNormalizer(b)", "local.Foo(b)", "local.Find(b)"])
 def test_the_advice_to_cut_names_what_the_refused_operator_reads(refused, tmp_path):
     text = f"""g (float[4] x) => (y) {{ a = Neg(x)   b = Relu(a)   i = {refused}   y = Unique(i) }}
-        <domain: "local", opset_import: ["" : 21]> Find (p) => (r) {{ q = Abs(p)   r = NonZero(q) }}"""
+        <domain: "local", opset_import: ["" : 21]> Find (p) => (r) {{ q = Abs(p)   r = StringNormalizer(q) }}"""
     path = saved(parsed(text), tmp_path)
     assert re.findall(r"--outputs (\w+)", refusal(path, tmp_path)) == ["b"]
     assert armnn.check(armnn.load(path, outputs=["b"])).supported
@@ -206,7 +209,7 @@ def test_layers_after_an_unknown_operator_are_judged_if_its_shape_can_be_told(tm
         (case("Add", fed(4)), "input 1 is missing"),
         (case("Add", fed(4), fed(3)), "Add 'y0': the shapes [4] and [3] do not broadcast"),
         (case("Softmax", fed(4), axis=1.5), "the attribute 'axis' is of type FLOAT, but must be INT"),
-        (case("Reshape", fed(4), fed(2, dtype=np.int64)), "its shape must be constant or follow from shapes"),
+        (case("Unsqueeze", fed(4), fed(2, dtype=np.int64)), "its axes must be constant or follow from shapes"),
         (case("Resize", fed(1, 1, 2, 2), None, [1.0] * 4, mode="area"), "its mode is 'area'"),
         (case("Cast", fed(4), to=TensorProto.STRING), "type STRING are not supported"),
         (case("com.microsoft.nchwc.ReorderInput", fed(1, 8, 2, 2)), "ORT_ENABLE_EXTENDED"),

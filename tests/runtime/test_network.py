@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import armnn
-from armnn.core import layers
+from armnn.core import layers, storage
 from armnn.core.backends.protocol import Executable
 from armnn.core.graph import Graph, Tensor
 from armnn.core.runtime import memory
@@ -208,10 +208,14 @@ def test_a_network_works_after_a_fork_that_comes_while_it_runs(rng):
 
 def test_only_the_packed_weights_outlive_compiling(tmp_path, monkeypatch):
     def unpacked_copies():
-        return sum(type(x) is Tensor and x.value is not None and x.shape == (37, 3, 3, 11) for x in gc.get_objects())
+        weights = (
+            x for x in gc.get_objects() if type(x) is Tensor and x.value is not None and x.shape == (37, 3, 3, 11)
+        )
+        return sum(not storage.is_mapped(x.value) for x in weights)
 
+    monkeypatch.setattr(storage, "SMALLEST_MAPPED", 1000)
     monkeypatch.setattr(memory, "LARGE_WEIGHTS", 1000)
-    monkeypatch.setattr("armnn.core.runtime.recipe.MAX_KEPT_BYTES", 1000)
+    monkeypatch.setattr("armnn.core.runtime.memory.MAX_KEPT_BYTES", 1000)
     armnn.save(graph_for(mul(convolution(variable([1, 4, 4, 11]), 37), 2)), tmp_path / "model.armnn")
     gc.collect()
     network = armnn.compile(armnn.load(tmp_path / "model.armnn"), ["CpuAcc"])

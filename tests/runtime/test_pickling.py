@@ -3,15 +3,14 @@ import gc
 import pickle
 import subprocess
 import sys
-import weakref
 
 import numpy as np
 import onnx
 import pytest
 
 import armnn
-from armnn.core import layers
-from armnn.core.runtime import recipe
+from armnn.core import layers, storage
+from armnn.core.runtime import memory
 from armnn.core.tensor import BOOL
 from support.graphs import build, counter, graph_of, random_inputs, variable
 from support.onnx_models import parsed
@@ -84,7 +83,7 @@ def external(tmp_path):
     return written
 
 
-@pytest.mark.parametrize("size", [4, recipe.MAX_KEPT_BYTES // 2], ids=["in memory", "on disk"])
+@pytest.mark.parametrize("size", [4, memory.MAX_KEPT_BYTES // 2], ids=["in memory", "on disk"])
 def test_a_pickle_gives_what_the_network_gives_whatever_becomes_of_the_files(size, external):
     path, inputs = external(size)
     network = armnn.compile(armnn.load(path), ["CpuRef"])
@@ -101,14 +100,13 @@ def test_a_large_graph_stays_in_memory_only_if_no_disk_has_room(has_room, extern
     def full(*arguments, **options):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    path, inputs = external(recipe.MAX_KEPT_BYTES // 2)
+    path, inputs = external(memory.MAX_KEPT_BYTES // 2)
     if not has_room:
         monkeypatch.setattr("tempfile.TemporaryFile", full)
-    graph = armnn.load(path)
-    network, alive = armnn.compile(graph, ["CpuRef"]), weakref.ref(graph)
-    del graph
-    gc.collect()
-    assert (alive() is None) == has_room
+    monkeypatch.setenv("ARMNN_CACHE", str(path / "no folder can be made here"))
+    network = armnn.compile(armnn.load(path), ["CpuRef"])
+    constants = [x.value for node in network._graph.nodes for x in node.inputs if x.value is not None]
+    assert constants and all(storage.is_mapped(value) == has_room for value in constants)
     assert (copied(network).run(inputs)["y"] == 2).all()
 
 

@@ -233,6 +233,8 @@ CASES = {
     ),
     "scalars": lambda m: m.graph(L.ElementwiseBinary(L.BinaryOperation.ADD), m.x(), m.fixed()),
     "Transpose scalar": lambda m: m.graph(L.Transpose(()), m.x()),
+    "Sizes": lambda m: graph_of([], [build.add(L.Sizes((2, -5, 2**40)))]),
+    "Positions": lambda m: graph_of([], [build.add(L.Positions(19))]),
     "Tile scalar": lambda m: m.graph(L.Tile(()), m.x()),
     "BroadcastTo scalar": lambda m: m.graph(L.BroadcastTo(()), m.x()),
     "Select": lambda m: m.graph(L.Select(), variable((3, 1), bool), m.x(3, 4), m.x(4)),

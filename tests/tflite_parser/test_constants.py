@@ -5,6 +5,7 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 import armnn
+from armnn.core.storage import is_mapped
 from support.graphs import assert_same, quantized, random_array
 from support.tflite_models import Subgraph, applying, constant, model_of, network_runs, packed, tensor
 
@@ -45,13 +46,9 @@ def moved_after_the_flatbuffer(model):
     return packed(model).ljust(4096, b"\0") + weights
 
 
-def test_weights_are_views_of_the_file(load, floats):
-    content = packed(connected(constant(floats(5, 8))))
-    (node,) = load(content).nodes
-    owner = node.inputs[1].value
-    while isinstance(owner, np.ndarray):
-        owner = owner.base
-    assert bytes(owner) == content
+def test_large_weights_are_mapped_and_not_held_in_memory(load, floats):
+    (node,) = load(packed(connected(constant(floats(2**15, 8))))).nodes
+    assert is_mapped(node.inputs[1].value)
 
 
 def test_buffer_after_the_flatbuffer(agrees, floats):

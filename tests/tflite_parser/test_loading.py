@@ -98,11 +98,14 @@ def test_open_batch_is_one(load, floats):
     assert load(flattening_network(floats, shapeSignature=[-1, 8, 8, 2])).inputs["x"].shape == (1, 8, 8, 2)
 
 
-def test_open_size_is_asked_for(load):
+def test_an_open_size_stays_open(load):
     graph = Subgraph([x := tensor((1, 1, 3), name="x", shapeSignature=[-1, -1, 3])])
     graph.add("TANH", x)
-    with pytest.raises(armnn.Error, match=r"open shape \[\?, \?, 3\].*--shape x=1,SIZE,3"):
-        load(graph)
+    network = armnn.compile(load(graph), ["CpuAcc"])
+    assert network.inputs["x"].shape == (1, None, 3)
+    for shape in [(1, 5, 3), (4, 9, 3), (2, 0, 3)]:
+        (y,) = network.run({"x": np.ones(shape, np.float32)}).values()
+        np.testing.assert_allclose(y, np.full(shape, np.tanh(1), np.float32), rtol=1e-6, strict=True)
 
 
 def test_shape_that_does_not_fit_names_the_operator(load, floats):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import llvmlite.binding as llvm
 
+from ...cache import cached
 from ...errors import UnsupportedError
 from ...graph import Graph
 from ...optimizer.driver import apply_rewrites
@@ -12,7 +13,6 @@ from ...tensor import DType
 from ..cores import usable_cores
 from ..fusion import fuse_into_producer
 from ..protocol import Backend, Executable, Options
-from .host.cache import cached
 from .host.library import LLVM_LOCK
 from .host.loaded import LoadedImage
 from .image import compiler
@@ -29,6 +29,7 @@ class CpuAcc(Backend):
 
     name = "CpuAcc"
     rules = rules
+    takes_open_sizes = True
     updates_states = True
 
     def __init__(self, options: Options) -> None:
@@ -51,9 +52,13 @@ class CpuAcc(Backend):
         return self.load(lower(partition, self.target))
 
     def load(self, plan: Plan) -> LoadedImage:
+        images = (relative.image for relative in self.relatives if isinstance(relative, LoadedImage))
+        blocks = dict.fromkeys(block for image in images for block in image.blocks)
         # Threads beyond the cores would only take turns on them.
-        image = build_image(plan, [min(self.options.threads, usable_cores())])
+        image = build_image(plan, [min(self.options.threads, usable_cores())], list(blocks))
         # Only now, when no weights are held twice any more, does LLVM take its share of memory.
+        if image.is_open:  # Writing such code may add guards, so it cannot be skipped.
+            return LoadedImage(image, self._object_code(image.routines))
         description = repr((image.routines, self.target, llvm.get_process_triple(), llvm.llvm_version_info))
         return LoadedImage(image, cached(description, lambda: self._object_code(image.routines)))
 

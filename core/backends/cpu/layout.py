@@ -8,12 +8,17 @@ from enum import IntEnum
 
 ALIGNMENT = 64
 """Of the control block, the weights and the arena. Kernels may read this far beyond the last two."""
+SHARE_BITS = 16
+"""Calls of a kernel whose grid is open name their cells in shares of the whole, which is 1 << SHARE_BITS."""
 BASE_BITS = 20
 """An operand is one word: the number of its base in these low bits, and above them its offset in bytes."""
 
 
 class Base(IntEnum):
-    """The addresses that operands count from. The ends follow: inputs, states, outputs. Then come the weights."""
+    """The addresses that operands count from. The ends follow: inputs, states, outputs. Then come the weights.
+
+    An Image with open sizes has more: a base for each slot after these, and the run's sizes before them, backwards.
+    """
 
     FAULT = 0
     """That of the control block's three words for one."""

@@ -1,14 +1,15 @@
 """CpuRef as the runtime sees it."""
 
+import functools
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ...graph import Graph, Node
 from ...layers import ControlFlow
-from ...tensor import Array
+from ...tensor import Array, Shape
 from .. import common_rules
 from ..protocol import Backend, Executable, Timing
 from ..rules import Rules
@@ -19,6 +20,8 @@ class CpuRef(Backend):
     """Runs every layer in every type, in NumPy. The other backends are held to it."""
 
     name = "CpuRef"
+    takes_open_sizes = True
+    relies_on_guards = False
     rules = Rules(KERNELS).including(common_rules.rules)
 
     def describe(self) -> str:
@@ -31,7 +34,17 @@ class CpuRef(Backend):
 @dataclass(frozen=True)
 class _Interpreted(Executable):
     graph: Graph
-    is_reentrant = True
+
+    def for_sizes(self, sizes: Shape) -> Executable:
+        return self._for_sizes(sizes) if sizes else self
+
+    @functools.cached_property
+    def _for_sizes(self) -> Callable[[Shape], Executable]:
+        graph = self.graph
+        return functools.lru_cache(4)(lambda sizes: _Interpreted(graph.with_sizes(lambda symbol: sizes[symbol.index])))
+
+    def __reduce__(self) -> tuple[type[Executable], tuple[Graph]]:
+        return _Interpreted, (self.graph,)
 
     def __call__(self, arguments: Sequence[Array]) -> list[Array]:
         return [np.array(result, order="C") for result in interpret(self.graph, arguments)]

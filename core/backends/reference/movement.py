@@ -5,9 +5,19 @@ from typing import Any
 import numpy as np
 
 from ...graph import Node
-from ...layers import BroadcastTo, Concat, Pad, PaddingMode, Reshape, Slice, Tile, Transpose
-from ...tensor import Array
+from ...layers import BroadcastTo, Concat, Pad, PaddingMode, Positions, Reshape, Sizes, Slice, Tile, Transpose
+from ...tensor import INT64, Array
 from .interpreter import on_stored_values
+
+
+@on_stored_values(Sizes)
+def sizes(layer: Sizes, node: Node) -> Array:
+    return np.array(layer.values, INT64)
+
+
+@on_stored_values(Positions)
+def positions(layer: Positions, node: Node) -> Array:
+    return np.arange(layer.count, dtype=INT64)
 
 
 @on_stored_values(Reshape)

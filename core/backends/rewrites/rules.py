@@ -23,8 +23,8 @@ def inputs_are_not_empty(layer: Layer, node: Node) -> str | None:
     checked = (
         () if isinstance(layer, Concat | Pad | Fill) else node.inputs[: 1 if isinstance(layer, ScatterNd) else None]
     )
-    empty = next((tensor for tensor in checked if not tensor.info.size), None)
-    return f"an input has shape {list(empty.shape)}" if empty and node.output.info.size else None
+    empty = next((tensor for tensor in checked if tensor.info.is_empty), None)
+    return f"an input has shape {list(empty.shape)}" if empty and not node.output.info.is_empty else None
 
 
 @rules.require("only windows at the edges may hold nothing but padding", of=(Pooling,))

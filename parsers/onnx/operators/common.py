@@ -10,6 +10,7 @@ from ....core.errors import LayerError
 from ....core.graph import Tensor
 from ....core.layers import BinaryOperation, Builder, Pad, PaddingMode
 from ....core.layers.checks import positive_axis
+from ....core.sizes import same
 from ....core.tensor import INT64, DType, Encoding, Shape
 from ..operator import MAX_LIST_LENGTH
 from ..tensors import check_generated
@@ -62,7 +63,7 @@ def along(build: Builder, vector: Tensor, axis: int, rank: int) -> Tensor:
 def coordinates(shape: Shape, axis: int, dtype: DType = INT64) -> Tensor:
     """0, 1, 2, ... along an axis, shaped to broadcast against `shape`."""
     check_generated(size := shape[positive_axis(axis, len(shape))])
-    return constant(np.arange(size).reshape([size] + [1] * (len(shape) - 1 - axis % len(shape))), dtype)
+    return along(Builder(), Builder().positions(size, dtype), axis, len(shape))
 
 
 def move_axis(build: Builder, x: Tensor, source: int, destination: int) -> Tensor:
@@ -89,10 +90,12 @@ def padded(
     """Negative widths crop, before the others pad."""
     if len(widths) != x.info.rank or any(size + sum(pair) < 0 for size, pair in zip(x.shape, widths, strict=True)):
         raise LayerError(f"{list(widths)} is not a padding for the shape {list(x.shape)}")
-    if mode is PaddingMode.CONSTANT and any(-min(pair) > size for size, pair in zip(x.shape, widths, strict=True)):
+    crops = (-width > size for size, pair in zip(x.shape, widths, strict=True) for width in pair)
+    if mode is PaddingMode.CONSTANT and any(crops):
         return filled(
             build, [size + sum(pair) for size, pair in zip(x.shape, widths, strict=True)], value, x.info.dtype
         )
-    x = build.slice(x, {i: slice(max(0, -a), max(0, x.shape[i] + min(0, b))) for i, (a, b) in enumerate(widths)})
-    added = tuple((max(0, before), max(0, after)) for before, after in widths)
-    return build.add(Pad(added, value, mode), x) if any(map(any, added)) else x
+    added = tuple((before if before >= 0 else 0, after if after >= 0 else 0) for before, after in widths)
+    cuts = enumerate(zip(x.shape, widths, added, strict=True))
+    x = build.slice(x, {i: slice(more[0] - a, max(size + b - more[1], 0)) for i, (size, (a, b), more) in cuts})
+    return build.add(Pad(added, value, mode), x) if not same(added, ((0, 0),) * len(added)) else x

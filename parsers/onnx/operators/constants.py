@@ -6,12 +6,13 @@ import numpy as np
 
 from ....core.errors import FormatError
 from ....core.graph import Tensor
-from ....core.layers import Builder
+from ....core.layers import BinaryOperation, Builder, UnaryOperation
+from ....core.optimizer.tracing import sizes_in
 from ....core.tensor import FLOAT32, FLOAT64, INT64
 from ..operator import MICROSOFT, Operator, handles, known_value
 from ..tensors import check_generated
 from ..values import Value, as_value
-from .common import constant, filled
+from .common import ADD, DIV, MUL, SUB, cast, constant, filled
 
 
 @handles("Constant")
@@ -29,7 +30,7 @@ def literal(op: Operator, build: Builder) -> Value:
 @handles("ConstantOfShape")
 def constant_of_shape(op: Operator, build: Builder) -> Tensor:
     value = op.array("value") if op.has("value") else np.zeros((), FLOAT32)
-    return filled(build, op.integers("shape", input=0), value.reshape(()), value.dtype)
+    return filled(build, op.sizes("shape", input=0), value.reshape(()), value.dtype)
 
 
 @handles("Range")
@@ -39,12 +40,31 @@ def number_range(op: Operator, build: Builder) -> Tensor:
     first = op.input()
     wide = FLOAT64 if first.info.is_float else INT64
     given = (*op.inputs(2), op.optional(2) or constant(1))
+    if not all(tensor.is_static for tensor in given):
+        return _open_range(op, build, *(build.reshape(tensor, ()) for tensor in given))
     start, limit, delta = (known_value(tensor, "range").astype(wide).item() for tensor in given)
     if not delta:
         raise FormatError("its delta must not be 0")
     count = max(0, math.ceil((limit - start) / delta) if first.info.is_float else -((start - limit) // delta))
     check_generated(count)
     return constant(start + np.arange(count) * delta, first.info.dtype)
+
+
+def _open_range(op: Operator, build: Builder, start: Tensor, limit: Tensor, delta: Tensor) -> Tensor:
+    name, dtype = f"{op.node.name or op.node.output[0]}.count", start.info.dtype
+    wide = FLOAT64 if start.info.is_float else INT64
+    start, limit, delta = (cast(build, tensor, wide) for tensor in (start, limit, delta))
+    if delta.is_static and not known_value(delta, "delta"):
+        raise FormatError("its delta must not be 0")
+    if wide == FLOAT64:
+        steps = build.unary(UnaryOperation.CEIL, build.binary(DIV, build.binary(SUB, limit, start), delta))
+    else:
+        steps = build.unary(
+            UnaryOperation.NEG, build.binary(BinaryOperation.FLOOR_DIV, build.binary(SUB, start, limit), delta)
+        )
+    (count,) = sizes_in(cast(build, steps, INT64), name)
+    positions = build.positions(count if count >= 0 else 0, wide)
+    return cast(build, build.binary(ADD, start, build.binary(MUL, positions, delta)), dtype)
 
 
 @handles("EyeLike")

@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ....core.errors import LayerError, UnsupportedError
-from ....core.graph import Graph, Tensor
+from ....core.graph import Graph, Tensor, ancestors
 from ....core.layers import Builder, ComparisonOperation, Gather, If, While, positive_axis
 from ....core.optimizer.folding import value_of
+from ....core.optimizer.symbolic import can_follow
+from ....core.optimizer.tracing import current_trace, sizes_in
 from ....core.tensor import BOOL, INT64
 from ..closures import Closure
 from ..operator import DEPENDS_ON_DATA, Operator, handles
@@ -26,8 +28,8 @@ TURN_SPACING = 0x5851F42D4C957F2D
 def branch(op: Operator, build: Builder) -> Sequence[Value]:
     condition, names = build.reshape(op.input(), ()), ("else_branch", "then_branch")
     op.ignore(*names)
-    if condition.is_static:
-        return inline(op.scope, op.graph(names[bool(value_of(condition))]), [])
+    if condition.follows_from_shapes or (op.scope.model.request.open_axes and _is_flag(condition)):
+        return _taken(op, condition)
     closure, results, faults = Closure(op), {}, {}
     for name in names:
         try:
@@ -45,6 +47,18 @@ def branch(op: Operator, build: Builder) -> Sequence[Value]:
     if [x.info for x in then.results] != [x.info for x in otherwise.results]:
         raise UnsupportedError(f"its branches give {then.results} and {otherwise.results}, so {DEPENDS_ON_DATA}")
     return build.add_many(If(then, otherwise), condition, *closure.captured)
+
+
+def _is_flag(condition: Tensor) -> bool:
+    """Whether it follows at once from small inputs, as a choice of sample rate does."""
+    nodes = ancestors([condition], lambda tensor: tensor.is_static)
+    return all(can_follow(node.output) for node in nodes) and current_trace().can_measure(condition)
+
+
+def _taken(op: Operator, condition: Tensor) -> Sequence[Value]:
+    """The branch of this run alone. Runs that take the other get a graph of their own."""
+    (holds,) = sizes_in(condition, f"{op.node.name or op.node.output[0]}.condition")
+    return inline(op.scope, op.graph("then_branch" if holds else "else_branch"), [])
 
 
 def _guarded(build: Builder, is_wrong: Tensor, results: Sequence[Tensor], branch: str) -> list[Tensor]:

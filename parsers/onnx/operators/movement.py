@@ -7,7 +7,9 @@ from ....core.graph import Tensor
 from ....core.layers import Builder, ComparisonOperation, PaddingMode, Tile
 from ....core.layers.checks import broadcast, positive_axis
 from ....core.optimizer.folding import value_of
-from ....core.tensor import BOOL
+from ....core.optimizer.tracing import GUESS
+from ....core.sizes import example
+from ....core.tensor import BOOL, Shape
 from ..operator import MICROSOFT, Operator, handles
 from .common import SUB, coordinates, filled, padded, positive_axes
 
@@ -24,7 +26,7 @@ def transpose(op: Operator, build: Builder) -> Tensor:
 def concat(op: Operator, build: Builder) -> Tensor:
     inputs = op.inputs()
     # Exporters also join empty tensors whose other sizes do not fit.
-    filled_parts = [x for x in inputs if x.info.size]
+    filled_parts = [x for x in inputs if not x.info.is_empty]
     return build.concat(filled_parts or inputs, op.integer("axis"))
 
 
@@ -35,22 +37,37 @@ def split(op: Operator, build: Builder) -> list[Tensor]:
         raise LayerError(f"it splits into {count} parts, but has {len(op.node.output)} outputs")
     size = x.shape[positive_axis(axis, x.info.rank)]
     part = -(-size // count)
-    return build.split(x, axis, op.integers("split", (), input=1) or [*[part] * (count - 1), size - part * (count - 1)])
+    return build.split(
+        x,
+        axis,
+        op.sizes("split", (), input=1, guess=[example(part)] * count)
+        or [*[part] * (count - 1), size - part * (count - 1)],
+    )
 
 
 @handles("Slice", "DynamicSlice")
 def strided_slice(op: Operator, build: Builder) -> Tensor:
-    x, starts, ends = op.input(), op.integers("starts", input=1), op.integers("ends", input=2)
+    x, starts, ends = op.input(), _bounds(op, "starts", 1, 0), _bounds(op, "ends", 2, GUESS)
     axes = positive_axes(op.integers("axes", (), input=3) or range(len(starts)), x.info.rank)
     steps = op.integers("steps", (), input=4) or (1,) * len(starts)
     # Unlike Python, ONNX brings a start before the beginning back to it, even when going backwards.
     cuts = zip(axes, starts, ends, steps, strict=True)
-    return build.slice(x, {axis: slice(max(start, -x.shape[axis]), end, step) for axis, start, end, step in cuts})
+    return build.slice(
+        x,
+        {
+            axis: slice(start if start >= 0 else max(start, -x.shape[axis]), end, step)
+            for axis, start, end, step in cuts
+        },
+    )
+
+
+def _bounds(op: Operator, name: str, index: int, guess: int) -> Shape:
+    return op.sizes(name, input=index, guess=[guess] * op.input(index).info.size if op.has(input=index) else None)
 
 
 @handles("Pad")
 def pad(op: Operator, build: Builder) -> Tensor:
-    x, pads, mode = op.input(), op.integers("pads", input=1), op.choice("mode", PADDING_MODES, "constant")
+    x, pads, mode = op.input(), _bounds(op, "pads", 1, 0), op.choice("mode", PADDING_MODES, "constant")
     axes = positive_axes(op.integers("axes", range(x.info.rank), input=3), x.info.rank)
     if len(pads) != 2 * len(axes):
         raise LayerError(f"the pads {list(pads)} do not fit {len(axes)} axes")
@@ -67,12 +84,12 @@ def pad(op: Operator, build: Builder) -> Tensor:
 @handles("Expand")
 def expand(op: Operator, build: Builder) -> Tensor:
     x = op.input()
-    return build.broadcast_to(x, broadcast(x.shape, op.integers("shape", input=1)))
+    return build.broadcast_to(x, broadcast(x.shape, _bounds(op, "shape", 1, 1)))
 
 
 @handles("Tile")
 def tile(op: Operator, build: Builder) -> Tensor:
-    return build.add(Tile(op.integers("repeats", input=1)), op.input())
+    return build.add(Tile(_bounds(op, "repeats", 1, 2)), op.input())
 
 
 @handles("DepthToSpace")

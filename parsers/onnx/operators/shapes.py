@@ -5,10 +5,11 @@ import math
 from ....core.errors import LayerError, UnsupportedError
 from ....core.graph import Tensor
 from ....core.layers import Builder
+from ....core.sizes import example, same
 from ....core.tensor import BOOL
 from ..operator import Operator, handles, known_value
 from ..values import Value
-from .common import constant, filled, positive_axes
+from .common import filled, positive_axes
 
 
 @handles("Identity")
@@ -28,22 +29,31 @@ def dropout(op: Operator, build: Builder) -> tuple[Tensor, Tensor]:
 @handles("Shape")
 def shape(op: Operator, build: Builder) -> Tensor:
     sizes = op.input().shape
-    return constant(sizes[op.integer("start", 0) : op.integer("end", len(sizes))])
+    return build.sizes(sizes[op.integer("start", 0) : op.integer("end", len(sizes))])
 
 
 @handles("Size")
 def size(op: Operator, build: Builder) -> Tensor:
-    return constant(op.input().info.size)
+    return build.reshape(build.sizes([op.input().info.size]), ())
 
 
 @handles("Reshape")
 def reshape(op: Operator, build: Builder) -> Tensor:
-    x, sizes = op.input(), op.integers("shape", input=1)
+    x = op.input()
+    rank = op.input(1).info.size if op.has(input=1) else 1
+    sizes = op.sizes("shape", input=1, guess=[*[1] * (rank - 1), example(x.info.size)])
     if op.flag("allowzero"):
         return build.reshape(x, sizes)
     if 0 in sizes[x.info.rank :]:
         raise LayerError(f"the shape {list(sizes)} copies a size that {list(x.shape)} does not have")
-    return build.reshape(x, [size or x.shape[axis] for axis, size in enumerate(sizes)])
+    return build.reshape(
+        x, [size if _is_its_own(size, x, axis) or size else x.shape[axis] for axis, size in enumerate(sizes)]
+    )
+
+
+def _is_its_own(size: int, x: Tensor, axis: int) -> bool:
+    """Then it need not be asked whether it is the 0 that stands for the input's size."""
+    return axis < x.info.rank and same(size, x.shape[axis])
 
 
 @handles("Flatten")
@@ -61,9 +71,9 @@ def flattened(build: Builder, x: Tensor, axis: int) -> Tensor:
 @handles("Squeeze")
 def squeeze(op: Operator, build: Builder) -> Tensor:
     x = op.input()
-    ones = [axis for axis, size in enumerate(x.shape) if size == 1]
-    axes = positive_axes(op.integers("axes", (), input=1) or ones, x.info.rank)
-    if not set(axes) <= set(ones):
+    given = op.integers("axes", (), input=1)
+    axes = positive_axes(given or [axis for axis, size in enumerate(x.shape) if size == 1], x.info.rank)
+    if any(x.shape[axis] != 1 for axis in axes):
         raise LayerError(f"the axes {axes} of {list(x.shape)} are not all of size 1")
     return build.reshape(x, [size for axis, size in enumerate(x.shape) if axis not in axes])
 

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from llvmlite import ir
 
+from ....sizes import is_open, same, surely_at_least
 from ....tensor import INT64, Array, DType
 from .memory import POINTER, Pointer
+from .sizes import SizeValues
 from .values import Value, literal
 
 if TYPE_CHECKING:
@@ -60,6 +62,8 @@ class _Appender(ir.IRBuilder):  # type: ignore[misc]
 
     target: Target
     """For the few operations on values that differ by CPU."""
+    size_value: Callable[[int], Value]
+    """In a kernel that has open sizes."""
 
     def _insert(self, instruction: Any) -> None:
         self.block.instructions.append(instruction)
@@ -78,7 +82,17 @@ class Emitter:
         return Value(self.builder, literal(number, dtype, lanes), dtype, lanes)
 
     def index(self, index: Value | int) -> Value:
+        if is_open(index):
+            return self.builder.size_value(index)  # type: ignore[arg-type]
         return index if isinstance(index, Value) else self.constant(index)
+
+    def read_sizes(self, bases: Any) -> None:
+        """From here on, an open size may stand wherever a whole number may."""
+        self.builder.size_value = SizeValues(self.builder, bases)
+
+    def is_at_least(self, size: int, bound: int) -> Value | bool:
+        """For `when`: True if no run need ask."""
+        return surely_at_least(size, bound) or self.index(size) >= bound
 
     def pointer(self, address: Any, dtype: DType) -> Pointer:
         """From an LLVM pointer, or a Value that holds an address."""
@@ -140,16 +154,23 @@ class Emitter:
 
     @contextmanager
     def loop(self, end: Value | int, start: Value | int = 0, step: int = 1) -> Iterator[Value | int]:
-        """Counts from `start` to below `end`. The body runs at least once."""
+        """Counts from `start` to below `end`. The body runs at least once, unless an open size says not."""
         if isinstance(start, int) and isinstance(end, int) and end - start <= step:
             yield start
             return
         counter = self.variable(self.index(start))
-        with self.repeat() as again:
+        with self.when(self._has_turns(start, end)), self.repeat() as again:
             index = counter.value
             yield index
             counter.value = index + step
             again.append(counter.value < end)
+
+    def _has_turns(self, start: Value | int, end: Value | int) -> Value | bool:
+        if not is_open(start, end):
+            return True
+        if isinstance(start, Value) or isinstance(end, Value):
+            return self.index(start) < end
+        return self.is_at_least(end - start, 1)
 
     @contextmanager
     def loops(self, counts: Sequence[int]) -> Iterator[list[Value | int]]:
@@ -159,10 +180,10 @@ class Emitter:
     @contextmanager
     def walk(self, counts: Sequence[int], begin: Value, end: Value) -> Iterator[list[Value | int]]:
         """Visits the cells `begin` to `end` of a grid in row-major order, dividing only once for each row."""
-        if all(count == 1 for count in counts):
+        if all(same(count, 1) for count in counts):
             yield [0] * len(counts)
             return
-        last = max(axis for axis, count in enumerate(counts) if count > 1)
+        last = max(axis for axis, count in enumerate(counts) if not same(count, 1))
         cell = self.variable(begin)
         with self.repeat() as again:
             *outer, first = unravel(cell.value, counts[: last + 1])
@@ -172,30 +193,45 @@ class Emitter:
             cell.value = cell.value + stop - first
             again.append(cell.value < end)
 
-    def chunks(self, total: int, size: int) -> Iterator[tuple[Value | int, int]]:
+    def chunks(self, total: int, size: int) -> Iterator[tuple[Value | int, Value | int]]:
         """Covers a length: yields (start, count) once inside a loop over whole chunks, and once for the rest."""
-        if whole := total - total % size:
-            with self.loop(whole, step=size) as start:
+        rest = total % size
+        if not same(total, rest):
+            with self.loop(total - rest, step=size) as start:
                 yield start, size
-        if total % size:
-            yield whole, total % size
+        if is_open(rest):
+            with self.when(self.index(rest) > 0):
+                yield self.index(total - rest), self.index(rest)
+        elif rest:
+            yield total - rest, rest
+
+    def unrolled_chunks(self, total: int, size: int) -> Iterator[tuple[Value | int, int]]:
+        """Likewise, for code that unrolls a chunk: an open rest yields each count that it can have, in a branch."""
+        for start, count in self.chunks(total, size):
+            if isinstance(count, int):
+                yield start, count
+                continue
+            for rest in range(1, size):
+                with self.when(count.compare("==", rest)):
+                    yield start, rest
 
     def overlapping_chunks(self, total: int, size: int) -> Iterator[tuple[Value | int, int]]:
         """Likewise but only once, for work that may be repeated: the last chunk steps back to be a whole one."""
+        total = int(total)
         with self.loop(total, step=size) as start:
             overlaps = total > size and total % size
             yield self.index(start).at_most(total - size) if overlaps else start, min(size, total)
 
-    def chunk(self, index: Value | int, total: int, size: int) -> Iterator[int]:
+    def chunk(self, index: Value | int, total: int, size: int) -> Iterator[Value | int]:
         """Yields each count that the chunk of this index can have, inside the branch where it has it."""
         whole, rest = divmod(total, size)
-        if not whole or not rest:
-            yield rest or size
+        if same(whole, 0) or same(rest, 0):
+            yield self.index(rest) if is_open(rest) else rest or size
             return
         with self.when(self.index(index) < whole):
             yield size
         with self.when(self.index(index) >= whole):
-            yield rest
+            yield self.index(rest) if is_open(rest) else rest
 
 
 def ravel(coordinates: Sequence[Value | int], counts: Sequence[int]) -> Value | int:
@@ -211,6 +247,6 @@ def unravel(cell: Value | int, counts: Sequence[int]) -> list[Value | int]:
     coordinates: list[Value | int] = []
     for count in reversed(counts[1:]):
         quotient = cell // count
-        coordinates.append(cell - quotient * count if count > 1 else 0)
+        coordinates.append(0 if same(count, 1) else cell - quotient * count)
         cell = quotient
     return [cell, *reversed(coordinates)][: len(counts)]

@@ -7,6 +7,7 @@ from typing import Any
 
 from llvmlite import ir
 
+from ....sizes import is_open, same
 from ....tensor import BOOL, INT32, INT64, UINT8, DType
 from .values import Literal, Value, call, gathered, literal, llvm_type
 
@@ -26,6 +27,8 @@ class Pointer:
     offset: int = 0
 
     def __add__(self, elements: Value | int) -> Pointer:
+        if is_open(elements):
+            elements = self.builder.size_value(elements)
         if not isinstance(elements, Value):
             return Pointer(self.builder, self.base, self.dtype, self.has_masks, self.offset + elements)
         return replace(self, base=self._advanced(elements.astype(INT64).ir))
@@ -48,35 +51,38 @@ class Pointer:
         """The other address where the condition holds."""
         return replace(self, base=self.builder.select(condition.ir, other.address, self.address), offset=0)
 
-    def load(self, lanes: int = 0, count: int | None = None, stride: int = 1) -> Value:
-        """A scalar, or a vector of `count` elements that lie `stride` apart, with zeros in its other lanes."""
+    def load(self, lanes: int = 0, count: Value | int | None = None, stride: int = 1) -> Value:
+        """A scalar, or a vector of `count` elements that lie `stride` apart. Zeros follow a contiguous one."""
         count = lanes if count is None else count
-        if lanes and stride == 0:
+        if lanes and same(stride, 0):
             return self.load().broadcast(lanes)
-        if lanes and stride != 1:
-            return gathered([(self + index * stride).load() for index in range(count)], lanes)
-        if count < lanes and not self.has_masks:
+        if lanes and not same(stride, 1):
+            indices = [(count - 1).at_most(lane) for lane in range(lanes)] if isinstance(count, Value) else range(count)
+            return gathered([(self + index * stride).load() for index in indices], lanes)
+        if isinstance(count, int) and count < lanes and not self.has_masks:
             return self.load(count).resized(lanes)
         zeros = Value(self.builder, literal(0, self._stored, lanes), self._stored, lanes)
         if count == lanes:
             loaded = self.builder.load(self.address, typ=zeros.ir.type, align=1)
         else:
             name = f"llvm.masked.load.{zeros.suffix}.p0"
-            loaded = call(self.builder, name, zeros.ir.type, self.address, _mask(count, lanes), zeros.ir)
+            loaded = call(self.builder, name, zeros.ir.type, self.address, first_lanes(count, lanes), zeros.ir)
         return replace(zeros, ir=loaded).astype(self.dtype)
 
-    def store(self, value: Value, count: int | None = None, stride: int = 1) -> None:
+    def store(self, value: Value, count: Value | int | None = None, stride: int = 1) -> None:
         """Stores a scalar, or the first `count` lanes of a vector `stride` apart."""
         assert value.dtype == self.dtype, (value.dtype, self.dtype)
         stored, count = value.astype(self._stored), value.lanes if count is None else count
-        if value.lanes and stride != 1:
-            for index in range(count):
-                (self + index * stride).store(value.lane(index))
+        if value.lanes and not same(stride, 1):
+            # Lanes beyond a count that only the run knows land on the last element, before its own lane does.
+            for lane in reversed(range(value.lanes)) if isinstance(count, Value) else range(count):
+                index = (count - 1).at_most(lane) if isinstance(count, Value) else lane
+                (self + index * stride).store(value.lane(lane))
         elif count == value.lanes:
             self.builder.store(stored.ir, self.address, align=1)
-        elif self.has_masks and count & (count - 1):
+        elif isinstance(count, Value) or (self.has_masks and count & (count - 1)):
             name = f"llvm.masked.store.{stored.suffix}.p0"
-            call(self.builder, name, ir.VoidType(), stored.ir, self.address, _mask(count, value.lanes))
+            call(self.builder, name, ir.VoidType(), stored.ir, self.address, first_lanes(count, value.lanes))
         else:
             self.store(value.resized(count))
 
@@ -86,6 +92,14 @@ class Pointer:
         call(self.builder, "llvm.prefetch.p0", ir.VoidType(), self.address, read, locality, data)
 
 
-def _mask(count: int, lanes: int) -> Any:
+def lanes_for(count: Value | int, most: int) -> int:
+    """The width of a vector that holds this many elements, or `most`."""
+    return most if isinstance(count, Value) or is_open(count) else min(most, 1 << (count - 1).bit_length())
+
+
+def first_lanes(count: Value | int, lanes: int) -> Any:
+    """A mask."""
+    if isinstance(count, Value):
+        return (count.constant(0, INT32, lanes).listing(range(lanes)) < count.astype(INT32)).ir
     text = ", ".join(f"i1 {int(lane < count)}" for lane in range(lanes))
     return Literal(BOOL, lanes, f"<{text}>")

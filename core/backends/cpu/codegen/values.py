@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 
 from llvmlite import ir
 
+from ....sizes import is_open
 from ....tensor import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, UINT32, DType
 
 Operand: TypeAlias = "Value | float"
@@ -83,6 +84,8 @@ class Value:
 
     def like(self, other: Operand) -> Value:
         """A number or a scalar, in this value's type and width."""
+        if is_open(other):
+            other = self.builder.size_value(other).astype(self.dtype)
         if isinstance(other, Value):
             return other if other.lanes or not self.lanes else other.broadcast(self.lanes)
         return self._with(literal(other, self.dtype, self.lanes))
@@ -117,7 +120,7 @@ class Value:
         """Integers are truncated towards zero, as in C."""
         return self._binary(other, "fdiv", "sdiv", "udiv")
 
-    def __floordiv__(self, other: int) -> Value:
+    def __floordiv__(self, other: Operand) -> Value:
         """For indices, which are not negative. On a 32-bit CPU they fit a register, which spares a library call."""
         if self.dtype == INT64 and self.builder.target.is_32_bit:
             return (self.astype(UINT32) // other).astype(INT64)

@@ -2,17 +2,27 @@
 
 import ctypes
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from ....errors import InputError
-from ....tensor import INT64, Array
+from ....storage import allocate
+from ....tensor import INT64, Array, Shape
 from ..image.image import Image, Schedule
-from ..image.weights import allocate
 from ..layout import FAULTS, Base, Control, Outcome
 from .helpers import Helpers, yield_address
 from .library import Library
 
 _word_at = ctypes.c_size_t.from_address
 _DONE = int(Outcome.DONE)
+
+
+@dataclass(frozen=True, eq=False)
+class Extent:
+    """An Image's open sizes in one run, and where its slots then lie."""
+
+    sizes: Shape
+    offsets: Sequence[int]
+    nbytes: int
 
 
 class Workspace:
@@ -29,15 +39,31 @@ class Workspace:
 
         end_count = len(image.inputs) + len(image.states) + len(image.outputs)
         self._ends = slice(Base.FIRST_END, Base.FIRST_END + end_count)
-        self._bases = (ctypes.c_int64 * (self._ends.stop + len(image.weights)))()
-        self._bases[Base.FAULT] = self._address + 8 * Control.FAULT
-        self._bases[Base.ARENA] = address_of(self.arena)
-        self._bases[self._ends.stop :] = [address_of(block) for block in image.weights]
+        self._extent: Extent | None = None
+        self._open_arena = allocate(0)
+        self._place_bases((), ())
 
         self._control[Control.TABLE] = address_of(schedule.table)
-        self._control[Control.BASES] = ctypes.addressof(self._bases)
         self._control[Control.THREADS] = threads
         self._control[Control.YIELD] = yield_address()
+
+    def fit(self, extent: Extent) -> None:
+        """Gets ready for a run of other sizes. Room for its slots doubles, so that it is seldom allocated."""
+        if extent is not self._extent:
+            if extent.nbytes > self._open_arena.nbytes:
+                capacity = max(extent.nbytes, 2 * self._open_arena.nbytes)
+                self._open_arena = allocate(0)  # So that the old room is free first.
+                self._open_arena = allocate(capacity)
+            start = address_of(self._open_arena)
+            self._place_bases(extent.sizes, [start + offset for offset in extent.offsets])
+            self._extent = extent
+
+    def _place_bases(self, sizes: Shape, slots: Sequence[int]) -> None:
+        bases = [self._address + 8 * Control.FAULT, address_of(self.arena), *[0] * (self._ends.stop - self._ends.start)]
+        words = [*reversed(sizes), *bases, *map(address_of, self._image.weights), *slots]
+        self._words = (ctypes.c_int64 * len(words))(*words)
+        self._bases = (ctypes.c_int64 * (len(words) - len(sizes))).from_buffer(self._words, 8 * len(sizes))
+        self._control[Control.BASES] = ctypes.addressof(self._bases)
 
     def run(self, ends: Sequence[Array]) -> None:
         """On the inputs, states and outputs. It comes back to Python now and then, so that Ctrl-C is heard."""

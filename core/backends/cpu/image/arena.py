@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from ....sizes import estimate
 from ....tensor import INT64, Array
 from ...views import Buffer
 from ..layout import aligned
@@ -28,6 +29,20 @@ def plan_arena(lifetimes: Mapping[Buffer, tuple[int, int]]) -> tuple[dict[Buffer
         if plans[-1][1] <= GOOD_ENOUGH * alive.max():
             break
     return min(plans, key=lambda plan: plan[1])
+
+
+def plan_slots(lifetimes: Mapping[Buffer, tuple[int, int]]) -> list[list[Buffer]]:
+    """Groups buffers of open size, the largest first. A run makes each group's slot as large as its largest."""
+    slots: list[tuple[list[Buffer], set[int]]] = []
+    for buffer in sorted(lifetimes, key=lambda buffer: -estimate(buffer.nbytes)):
+        first, last = lifetimes[buffer]
+        alive = range(first, last + 1)
+        slot = next((slot for slot in slots if slot[1].isdisjoint(alive)), None)
+        if slot is None:
+            slots.append(slot := ([], set()))
+        slot[0].append(buffer)
+        slot[1].update(alive)
+    return [buffers for buffers, _ in slots]
 
 
 def _lowest_gaps(sizes: Array, first: Array, last: Array) -> Array:

@@ -2,40 +2,52 @@
 
 from collections.abc import Iterator, Sequence
 
+from ....sizes import is_open
 from ....tensor import TensorInfo
 from ...views import Buffer, View
 from ..kernels.kernel import Routine
 from ..layout import Base
 from ..lowering import Plan
-from .arena import plan_arena
+from .arena import plan_arena, plan_slots
 from .image import Image, Schedule
 from .schedule import Phase, schedule
 from .tables import Places, build_table
-from .weights import gather_weights
+from .weights import Block, gather_weights
 
 
-def build_image(plan: Plan, thread_counts: Sequence[int]) -> Image:
-    """With a schedule for each of these numbers of threads. It takes the plan's constants away."""
+def build_image(plan: Plan, thread_counts: Sequence[int], earlier: Sequence[Block] = ()) -> Image:
+    """With a schedule for each of these numbers of threads. Weights that the earlier blocks have are shared."""
     scheduled = {threads: schedule(plan, threads) for threads in thread_counts}
     every_phase = [phase for phases in scheduled.values() for phase in phases]
     routines = dict.fromkeys(cells.launch.routine for phase in every_phase for task in phase.tasks for cells in task)
     numbers = {routine: number for number, routine in enumerate(routines)}
 
     ends = [view.buffer for view in (*plan.inputs, *plan.states, *plan.outputs)]
-    weights, offsets = gather_weights(buffer for phase in every_phase for buffer in _buffers(phase))
+    constants = gather_weights((buffer for phase in every_phase for buffer in _buffers(phase)), earlier)
+    blocks = dict.fromkeys(block for block, _ in constants.values())
+    bases = {block: base for base, block in enumerate(blocks, Base.FIRST_END + len(ends))}
     places = {plan.fault.buffer: (int(Base.FAULT), 0)}
     places.update((buffer, (base, 0)) for base, buffer in enumerate(ends, Base.FIRST_END))
-    places.update((buffer, (Base.FIRST_END + len(ends), offset)) for buffer, offset in offsets.items())
+    places.update((buffer, (bases[block], offset)) for buffer, (block, offset) in constants.items())
 
     schedules = {threads: _placed(phases, plan, places, numbers) for threads, phases in scheduled.items()}
     inputs, states, outputs = map(_infos, (plan.inputs, plan.states, plan.outputs))
-    return Image(tuple(routines), (weights,), inputs, states, outputs, schedules)
+    return Image(tuple(routines), tuple(blocks), inputs, states, outputs, schedules, plan.is_open)
 
 
 def _placed(phases: Sequence[Phase], plan: Plan, places: Places, numbers: dict[Routine, int]) -> Schedule:
     """Whatever has no place yet is working memory."""
-    offsets, arena_bytes = plan_arena(_lifetimes(phases, places))
-    places = {**places, **{buffer: (Base.ARENA, offset) for buffer, offset in offsets.items()}}
+    lifetimes = _lifetimes(phases, places)
+    offsets, arena_bytes = plan_arena(
+        {buffer: span for buffer, span in lifetimes.items() if not is_open(buffer.nbytes)}
+    )
+    slots = plan_slots({buffer: span for buffer, span in lifetimes.items() if is_open(buffer.nbytes)})
+    first_slot = 1 + max(Base.ARENA, *(base for base, _ in places.values()))
+    places = {
+        **places,
+        **{buffer: (Base.ARENA, offset) for buffer, offset in offsets.items()},
+        **{buffer: (base, 0) for base, buffers in enumerate(slots, first_slot) for buffer in buffers},
+    }
     checks = {
         step: repr(cells.launch.node)
         for step, phase in enumerate(phases)
@@ -45,7 +57,8 @@ def _placed(phases: Sequence[Phase], plan: Plan, places: Places, numbers: dict[R
     }
     most_tasks = max((len(phase.tasks) for phase in phases), default=0)
     work = tuple(phase.work for phase in phases)
-    return Schedule(build_table(phases, places, numbers), arena_bytes, most_tasks, work, checks)
+    sizes = tuple(tuple(dict.fromkeys(buffer.nbytes for buffer in buffers)) for buffers in slots)
+    return Schedule(build_table(phases, places, numbers), arena_bytes, most_tasks, work, checks, sizes)
 
 
 def _lifetimes(phases: Sequence[Phase], places: Places) -> dict[Buffer, tuple[int, int]]:

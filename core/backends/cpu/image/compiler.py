@@ -1,17 +1,20 @@
 """Turns kernels and the native loop into machine code."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import llvmlite.binding as llvm
 from llvmlite import ir
 
+from ....sizes import is_open
 from ....tensor import INT64
 from ..codegen.emitter import Emitter
 from ..codegen.memory import POINTER
 from ..codegen.target import Target
 from ..codegen.values import Value, llvm_type
 from ..kernels.kernel import Routine
+from ..layout import SHARE_BITS
 from ..targets.machine import target_machine, triple
 from .native_loop import emit_native_loop, locate
 
@@ -49,7 +52,12 @@ def _emit_kernel(module: Any, name: str, routine: Routine, target: Target) -> An
     operands = [
         code.pointer(locate(code, bases, (words + number).load()), dtype) for number, dtype in enumerate(routine.dtypes)
     ]
-    with code.walk(routine.kernel.grid, begin, end) as cell:
+    code.read_sizes(code.function.args[0])
+    operands = [pointer + offset for pointer, offset in zip(operands, routine.offsets, strict=True)]
+    grid = routine.kernel.grid
+    if is_open(*grid):
+        begin, end = (share * math.prod(grid) >> SHARE_BITS for share in (begin, end))
+    with code.when(not is_open(*grid) or begin < end), code.walk(grid, begin, end) as cell:
         routine.kernel.emit(code, cell, *operands)
     code.builder.ret_void()
     return code.function

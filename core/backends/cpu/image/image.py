@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from ....tensor import Array, TensorInfo
+from ....tensor import Array, Shape, TensorInfo
 from ...protocol import Timing
 from ..layout import CLAIM_WORDS, Control
+from .weights import Block
 
 if TYPE_CHECKING:
     from ..kernels.kernel import Routine
@@ -26,6 +27,8 @@ class Schedule:
     """What each step does, yet to be timed."""
     checks: Mapping[int, str]
     """The layer of each step that can find a fault."""
+    slots: tuple[Shape, ...]
+    """Working memory of open size. Buffers that are never alive together share a slot; these are their sizes."""
 
     @property
     def control_words(self) -> int:
@@ -38,11 +41,16 @@ class Image:
 
     routines: tuple[Routine, ...]
     """The kernels, which the tables call by number, and which `compiler.py` turns into machine code."""
-    weights: tuple[Array, ...]
-    """Blocks of bytes, which are only read."""
+    blocks: tuple[Block, ...]
     inputs: tuple[TensorInfo, ...]
     states: tuple[TensorInfo, ...]
     """The caller keeps these from run to run. A run reads them, and its last steps update them in place."""
     outputs: tuple[TensorInfo, ...]
     schedules: Mapping[int, Schedule]
     """By the number of threads."""
+    is_open: bool
+    """Whether it needs a run's sizes."""
+
+    @property
+    def weights(self) -> list[Array]:
+        return [block.content for block in self.blocks]

@@ -47,7 +47,7 @@ def _can_link(writer: Launch, reader: Launch, uses: Counter[Buffer], target: Tar
         return False
     view = reader.operands[0]
     is_private = uses[view.buffer] == 2 and not view.buffer.is_external
-    return is_private and view == writer.operands[writer.rows.output] and view.nbytes >= target.cache_bytes // 8
+    return is_private and view == writer.rows.output and view.nbytes >= target.cache_bytes // 8
 
 
 def _ring_size(reader: Launch) -> int:
@@ -122,6 +122,6 @@ class _Stage:
                 yield from self.source.calls(image, needed)
             operands[0] = self.source.ring.holding(image, 0 if self.wraps_rows else row)
         if self.ring and self.rows.output is not None:
-            operands[self.rows.output] = self.ring.holding(image, row)
+            operands[self.launch.operands.index(self.rows.output, 1)] = self.ring.holding(image, row)
         first = (image * self.rows.count + row) * self.cells
         yield Cells(self.launch, tuple(operands), range(first, first + self.cells))

@@ -6,9 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
+from ....sizes import is_open
 from ...protocol import Timing
 from ...views import View
 from ..kernels.elementwise import Map
+from ..layout import SHARE_BITS
 from ..lowering.plan import Jump, Label, Launch, Plan
 from .pipelines import MAX_REPEATED_WORK, Cells, pipelines, repeated_work, row_calls, row_count
 
@@ -79,7 +81,8 @@ def _split(run: Sequence[Launch], most: int) -> list[Task]:
     last = run[-1]
     if len(run) > 1:
         return [row_calls(run, rows) for rows in _shares(row_count(last), most)]
-    return [[Cells(last, last.operands, span)] for span in _shares(math.prod(last.kernel.grid), most)]
+    cells = 1 << SHARE_BITS if is_open(*last.kernel.grid) else math.prod(last.kernel.grid)
+    return [[Cells(last, last.operands, span)] for span in _shares(cells, most)]
 
 
 def _task_count(run: Sequence[Launch], threads: int) -> int:

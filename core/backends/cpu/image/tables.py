@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from ....sizes import is_open
 from ....tensor import INT64, Array
 from ...views import Buffer, View
 from ..kernels.kernel import Routine
@@ -43,4 +44,5 @@ def _call(cells: Cells, places: Places, numbers: Mapping[Routine, int]) -> list[
 
 def _operand(view: View, places: Places) -> int:
     base, offset = places[view.buffer]
-    return (offset + view.offset * view.dtype.itemsize) << BASE_BITS | base
+    elements = 0 if is_open(view.offset) else view.offset  # The kernel adds an open one.
+    return (offset + elements * view.dtype.itemsize) << BASE_BITS | base

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ....tensor import Encoding, Shape
 from ..codegen.conversions import decode, encode
 from ..codegen.emitter import Emitter
-from ..codegen.memory import Pointer
+from ..codegen.memory import Pointer, lanes_for
 from .epilogue import Epilogue
 from .kernel import Axis, Index, Kernel, advanced, counts
 
@@ -30,7 +30,7 @@ class Blend(Kernel):
         x, offsets, fractions, *line = advanced(operands, self.axes[:-1], cell)
         samples, fraction, inner = [x + (offsets + side).load() for side in (0, 1)], fractions.load(), self.axes[-1]
         for start, count in code.chunks(inner.count, 4 * code.target.lanes):
-            stored = ((sample + start).load(1 << (count - 1).bit_length(), count) for sample in samples)
+            stored = ((sample + start).load(lanes_for(count, 4 * code.target.lanes), count) for sample in samples)
             low, high = (decode(code.target, value, self.source) for value in stored)
             share = fraction.astype(low.dtype)
             blend = low * (1 - share) + high * share

@@ -36,7 +36,7 @@ class Depthwise(Window):
         factors = [(first + index * pitch).load(width, count) for index in range(number)]
         for column, users in sweep.uses(strip):
             if column in strip.inside:
-                values = [cast(code.target, sweep.load(row, column, strip.count), self.dot.inputs) for row in rows]
+                values = [cast(code.target, sweep.load(strip, row, column), self.dot.inputs) for row in rows]
                 x = self.dot.interleaved(values)
             elif sweep.padding:
                 x = code.constant(sweep.padding, self.dot.inputs, width)

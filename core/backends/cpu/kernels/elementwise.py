@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ....tensor import DType, Shape
 from ..codegen.conversions import held_as
 from ..codegen.emitter import Emitter
-from ..codegen.memory import Pointer
+from ..codegen.memory import Pointer, lanes_for
 from .epilogue import Epilogue
 from .kernel import Axis, Index, Kernel, advanced, counts
 
@@ -27,5 +27,5 @@ class Map(Kernel):
         inner = self.axes[-1]
         source, *place = advanced(operands, self.axes, [*cell[:-1], cell[-1] * self.lanes])
         for count in code.chunk(cell[-1], inner.count, self.lanes):
-            x = source.load(1 << (count - 1).bit_length(), count, inner.strides[0])
+            x = source.load(lanes_for(count, self.lanes), count, inner.strides[0])
             self.epilogue.finish(code, held_as(code.target, x, self.dtype), [place], count)

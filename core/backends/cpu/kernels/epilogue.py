@@ -20,7 +20,7 @@ class Epilogue:
     strides: Shape
     """How far each operand moves from one lane to the next."""
 
-    def finish(self, code: Emitter, results: Value, places: Sequence[Sequence[Pointer]], count: int) -> None:
+    def finish(self, code: Emitter, results: Value, places: Sequence[Sequence[Pointer]], count: Value | int) -> None:
         """`results` holds an equal share of lanes for each place, of which the first `count` matter."""
         lanes, operands = results.lanes // len(places), iter(range(1, len(self.strides)))
 

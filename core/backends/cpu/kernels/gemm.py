@@ -2,18 +2,19 @@
 
 import functools
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import TypeAlias
 
+from ....sizes import estimate, is_open, same
 from ....tensor import FLOAT32, INT8, Shape
 from ..codegen.dots import Dot
 from ..codegen.emitter import Emitter, Variable, ravel, unravel
 from ..codegen.memory import CACHE_LINE, Pointer
 from ..codegen.values import Value, gathered, joined
 from .epilogue import Epilogue, Rescale
-from .kernel import Axis, Index, Kernel, advanced, counts
+from .kernel import Axis, Each, Index, Kernel, Operands, advanced, counts
 
 Sums: TypeAlias = list[list[Variable]]
 """By the pixels that the dot product serves at once, then by vector of channels."""
@@ -33,11 +34,24 @@ class Tile:
 
 
 @dataclass(frozen=True)
-class Gemm(Kernel):
-    """Operands: input, weights, bias, multipliers, the three arrays of excess weights, then the epilogue's.
+class GemmOperands(Operands[Each]):
+    x: Each
+    weights: Each
+    bias: Each
+    multipliers: Each
+    excess_bounds: Each
+    """Where each vector of channels has its entries in the next two."""
+    excess_offsets: Each
+    excess_weights: Each
+    finishing: Sequence[Each]
 
-    A cell is one tile. The cells go through a block of tiles for each panel of channels in turn, so that
-    the block's inputs and the panel's weights are both reused from cache.
+
+@dataclass(frozen=True)
+class Gemm(Kernel):
+    """A cell is one tile.
+
+    The cells go through a block of tiles for each panel of channels in turn, so that the block's inputs and the
+    panel's weights are both reused from cache.
     """
 
     dot: Dot
@@ -47,9 +61,10 @@ class Gemm(Kernel):
     channels: int
     taps: tuple[Axis, ...]
     """The loops of one sum, with strides for the input alone. The last takes `dot.depth` elements a step."""
+    blocks: int
     block: int
     weight_stride: int | None
-    """From step to step of a plain matrix; None for weights packed into panels."""
+    """From step to step of a plain matrix; None for weights packed into panels, which alone have a bias."""
     has_excess: bool
     prefetch: int
     """How many bytes of the next panel to fetch in each step."""
@@ -76,27 +91,57 @@ class Gemm(Kernel):
 
     @property
     def grid(self) -> Shape:
-        return -(-math.prod(self._tiles) // self.block), -(-self.channels // self.tile.channels), self.block
+        return self.blocks, -(-self.channels // self.tile.channels), self.block
 
     def emit(self, code: Emitter, cell: list[Index], *operands: Pointer) -> None:
         block, panel, turn = cell
         number, total = block * self.block + turn, math.prod(self._tiles)
-        with code.when(total % self.block == 0 or code.index(number) < total):
+        with code.when(same(total, self.blocks * self.block) or code.index(number) < total):
             *outer, along = unravel(number, self._tiles)
+            for kernel, pixel in self._pixels(code, along):
+                at = GemmOperands.of(advanced(operands, self.axes, [*outer, pixel]))
+                for channel, count in self._channels(code, panel):
+                    kernel._emit_tile(code, at, channel, count, turn)
+
+    def _pixels(self, code: Emitter, along: Index) -> Iterator[tuple["Gemm", Value]]:
+        """The kernel for this tile of a line, and its first pixel. An open line may be shorter than any tile."""
+        line, fewest = self.axes[-1].count, self.dot.pixels
+        fits = code.is_at_least(line, self.tile.rows)
+        with code.when(fits):
             # The last tile of a line steps back to end with it, which costs less than a second copy of the code.
-            pixel = (code.index(along) * self.tile.rows).at_most(self.axes[-1].count - self.tile.rows)
-            x, weights, bias, multipliers, bounds, *others = advanced(operands, self.axes, [*outer, pixel])
-            channel = panel * self.tile.channels
-            weights += channel * (1 if self.weight_stride is not None else self._steps * self.dot.depth)
-            places = self._places(others[2:], channel)
-            for count in code.chunk(panel, self.channels, self.tile.channels):
-                lanes = count + -count % self.tile.lanes
-                self._prefetch_results(places, count)
-                sums = self._start(code, (bias + channel).load(lanes, count))
-                sums = self._accumulate(code, sums, x, weights, count, turn)
-                if self.has_excess:
-                    self._add_excess(code, sums, x, bounds + panel * self.tile.vectors, *others[:2])
-                self._finish(code, sums, (multipliers + channel).load(lanes, count), places, count)
+            yield self, (code.index(along) * self.tile.rows).at_most(line - self.tile.rows)
+        if isinstance(fits, Value):
+            with code.when(~fits), code.loop(line, step=fewest) as pixel:
+                yield replace(self, tile=replace(self.tile, rows=fewest)), code.index(pixel).at_most(line - fewest)
+
+    def _channels(self, code: Emitter, panel: Index) -> Iterator[tuple[Index, Index]]:
+        """The first channel of this panel, and how many it has. An open number of them steps back as pixels do."""
+        width = self.tile.channels
+        if not is_open(self.channels):
+            yield from ((panel * width, count) for count in code.chunk(panel, self.channels, width))
+            return
+        fits = code.is_at_least(self.channels, width)
+        with code.when(fits):
+            yield code.index(panel * width).at_most(self.channels - width), width
+        if isinstance(fits, Value):
+            with code.when(~fits):
+                yield 0, code.index(self.channels)
+
+    def _emit_tile(self, code: Emitter, at: GemmOperands[Pointer], channel: Index, count: Index, turn: Index) -> None:
+        lanes = self.tile.channels if isinstance(count, Value) else count + -count % self.tile.lanes
+        places = self._places(at.finishing, channel)
+        self._prefetch_results(places, count)
+        if self.weight_stride is None:
+            weights = at.weights + channel * (self._steps * self.dot.depth)
+            bias = (at.bias + channel).load(lanes, count)
+        else:
+            weights = at.weights + channel
+            bias = code.constant(0, self.dot.sums, lanes)
+        sums = self._accumulate(code, self._start(code, bias), at.x, weights, count, turn)
+        if self.has_excess:
+            self._add_excess(code, sums, at, channel // self.tile.lanes)
+        multipliers = (at.multipliers + channel).load(lanes, count) if self.rescale.multiplies else bias
+        self._finish(code, sums, multipliers, places, count)
 
     def _places(self, operands: Sequence[Pointer], channel: Index) -> list[list[Pointer]]:
         """The epilogue's operands, for each pixel of the tile."""
@@ -104,28 +149,30 @@ class Gemm(Kernel):
         pixels = Axis(self.tile.rows, self.axes[-1].strides[-len(operands) :])
         return [advanced(first, [pixels], [row]) for row in range(self.tile.rows)]
 
-    def _prefetch_results(self, places: list[list[Pointer]], count: int) -> None:
+    def _prefetch_results(self, places: list[list[Pointer]], count: Index) -> None:
         """Whatever the epilogue will write or read for each pixel arrives while the sums are made."""
         for operand, stride in enumerate(self.axes[-1].strides[-len(places[0]) :]):
-            for place in places * bool(self.prefetches_results and stride):
-                for start in range(0, count, CACHE_LINE // place[operand].dtype.itemsize):
+            for place in places * (self.prefetches_results and not same(stride, 0)):
+                for start in range(
+                    0, count if isinstance(count, int) else 0, CACHE_LINE // place[operand].dtype.itemsize
+                ):
                     (place[operand] + start).prefetch(level=1)
 
     def _start(self, code: Emitter, bias: Value) -> Sums:
         vectors = [self.dot.rearranged(joined([part] * self.dot.pixels)) for part in bias.split(self.tile.lanes)]
         return [[code.variable(vector) for vector in vectors] for _ in range(self.tile.rows // self.dot.pixels)]
 
-    def _accumulate(self, code: Emitter, sums: Sums, x: Pointer, weights: Pointer, count: int, turn: Index) -> Sums:
+    def _accumulate(self, code: Emitter, sums: Sums, x: Pointer, weights: Pointer, count: Index, turn: Index) -> Sums:
         """A sum that is too long for its type is made in parts, which are added up in float32."""
         *outer, run = self.taps
         pitch = len(sums[0]) * self._width if self.weight_stride is None else self.weight_stride
         ahead = (weights + self._steps * pitch).view(INT8) + turn * (self._steps * self.prefetch)
 
         def add_run(sums: Sums, taps: list[Index], begin: Index, length: int) -> None:
-            for along, steps in code.chunks(length, self._steps_per_load(code) or self.dot.together):
+            for along, steps in code.unrolled_chunks(length, self._steps_per_load(code) or self.dot.together):
                 place = [*taps, begin + along]
                 step = ravel(place, counts(self.taps))
-                for offset in range(0, steps * self.prefetch, CACHE_LINE):
+                for offset in range(0, steps * estimate(self.prefetch), CACHE_LINE):
                     (ahead + step * self.prefetch + offset).prefetch(level=2)
                 (inputs,) = advanced([x], self.taps, place)
                 first = weights + step * pitch
@@ -139,14 +186,16 @@ class Gemm(Kernel):
             return sums
         totals = [[code.variable(each.value.astype(FLOAT32)) for each in row] for row in sums]
         with code.loops(counts(outer)) as taps:
-            for begin, length in code.chunks(run.count, int(self.dot.longest_sum)):
+            for begin, length in code.unrolled_chunks(int(run.count), int(self.dot.longest_sum)):
                 parts = self._start(code, code.constant(0, self.dot.sums, len(sums[0]) * self.tile.lanes))
                 add_run(parts, taps, begin, length)
                 for total, part in zip(chain(*totals), chain(*parts), strict=True):
                     total.value += part.value.astype(FLOAT32)
         return totals
 
-    def _take_steps(self, sums: Sums, spread: Callable[[int, int], Value], weights: list[Pointer], count: int) -> None:
+    def _take_steps(
+        self, sums: Sums, spread: Callable[[int, int], Value], weights: list[Pointer], count: Index
+    ) -> None:
         for first in range(0, len(weights), self.dot.together):
             steps = range(len(weights))[first : first + self.dot.together]
             vectors = [self._load_weights(weights[step], len(sums[0]), count) for step in steps]
@@ -155,14 +204,14 @@ class Gemm(Kernel):
                 for total, *factors in zip(totals, *vectors, strict=True):
                     total.value = self.dot.add_together(total.value, inputs, factors)
 
-    def _load_weights(self, weights: Pointer, vectors: int, count: int) -> list[Value]:
+    def _load_weights(self, weights: Pointer, vectors: int, count: Index) -> list[Value]:
         if self.weight_stride is None:
             return [(weights + vector * self._width).load(self._width) for vector in range(vectors)]
         return weights.load(vectors * self._width, count).split(self._width)
 
     def _steps_per_load(self, code: Emitter) -> int:
         """How many steps of a pixel's inputs one register holds, where products can pick lanes. Else 0."""
-        is_contiguous = self.taps[-1].strides == (self.dot.depth,)
+        is_contiguous = same(self.taps[-1].strides, (self.dot.depth,))
         return 16 // self.dot.word.itemsize if code.target.multiplies_by_lane and is_contiguous else 0
 
     def _spreader(self, code: Emitter, x: Pointer, steps: int) -> Callable[[int, int], Value]:
@@ -181,19 +230,16 @@ class Gemm(Kernel):
         by_lane = bool(self._steps_per_load(code)) and steps > 1
         return spread
 
-    def _add_excess(
-        self, code: Emitter, sums: Sums, x: Pointer, bounds: Pointer, offsets: Pointer, weights: Pointer
-    ) -> None:
+    def _add_excess(self, code: Emitter, sums: Sums, at: GemmOperands[Pointer], first_vector: Index) -> None:
         """Further steps for what did not fit the dot product: each vector of channels has its own short list."""
         for vector, totals in enumerate(zip(*sums, strict=True)):
-            first, end = (bounds + vector).load(), (bounds + vector + 1).load()
+            first, end = ((at.excess_bounds + first_vector + vector + side).load() for side in (0, 1))
             with code.when(first < end), code.loop(end, first) as entry:
-                spread = self._spreader(code, x + (offsets + entry).load(), steps=1)
-                self._take_steps(
-                    [[total] for total in totals], spread, [weights + entry * self._width], self.tile.lanes
-                )
+                spread = self._spreader(code, at.x + (at.excess_offsets + entry).load(), steps=1)
+                weights = at.excess_weights + entry * self._width
+                self._take_steps([[total] for total in totals], spread, [weights], self.tile.lanes)
 
-    def _finish(self, code: Emitter, sums: Sums, multipliers: Value, places: list[list[Pointer]], count: int) -> None:
+    def _finish(self, code: Emitter, sums: Sums, multipliers: Value, places: list[list[Pointer]], count: Index) -> None:
         split = ([self.dot.rearranged(total.value).split(self.tile.lanes) for total in totals] for totals in sums)
         rows = [row for vectors in split for row in zip(*vectors, strict=True)]
         together = max(1, 4 // len(sums[0]))  # Four registers of sums narrow to one of bytes.

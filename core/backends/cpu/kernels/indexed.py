@@ -13,7 +13,7 @@ from .steps import emit_step
 
 
 def _record(code: Emitter, fault: Pointer, kind: Fault, given: Value, size: int) -> None:
-    for field, value in enumerate((code.constant(kind), given.astype(INT64), code.constant(size))):
+    for field, value in enumerate((code.constant(kind), given.astype(INT64), code.index(size))):
         (fault + field).store(value)
 
 
@@ -44,6 +44,9 @@ class _Indexed(Kernel):
     run: int
     lanes: int
 
+    def _width(self, count: Index) -> int:
+        return self.lanes if isinstance(count, Value) else count
+
     def _locate(self, code: Emitter, indices: Pointer, fault: Pointer) -> tuple[Value, Value]:
         """The offset that these indices pick, and whether they are all in range."""
         offset, valid = code.constant(0), code.constant(0).compare("==", 0)
@@ -68,7 +71,7 @@ class GatherRuns(_Indexed):
         offset, valid = self._locate(code, indices, fault)
         with code.when(valid):
             for start, count in code.chunks(self.run, self.lanes):
-                (output + start).store((x + offset + start).load(count))
+                (output + start).store((x + offset + start).load(self._width(count), count), count)
 
 
 @dataclass(frozen=True)
@@ -87,5 +90,8 @@ class ScatterRuns(_Indexed):
             offset, valid = self._locate(code, indices, fault)
             with code.when(valid):
                 for start, count in code.chunks(self.run, self.lanes):
-                    place, update = output + offset + start, (updates + start).load(count)
-                    place.store(emit_step(code, self.combine, [place.load(count), update]) if self.combine else update)
+                    place = output + offset + start
+                    update = (updates + start).load(self._width(count), count)
+                    if self.combine:
+                        update = emit_step(code, self.combine, [place.load(update.lanes, count), update])
+                    place.store(update, count)

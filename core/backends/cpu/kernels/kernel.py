@@ -2,15 +2,35 @@
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Self, TypeAlias
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Generic, Self, TypeAlias, TypeVar
 
+from ....sizes import same
 from ....tensor import DType, Shape
 from ..codegen.memory import Pointer
 from ..codegen.values import Value
 
 Index: TypeAlias = Value | int
+Each = TypeVar("Each")
+
+
+@dataclass(frozen=True)
+class Operands(Generic[Each]):
+    """Something for each operand of a kernel, by name: its view, its stride along an axis, or its pointer.
+
+    The last field of a subclass is `finishing`, for the epilogue's operands: the output, and what its steps read.
+    """
+
+    @classmethod
+    def of(cls, values: Iterable[Each]) -> Self:
+        """From the order in which they are iterated."""
+        ordered, named = list(values), len(fields(cls)) - 1
+        return cls(*ordered[:named], *[ordered[named:]])
+
+    def __iter__(self) -> Iterator[Each]:
+        *named, finishing = (getattr(self, field.name) for field in fields(self))
+        return iter((*named, *finishing))
 
 
 @dataclass(frozen=True)
@@ -45,6 +65,8 @@ class Routine:
 
     kernel: Kernel
     dtypes: tuple[DType, ...]
+    offsets: Shape
+    """The operands' offsets that are open sizes, and so cannot be in the table; 0 for the others."""
 
     def __hash__(self) -> int:
         return self._hash
@@ -52,7 +74,7 @@ class Routine:
     @functools.cached_property
     def _hash(self) -> int:
         """Kept, since a kernel is a deep structure and is looked up for each of its calls."""
-        return hash((self.kernel, self.dtypes))
+        return hash((self.kernel, self.dtypes, self.offsets))
 
 
 @dataclass(frozen=True)
@@ -67,9 +89,9 @@ def counts(axes: Sequence[Axis]) -> Shape:
     return tuple(axis.count for axis in axes)
 
 
-def advanced(pointers: Sequence[Pointer], axes: Sequence[Axis], indices: Sequence[Index]) -> list[Pointer]:
+def advanced(pointers: Iterable[Pointer], axes: Sequence[Axis], indices: Sequence[Index]) -> list[Pointer]:
     """The operands at these indices along these axes."""
     moved = list(pointers)
     for axis, index in zip(axes, indices, strict=True):
-        moved = [p + index * stride if stride else p for p, stride in zip(moved, axis.strides, strict=True)]
+        moved = [p if same(stride, 0) else p + index * stride for p, stride in zip(moved, axis.strides, strict=True)]
     return moved

@@ -29,7 +29,7 @@ class Pool(Window):
     def add_rows(self, code: Emitter, strip: Strip, rows: list[Pointer], weights: Pointer, top: Index) -> None:
         for column, users in self.sweep.uses(strip):
             if column in strip.inside:
-                x = self.sweep.load(rows[0], column, strip.count)
+                x = self.sweep.load(strip, rows[0], column)
                 decodes = self.dtype in FLOATS and self.source.quantization
                 x = cast(code.target, decode(code.target, x, self.source) if decodes else x, self.dtype)
             elif self.rescale.multiplies and self.sweep.padding:

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ....layers import ReduceOperation
-from ....tensor import DType, Shape
+from ....tensor import BOOL, DType, Shape
 from ..codegen.conversions import cast
 from ..codegen.emitter import Emitter
-from ..codegen.memory import Pointer
+from ..codegen.memory import Pointer, first_lanes
 from ..codegen.values import Value
 from .epilogue import Epilogue
 from .kernel import Axis, Index, Kernel, advanced, counts
@@ -29,8 +29,10 @@ def across_lanes(combine: Callable[[Value, Value], Value], x: Value) -> Value:
     return x
 
 
-def completed(x: Value, count: int, identity: float) -> Value:
+def completed(x: Value, count: Index, identity: float) -> Value:
     """A partial vector with the identity in the lanes beyond its count."""
+    if isinstance(count, Value):
+        return Value(x.builder, first_lanes(count, x.lanes), BOOL, x.lanes).select(x, identity)
     return x.shuffle((lane if lane < count else x.lanes for lane in range(x.lanes)), x.like(identity))
 
 

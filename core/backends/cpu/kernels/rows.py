@@ -29,7 +29,7 @@ class _Rows(Kernel):
         code: Emitter,
         combine: Callable[[Value, Value], Value],
         identity: float,
-        term: Callable[[Index, int], Value],
+        term: Callable[[Index, Index], Value],
     ) -> Value:
         """Combines term(start, count) over the chunks of a row, into a scalar."""
         total = code.variable(code.constant(identity, FLOAT32, self.lanes))
@@ -46,7 +46,7 @@ class SoftmaxRows(_Rows):
         x, output = advanced(operands, self.axes, cell)
         largest = self._fold(code, Value.at_least, -math.inf, lambda start, count: (x + start).load(self.lanes, count))
 
-        def stored_power(start: Index, count: int) -> Value:
+        def stored_power(start: Index, count: Index) -> Value:
             power = decay(((x + start).load(self.lanes, count) - largest) * self.beta)
             (output + start).store(power, count)
             return power
@@ -64,7 +64,7 @@ class LayerNormalizationRows(_Rows):
         x, gamma, beta, output = advanced(operands, self.axes, cell)
         mean = self._fold(code, operator.add, 0, lambda start, count: (x + start).load(self.lanes, count)) / self.length
 
-        def squared_distance(start: Index, count: int) -> Value:
+        def squared_distance(start: Index, count: Index) -> Value:
             distance = (x + start).load(self.lanes, count) - mean
             return distance * distance
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from ....sizes import same
 from ....tensor import BOOL, INT64, Encoding, Shape
 from ..codegen.conversions import decode
 from ..codegen.emitter import Emitter
@@ -26,10 +27,10 @@ class SelectBest(Kernel):
 
     def emit(self, code: Emitter, cell: list[Index], *operands: Pointer) -> None:
         x, values, indices = advanced(operands, self.axes, cell)
-        heap, last = _Heap(self, code, x, indices), code.constant(self.k - 1)
+        heap, last = _Heap(self, code, x, indices), code.index(self.k - 1)
         with code.loop(self.k) as turn:
             heap.sink(last - turn, last - turn, last)
-        if self.line.count > self.k:
+        if not same(self.line.count, self.k):
             with code.loop(self.line.count, self.k) as index, code.when(heap.beats(code.index(index), heap[0])):
                 heap.sink(code.index(index), 0, last)
         with code.loop(self.k) as turn:

@@ -2,16 +2,17 @@
 
 import itertools
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from ....tensor import INT64, UINT32, Shape
+from ....sizes import is_open
+from ....tensor import INT64, UINT32, UINT64, Shape
 from ..codegen.emitter import Emitter, Variable
 from ..codegen.memory import Pointer
 from ..codegen.values import Value, joined
 from .epilogue import Epilogue, Rescale
-from .kernel import Axis, Index, Kernel, advanced, counts
+from .kernel import Axis, Each, Index, Kernel, Operands, advanced, counts
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,9 @@ class Strip:
     count: int
     inside: range
     """Which of the columns that their windows cover are not padding."""
+    left: Value | None
+    """Where only the run knows that: the place in the input of the first of them."""
+    padding: Pointer
 
 
 @dataclass(frozen=True)
@@ -66,8 +70,38 @@ class Sweep:
         for column, users in itertools.groupby(uses, lambda use: use[0]):
             yield column, [(strip.sums[pixel], tap) for _, pixel, tap in users]
 
-    def load(self, row: Pointer, column: int, count: int) -> Value:
-        return (row + (column - self.across.before) * self.across.pitch).load(self.lanes, count)
+    @property
+    def is_open(self) -> bool:
+        return is_open(self.axes[2].count, self.across.size, self.across.before)
+
+    def load(self, strip: Strip, row: Pointer, column: int) -> Value:
+        pixel = row + column * self.across.pitch
+        if strip.left is not None:
+            pixel = pixel.unless((strip.left + column).view(UINT64) >= self.across.size, strip.padding)
+        return pixel.load(self.lanes, strip.count)
+
+    def strips(self, code: Emitter) -> Iterator[tuple[Index, int, range | None]]:
+        """Inside loops over a row: a strip's first pixel, their number, and its `inside` if that is known."""
+        if self.is_open:
+            yield from self._open_strips(code)
+            return
+        # Strips that meet the border alike share their code, so none tests for it while running.
+        for (width, inside), run in itertools.groupby(range(0, self.axes[2].count, self.columns), self.reach):
+            starts = list(run)
+            with code.loop(starts[-1] + 1, starts[0], self.columns) as column:
+                yield column, width, inside
+
+    def _open_strips(self, code: Emitter) -> Iterator[tuple[Index, int, range | None]]:
+        """Whole strips where no window meets the border, the last stepping back; and the other pixels one by one."""
+        slide, width = self.across, self.axes[2].count
+        first = code.index(-(-slide.before // slide.stride))
+        end = code.index((slide.size + slide.before - slide.span(1)) // slide.stride + 1).at_most(width)
+        has_strips = end - first >= self.columns
+        with code.when(has_strips), code.loop(end, first, self.columns) as column:
+            yield code.index(column).at_most(end - self.columns), self.columns, range(slide.span(self.columns))
+        done = has_strips.select(end - first, 0)
+        with code.when(done < width), code.loop(width - done) as other:
+            yield (first > other).select(code.index(other), done + other), 1, None
 
     def reach(self, column: int) -> tuple[int, range]:
         """How many pixels the strip at this column has, and its `inside`."""
@@ -77,8 +111,19 @@ class Sweep:
 
 
 @dataclass(frozen=True)
+class WindowOperands(Operands[Each]):
+    x: Each
+    padding: Each
+    """A row of it, as long as the input's, or as one strip if that is open."""
+    weights: Each
+    bias: Each
+    multipliers: Each
+    finishing: Sequence[Each]
+
+
+@dataclass(frozen=True)
 class Window(Kernel):
-    """Operands: input, a row of padding, weights, bias, multipliers, then the epilogue's. A cell is an output row."""
+    """A cell is an output row."""
 
     sweep: Sweep
     rescale: Rescale
@@ -109,19 +154,20 @@ class Window(Kernel):
 
     def emit(self, code: Emitter, cell: list[Index], *operands: Pointer) -> None:
         sweep, line = self.sweep, advanced(operands, self.sweep.axes[:2], cell)
-        # Strips that meet the border alike share their code, so none tests for it while running.
-        for (width, inside), run in itertools.groupby(range(0, sweep.axes[2].count, sweep.columns), sweep.reach):
-            starts = list(run)
-            with code.loop(starts[-1] + 1, starts[0], sweep.columns) as column:
-                for channel, count in code.overlapping_chunks(sweep.channels, sweep.lanes):
-                    here = advanced(line, sweep.axes[2:], [column, channel])
-                    x, padding, weights, biases, multipliers, *place = here
-                    bias = biases.load(sweep.lanes, count)
-                    strip = Strip([code.variable(self.start(code, bias)) for _ in range(width)], count, inside)
-                    for top, taps in code.chunks(sweep.down.taps, sweep.depth):
-                        rows = [self._row(code, x, padding, cell[1], top + tap) for tap in range(taps)]
-                        self.add_rows(code, strip, rows, weights, top)
-                    self._finish(code, strip, bias, multipliers, place)
+        slide = sweep.across
+        for column, width, inside in sweep.strips(code):
+            left = code.index(column * slide.stride - slide.before) if inside is None else None
+            for channel, count in code.overlapping_chunks(sweep.channels, sweep.lanes):
+                at = WindowOperands.of(advanced(line, sweep.axes[2:], [column, channel]))
+                x = at.x + -slide.before * slide.pitch
+                padding = at.padding if sweep.is_open else at.padding + -slide.before * slide.pitch
+                bias = at.bias.load(sweep.lanes, count)
+                sums = [code.variable(self.start(code, bias)) for _ in range(width)]
+                strip = Strip(sums, count, range(slide.span(1)) if inside is None else inside, left, padding)
+                for top, taps in code.unrolled_chunks(sweep.down.taps, sweep.depth):
+                    rows = [self._row(code, x, padding, cell[1], top + tap) for tap in range(taps)]
+                    self.add_rows(code, strip, rows, at.weights, top)
+                self._finish(code, strip, bias, at.multipliers, at.finishing)
 
     def _row(self, code: Emitter, x: Pointer, padding: Pointer, pixel: Index, tap: Index) -> Pointer:
         down = self.sweep.down
@@ -129,7 +175,7 @@ class Window(Kernel):
         place = (row.astype(UINT32) % self.ring).astype(INT64) if self.ring else row
         return (x + place * down.pitch).unless((row < 0) | (row >= down.size), padding)
 
-    def _finish(self, code: Emitter, strip: Strip, bias: Value, multipliers: Pointer, place: list[Pointer]) -> None:
+    def _finish(self, code: Emitter, strip: Strip, bias: Value, multipliers: Pointer, place: Sequence[Pointer]) -> None:
         pixels = Axis(len(strip.sums), self.sweep.axes[2].strides[-len(place) - 1 :])
         for first in range(0, pixels.count, 4):  # Four registers of sums narrow to one of bytes.
             group = range(pixels.count)[first : first + 4]

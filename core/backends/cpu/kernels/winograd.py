@@ -14,12 +14,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from ....sizes import surely_at_least
 from ....tensor import FLOAT32, INT32, Shape
 from ..codegen.emitter import Emitter
 from ..codegen.memory import Pointer
 from ..codegen.values import Value, joined
 from .epilogue import Epilogue, Rescale
-from .kernel import Axis, Index, Kernel, advanced, counts
+from .kernel import Axis, Each, Index, Kernel, Operands, advanced, counts
 from .reduce import across_lanes
 
 Matrix: TypeAlias = Sequence[Sequence[float]]
@@ -105,11 +106,19 @@ class WinogradInput(_Transform):
 
 
 @dataclass(frozen=True)
-class WinogradOutput(_Transform):
-    """Operands: the summed points, the padded input, the plain weights, bias, multipliers, then the epilogue's.
+class WinogradOperands(Operands[Each]):
+    points: Each
+    x: Each
+    """The padded input, which with the plain `weights` gives a direct sum."""
+    weights: Each
+    bias: Each
+    multipliers: Each
+    finishing: Sequence[Each]
 
-    `pixels` has the strides of the input and of the epilogue's operands.
-    """
+
+@dataclass(frozen=True)
+class WinogradOutput(_Transform):
+    """`pixels` has the strides of the input and of the epilogue's operands."""
 
     depth: int
     """How many channels the input has."""
@@ -117,25 +126,27 @@ class WinogradOutput(_Transform):
     epilogue: Epilogue
 
     def emit(self, code: Emitter, cell: list[Index], *operands: Pointer) -> None:
-        for left, columns in code.chunks(self.pixels[1].count, self.size):
+        for left, columns in code.unrolled_chunks(self.pixels[1].count, self.size):
             tile = advanced(operands, self.axes, [*cell, left // self.size])
-            channels = Axis(self.channels, (1, 0, 9 * self.depth, 1, 1, *self.epilogue.strides))
+            strides = WinogradOperands(
+                points=1, x=0, weights=9 * self.depth, bias=1, multipliers=1, finishing=self.epilogue.strides
+            )
             for channel, count in code.overlapping_chunks(self.channels, self.lanes):
-                self._emit_tile(code, cell[1] * self.size, columns, count, advanced(tile, [channels], [channel]))
+                at = WinogradOperands.of(advanced(tile, [Axis(self.channels, tuple(strides))], [channel]))
+                self._emit_tile(code, cell[1] * self.size, columns, count, at)
 
-    def _emit_tile(self, code: Emitter, top: Index, columns: int, count: int, operands: list[Pointer]) -> None:
-        points, x, weights, bias, multipliers, *corner = operands
+    def _emit_tile(self, code: Emitter, top: Index, columns: int, count: int, at: WinogradOperands[Pointer]) -> None:
         matrix, height = FOR_OUTPUTS[self.size], self.pixels[0].count
-        halfway, magnitude = self._down_the_columns(points, count)
-        start, factors = (joined([values.load(self.lanes, count)] * columns) for values in (bias, multipliers))
+        halfway, magnitude = self._down_the_columns(at.points, count)
+        start, factors = (joined([values.load(self.lanes, count)] * columns) for values in (at.bias, at.multipliers))
         for row, values in enumerate(zip(*halfway, strict=True)):
-            always = row <= (height - 1) % self.size
+            always = surely_at_least((height - 1) % self.size, row) or row == 0
             with code.when(always or code.index(top + row) < height):
                 totals = joined(_times(matrix[:columns], values))
-                line = [advanced([x, *corner], self.pixels, [row, column]) for column in range(columns)]
+                line = [advanced([at.x, *at.finishing], self.pixels, [row, column]) for column in range(columns)]
                 if magnitude:
                     doubtful = _doubtful(totals, joined([magnitude] * columns), count)
-                    direct_sum = functools.partial(self._direct_sum, code, line[0][0], weights)
+                    direct_sum = functools.partial(self._direct_sum, code, line[0][0], at.weights)
                     totals = _with_lanes_replaced(code, totals, doubtful, direct_sum)
                 else:
                     totals >>= INTEGER_BITS

@@ -1,33 +1,41 @@
 """Depthwise convolution."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from ....layers import DepthwiseConvolution2d
+from ....sizes import is_open
 from ....tensor import FLOAT32, INT32
 from ...views import View
 from ..codegen.dots import Dot, Doubles
 from ..codegen.target import Target
 from ..kernels.depthwise import Depthwise
+from ..kernels.window import WindowOperands
 from .movement import Staging
 from .packing import in_parts
-from .plan import Plan, Site, lowers
+from .plan import Launcher, Plan, Site, prepares
 from .sums import Sums, float_dot, held_zero_point
 from .windows import Windows
 
 EXACT_IN_FLOAT32 = 2**24
 
 
-@lowers(DepthwiseConvolution2d)
-def depthwise(layer: DepthwiseConvolution2d, site: Site, plan: Plan) -> Iterator[None]:
+@prepares(DepthwiseConvolution2d)
+def depthwise(layer: DepthwiseConvolution2d, site: Site, plan: Plan) -> Launcher:
     x, sums = site.inputs[0], Sums.of(site, channel_axis=3)
     dot = _choose_dot(site, sums, plan.target)
     staging = Staging.of(x, ((0, 0),) * 4, dot.inputs if dot.depth > 1 or dot.inputs.itemsize == 1 else x.info.dtype)
     staging.request(plan)
-    yield
-    source = plan.view(x) if staging.is_matched_by(plan.view(x)) else staging.fill(plan)
-    _launch(layer, site, plan, _each_channel_repeated(plan, source, site.result.shape[3]), sums, dot)
+
+    def launch() -> None:
+        source = plan.view(x)
+        if not staging.is_matched_by(source) or is_open(source.strides[2]):
+            source = staging.fill(plan)
+        _launch(layer, site, plan, _each_channel_repeated(plan, source, site.result.shape[3]), sums, dot)
+
+    return launch
 
 
 def _choose_dot(site: Site, sums: Sums, target: Target) -> Dot:
@@ -54,11 +62,15 @@ def _launch(layer: DepthwiseConvolution2d, site: Site, plan: Plan, x: View, sums
     zero_point, weights = held_zero_point(source, x.dtype), in_parts(sums.weights.reshape(-1, *window), dot)
     adds_bias_last = dot.sums == FLOAT32 and not source.is_float and sums.largest >= EXACT_IN_FLOAT32
     bias, parts = sums.bias_for(zero_point).astype(INT32 if adds_bias_last else dot.sums), weights.shape[2]
-    constants = [
-        replace(View.constant(weights), shape=shape, strides=(0, 0, 0, dot.depth)),
-        *(View.constant(values).broadcast(shape) for values in (bias, sums.multipliers)),
-    ]
-    windows = Windows(layer, site, window, x, zero_point, constants, plan.epilogue_operands(site))
+    operands = WindowOperands(
+        x=x,
+        padding=View.constant(np.array(zero_point, x.dtype)),
+        weights=replace(View.constant(weights), shape=shape, strides=(0, 0, 0, dot.depth)),
+        bias=View.constant(bias).broadcast(shape),
+        multipliers=View.constant(sums.multipliers).broadcast(shape),
+        finishing=plan.epilogue_operands(site),
+    )
+    windows = Windows(layer, site, window, operands)
     sweep = windows.sweep(plan.target, dot.sums, dot.depth, weights=window[1] * parts)
     kernel = Depthwise(sweep, sums.rescale, windows.epilogue, dot, parts, adds_bias_last)
     windows.launch(plan, kernel, multiplies=site.result.size * math.prod(window))

@@ -1,26 +1,25 @@
 """Launches the GEMM kernel, for any layer that comes down to a sum of products."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ....tensor import FLOAT32, INT32, Array, Shape
+from ....sizes import estimate, is_open, same
+from ....tensor import FLOAT32, INT32, Array
 from ...fusion import Step
 from ...views import View
 from ..codegen.dots import Dot
 from ..codegen.target import Target
 from ..kernels.epilogue import Epilogue, Rescale
-from ..kernels.gemm import Gemm, Tile
+from ..kernels.gemm import Gemm, GemmOperands, Tile
 from ..kernels.kernel import Axis, counts
 from .loops import merged
-from .packing import in_panels, in_vectors, split_excess
+from .packing import Excess, in_panels, in_vectors, split_excess
 from .plan import Plan, Rows, lane_strides
-from .tiling import choose_block, choose_tile
+from .tiling import choose_blocks, choose_tile
 
-FIRST_OUTPUT = 7
-"""Where the epilogue's operands begin among the kernel's."""
 SMALL_WEIGHTS = 16 * 1024
 """Weights that stay in the first-level cache as a whole."""
 
@@ -47,7 +46,8 @@ class Product:
     def loops(self) -> tuple[Axis, ...]:
         """The fewest axes, the last of which stays with one matrix."""
         *outer, line = self.axes
-        apart = self.rows or (line.count < self.dot.pixels or merged(self.axes, len(line.strides))[-1].strides[1])
+        is_short = self.dot.pixels > 1 and line.count < self.dot.pixels
+        apart = self.rows or is_short or not same(merged(self.axes, len(line.strides))[-1].strides[1], 0)
         return (*merged(outer, len(line.strides)), line) if apart else merged(self.axes, len(line.strides))
 
     @property
@@ -55,70 +55,134 @@ class Product:
         *outer, run = self.taps
         return (*outer, Axis(-(-run.count // self.dot.depth), (run.strides[0] * self.dot.depth,)))
 
-    def tile(self, target: Target) -> Tile:
-        line, shares_weights = self.loops[-1], math.prod(axis.count for axis in self.loops if not axis.strides[1]) > 8
-        steps = math.prod(counts(self.step_loops)) * shares_weights
-        return choose_tile(target, self.dot, line.count, self.channels, steps, line.strides[0] * self.x.dtype.itemsize)
+    def tile(self, plan: Plan) -> Tile:
+        target, line = plan.target, self.loops[-1]
+        sharing = math.prod(estimate(axis.count) for axis in self.loops if same(axis.strides[1], 0))
+        steps = estimate(math.prod(counts(self.step_loops)))
+        pitch = 1 if is_open(line.strides[0]) else line.strides[0] * self.x.dtype.itemsize
+        # An open number of channels ends in a panel that repeats work, so panels are narrow.
+        channels = 2 * target.lanes if is_open(self.channels) else self.channels
+        weight_bytes = steps * self.dot.depth * channels * self.dot.weights.itemsize
+        if plan.is_open and weight_bytes > target.cache_bytes:
+            # Whatever the number of pixels, so that the images for other sizes can share the packed weights.
+            usual = choose_tile(target, self.dot, None, channels, steps, pitch)
+            fewer = not is_open(line.count) and line.count < usual.rows
+            return replace(usual, rows=line.count - line.count % self.dot.pixels) if fewer else usual
+        pixels = None if is_open(line.count) else line.count
+        return choose_tile(target, self.dot, pixels, channels, steps * (sharing > 8), pitch)
 
 
-def multiply_by_constants(plan: Plan, product: Product, weights: Array, bias: Array, multipliers: Array) -> None:
-    """Each has a row for every channel of every matrix. Matrices are counted by the strides of `product.axes`."""
-    dot, taps, channels, tile = product.dot, product.step_loops, product.channels, product.tile(plan.target)
-    vectors = in_vectors(
-        weights.reshape(len(weights) // channels, channels, -1, product.taps[-1].count), dot, tile.lanes
+@dataclass(frozen=True)
+class Matrices:
+    """Each array has a row for every channel of every matrix. Matrices are counted by the strides of a Product."""
+
+    key: Hashable
+    """Equal for the same weights, which are packed once however many layers use them."""
+    weights: Callable[[], Array]
+    bias: Array
+    multipliers: Array
+
+
+def multiply_by_constants(plan: Plan, product: Product, matrices: Matrices) -> None:
+    taps, tile = product.step_loops, product.tile(plan)
+    layout = (product.dot, tile.vectors, product.channels, product.taps[-1].count)
+    panels, excess = plan.shared((matrices.key, layout), lambda: _packed(matrices.weights(), product, tile))
+    offsets = np.zeros(0, INT32)
+    if excess.steps.size:
+        places = zip(np.unravel_index(excess.steps, counts(taps)), taps, strict=True)
+        offsets = np.asarray(sum(place * tap.strides[0] for place, tap in places), INT32)
+    operands = GemmOperands(
+        x=product.x,
+        weights=panels,
+        bias=View.constant(matrices.bias.astype(product.dot.sums)),
+        multipliers=View.constant(matrices.multipliers),
+        excess_bounds=View.constant(excess.bounds),
+        excess_offsets=View.constant(offsets),
+        excess_weights=View.constant(excess.weights),
+        finishing=product.finishing,
     )
-    fitting, excess = split_excess(vectors, dot)
-    panels = in_panels(fitting, dot, tile.vectors)
-    offsets = sum(i * tap.strides[0] for i, tap in zip(np.unravel_index(excess.steps, counts(taps)), taps, strict=True))
-    constants = (panels, bias.astype(dot.sums), multipliers, excess.bounds, np.asarray(offsets, INT32), excess.weights)
-    pitches = (panels.shape[1], channels, channels, vectors.shape[1], 0, 0)
-    _launch(plan, product, [*map(View.constant, constants)], pitches, weight_stride=None)
+    _launch(plan, product, operands, weight_stride=None)
+
+
+def _packed(weights: Array, product: Product, tile: Tile) -> tuple[View, Excess]:
+    channels, dot = product.channels, product.dot
+    by_matrix = weights.reshape(len(weights) // channels, channels, -1, product.taps[-1].count)
+    fitting, excess = split_excess(in_vectors(by_matrix, dot, tile.lanes), dot)
+    return View.constant(in_panels(fitting, dot, tile.vectors)), excess
 
 
 def multiply_by_view(plan: Plan, product: Product, matrices: View) -> None:
     """The matrices are known only at run time, so their rows serve as the panels. Their strides count elements."""
-    zeros, nothing = View.constant(np.zeros(product.channels, product.dot.sums)), View.constant(np.zeros(0, FLOAT32))
-    operands = [matrices, zeros, replace(zeros, dtype=FLOAT32), nothing, nothing, nothing]
-    _launch(plan, product, operands, (1, 0, 0, 0, 0, 0), weight_stride=matrices.strides[-2])
+    unused = View.constant(np.zeros(0, FLOAT32))
+    operands = GemmOperands(product.x, matrices, unused, unused, unused, unused, unused, product.finishing)
+    _launch(plan, product, operands, weight_stride=matrices.strides[-2])
 
 
-def _launch(plan: Plan, product: Product, factors: list[View], pitches: Shape, weight_stride: int | None) -> None:
-    """`factors` are the kernel's operands from the weights on, and `pitches` how far they move with the matrix."""
-    dot, taps, channels, tile = product.dot, product.step_loops, product.channels, product.tile(plan.target)
-    axes = tuple(
-        Axis(axis.count, (axis.strides[0], *(axis.strides[1] * pitch for pitch in pitches), *axis.strides[2:]))
-        for axis in product.loops
-    )
+def _launch(plan: Plan, product: Product, operands: GemmOperands[View], weight_stride: int | None) -> None:
+    dot, taps, channels, tile = product.dot, product.step_loops, product.channels, product.tile(plan)
     steps, output = math.prod(counts(taps)), product.finishing[0]
     is_packed = weight_stride is None
-    is_resident = (product.rows and is_packed) or factors[0].nbytes <= SMALL_WEIGHTS
-    block = 1 if is_resident else _block(plan.target, product, tile)
+    pitch = operands.weights.shape[1] if is_packed else None
+    is_resident = (product.rows and is_packed) or estimate(operands.weights.nbytes) <= SMALL_WEIGHTS
+    blocks, block = (_tile_count(product.loops, tile), 1) if is_resident else _blocks(plan.target, product, tile)
+    step_bytes = tile.channels * dot.depth * dot.weights.itemsize
     kernel = Gemm(
         dot,
         tile,
-        axes,
+        tuple(_for_all_operands(axis, pitch, channels, tile) for axis in product.loops),
         channels,
         taps,
+        blocks,
         block,
         weight_stride,
-        has_excess=bool(factors[-1].size),
-        prefetch=-(-tile.channels * dot.depth * dot.weights.itemsize // block) if block > 1 and is_packed else 0,
-        prefetches_results=steps >= 32 and output.nbytes >= plan.target.cache_bytes // 4,
+        has_excess=bool(operands.excess_weights.size),
+        prefetch=_share(step_bytes, block) if is_packed and not same(block, 1) else 0,
+        prefetches_results=estimate(steps) >= 32 and estimate(output.nbytes) >= plan.target.cache_bytes // 4,
         rescale=product.rescale,
         epilogue=Epilogue(product.steps, lane_strides(product.finishing)),
     )
-    cost = int(output.size * (steps * dot.instructions(1) + 4)) // min(channels, tile.lanes)
+    work = estimate(output.size) * (estimate(steps) * dot.instructions(1) + 4)
     multiplies = output.size * math.prod(counts(product.taps))
-    plan.launch(kernel, [product.x, *factors, *product.finishing], cost, multiplies, product.rows)
+    plan.launch(kernel, operands, int(work) // min(max(1, estimate(channels)), tile.lanes), multiplies, product.rows)
 
 
-def _block(target: Target, product: Product, tile: Tile) -> int:
-    """A block stays with one matrix, and within a row."""
-    *outer, line = product.loops
-    tiles = -(-line.count // tile.rows)
-    if product.rows:
-        return tiles
-    while outer and not outer[-1].strides[1]:
-        tiles *= outer.pop().count
-    pixel_bytes = min(math.prod(counts(product.taps)), abs(line.strides[0]) * 2) * product.x.dtype.itemsize
-    return choose_block(target, tiles, tile.rows * (pixel_bytes + min(product.channels, 128) * 4))
+def _share(nbytes: int, tiles: int) -> int:
+    """Each tile's, of what a block fetches. An open number of tiles may be 0, which must not divide."""
+    return nbytes // (tiles + 1) + 1 if is_open(tiles) else -(-nbytes // tiles)
+
+
+def _for_all_operands(axis: Axis, pitch: int | None, channels: int, tile: Tile) -> Axis:
+    """Packed matrices lie `pitch` apart, and the other constants move with them."""
+    x, matrix, *finishing = axis.strides
+    if pitch is None:
+        return Axis(axis.count, tuple(GemmOperands(x, matrix, 0, 0, 0, 0, 0, finishing)))
+    strides = GemmOperands(
+        x=x,
+        weights=matrix * pitch,
+        bias=matrix * channels,
+        multipliers=matrix * channels,
+        excess_bounds=matrix * -(-channels // tile.lanes),
+        excess_offsets=0,
+        excess_weights=0,
+        finishing=finishing,
+    )
+    return Axis(axis.count, tuple(strides))
+
+
+def _tile_count(loops: Sequence[Axis], tile: Tile) -> int:
+    return math.prod(counts(loops[:-1])) * -(-loops[-1].count // tile.rows)
+
+
+def _blocks(target: Target, product: Product, tile: Tile) -> tuple[int, int]:
+    """How many blocks there are, and how many tiles each has. A block stays with one matrix, and within a row."""
+    loops = product.loops
+    first = len(loops) - 1
+    while first and not product.rows and same(loops[first - 1].strides[1], 0):
+        first -= 1
+    tiles = _tile_count(loops[first:], tile)
+    blocks, block = 1, tiles
+    if not product.rows:
+        inputs = min(estimate(math.prod(counts(product.taps))), abs(estimate(loops[-1].strides[0])) * 2)
+        pixel_bytes = inputs * product.x.dtype.itemsize + min(estimate(product.channels), 128) * 4
+        blocks, block = choose_blocks(target, tiles, tile.rows * pixel_bytes)
+    return math.prod(counts(loops[:first])) * blocks, block

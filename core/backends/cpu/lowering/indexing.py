@@ -17,7 +17,7 @@ from ....tensor import Shape
 from ...fusion import Step
 from ...views import View
 from ..kernels.indexed import GatherRuns, ScatterRuns
-from ..kernels.kernel import Axis
+from ..kernels.kernel import Axis, counts
 from ..kernels.selection import SelectBest
 from .loops import axes_of, merged
 from .plan import Plan, Site, lowers
@@ -62,14 +62,14 @@ def _gather(
     output = plan.output(site.output, plain=True)
     axes, run = _loops(output, source_strides, index_strides)
     kernel = GatherRuns(axes, _coordinates(x, picked), run, 4 * plan.target.lanes)
-    plan.launch(kernel, [x, indices, output, plan.fault], output.size // run * (4 + run // plan.target.lanes))
+    plan.launch(kernel, [x, indices, output, plan.fault], math.prod(counts(axes)) * (4 + run // plan.target.lanes))
 
 
 @lowers(ScatterNd)
 def scatter_nd(layer: ScatterNd, site: Site, plan: Plan) -> None:
     output = plan.copy(plan.view(site.inputs[0]), plan.output(site.output, plain=True), site.result.dtype)
     indices, updates = map(plan.dense, site.inputs[1:])
-    if updates.size:
+    if not updates.is_empty:
         encoding, operation = site.result.encoding, SCATTER_OPERATIONS.get(layer.function)
         combine = Step(ElementwiseBinary(operation), (encoding, encoding), encoding) if operation else None
         axes, run = _loops(updates, (0,) * (len(indices.shape) - 1), indices.strides)

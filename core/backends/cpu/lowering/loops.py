@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ....sizes import is_open, same
 from ....tensor import DType, Shape
 from ...views import View
 from ..kernels.kernel import Axis
@@ -20,8 +21,8 @@ def axes_of(shape: Shape, *strides: Sequence[int]) -> list[Axis]:
 def merged(axes: Sequence[Axis], operands: int) -> tuple[Axis, ...]:
     """The fewest loops, but at least one, that visit the same elements in the same order."""
     result: list[Axis] = []
-    for axis in (axis for axis in axes if axis.count != 1):
-        if result and result[-1].strides == tuple(stride * axis.count for stride in axis.strides):
+    for axis in (axis for axis in axes if not same(axis.count, 1)):
+        if result and same(result[-1].strides, tuple(stride * axis.count for stride in axis.strides)):
             axis = Axis(result.pop().count * axis.count, axis.strides)
         result.append(axis)
     return tuple(result) or (Axis(1, (0,) * operands),)
@@ -29,14 +30,14 @@ def merged(axes: Sequence[Axis], operands: int) -> tuple[Axis, ...]:
 
 def lengthened(axes: tuple[Axis, ...], views: tuple[View, ...]) -> tuple[tuple[Axis, ...], tuple[View, ...]]:
     """Repeats the constants that alone keep an inner loop short, such as the mean of each colour."""
-    if len(axes) < 2 or axes[-1].count >= SHORT_LOOP:
+    if len(axes) < 2 or is_open(axes[-1].count) or axes[-1].count >= SHORT_LOOP:
         return axes, views
     (*others, outer, inner), divisors = axes, range(1, LONG_LOOP // axes[-1].count)
-    times, repeated = max(number for number in divisors if outer.count % number == 0), []
+    times, repeated = max(number for number in divisors if same(outer.count % number, 0)), []
     for view, *above, across in zip(views, *(axis.strides for axis in axes), strict=True):
-        if above[-1] == across * inner.count:
+        if same(above[-1], across * inner.count):
             repeated.append(view)
-        elif across == 1 and not any(above) and view.buffer.value is not None:
+        elif same((across, *above), (1, *[0] * len(above))) and view.buffer.value is not None and not view.is_open:
             repeated.append(View.constant(np.tile(view.buffer.value.ravel()[view.offset :][: inner.count], times)))
         else:
             return axes, views
@@ -47,13 +48,13 @@ def lengthened(axes: tuple[Axis, ...], views: tuple[View, ...]) -> tuple[tuple[A
 def transposition(source: View, destination: View, dtype: DType, lanes: int) -> Transposition | None:
     """The kernel for a copy, if it is one that would otherwise gather its source element by element."""
     *outer, across = merged(axes_of(source.shape, source.strides, destination.strides), 2)
-    down = next((axis for axis in outer if axis.strides[0] == 1), None)
-    if down is None or across.strides[0] in (0, 1) or across.strides[1] != 1:
+    down = next((axis for axis in outer if same(axis.strides[0], 1)), None)
+    if down is None or same(across.strides[0], 0) or same(across.strides[0], 1) or not same(across.strides[1], 1):
         return None
-    outer.remove(down)
+    outer = [axis for axis in outer if axis is not down]
     # A short axis, such as that of colours, is taken whole.
     height, width = (
-        axis.count if axis.count <= 4 else min(most, 1 << axis.count.bit_length() - 1)
+        most if is_open(axis.count) else axis.count if axis.count <= 4 else min(most, 1 << axis.count.bit_length() - 1)
         for axis, most in ((down, max(lanes, 16 // dtype.itemsize)), (across, 8))
     )
     return Transposition((*outer, down, across), (height, width), dtype)

@@ -1,44 +1,49 @@
 """Products of two run-time matrices. Large ones go in bands of rows, so that attention's scores stay in cache."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import replace
 
 from ....layers import BatchMatMul
+from ....sizes import estimate
 from ....tensor import FLOAT64, Shape
 from ...views import View
 from ..codegen.dots import Dot, Doubles
 from ..codegen.target import Target
 from ..kernels.epilogue import Rescale
 from ..kernels.kernel import Axis
-from .gemm import FIRST_OUTPUT, Product, multiply_by_view
+from .gemm import Product, multiply_by_view
 from .loops import axes_of
-from .plan import Plan, Rows, Site, lowers
+from .plan import Launcher, Plan, Rows, Site, prepares
 
 WORTH_A_COPY = 64
 """A matrix that this many rows are multiplied by is first made dense, or its rows would crowd few sets of the cache."""
 LOWEST_BAND = 8
 
 
-@lowers(BatchMatMul)
-def batch_matmul(layer: BatchMatMul, site: Site, plan: Plan) -> Iterator[None]:
+@prepares(BatchMatMul)
+def batch_matmul(layer: BatchMatMul, site: Site, plan: Plan) -> Launcher:
+    if estimate(site.result.shape[-2]) >= WORTH_A_COPY:
+        plan.needed_dense.add(site.inputs[1])
+    return lambda: _multiply(site, plan)
+
+
+def _multiply(site: Site, plan: Plan) -> None:
     (x, y), (*batch, rows, columns) = site.inputs, site.result.shape
-    if rows >= WORTH_A_COPY:
-        plan.needed_dense.add(y)
-    yield
     depth, finishing = x.shape[-1], plan.epilogue_operands(site)
     left, right = plan.stored(x).broadcast((*batch, rows, depth)), plan.rows(y).broadcast((*batch, depth, columns))
-    band = band_height((*batch, rows, max(depth, columns)), plan.target)
+    is_fixed = not any(view.is_open for view in (left, right, *finishing))
+    band = band_height((*batch, rows, max(depth, columns)), plan.target) if is_fixed else 0
     matrices = replace(right, strides=(*right.strides[:-2], 0, 0))
     height = band or rows
     strides = ((*v.strides[:-2], v.strides[-2] * height, v.strides[-2]) for v in (left, matrices, *finishing))
-    axes, taps = axes_of((*batch, rows // height, height), *strides), [Axis(depth, left.strides[-1:])]
+    axes, taps = axes_of((*batch, rows // band if band else 1, height), *strides), [Axis(depth, left.strides[-1:])]
     dot, rescale = Doubles() if left.dtype == FLOAT64 else Dot(), Rescale(site.result.encoding)
     product = Product(dot, left, axes, taps, columns, rescale, site.steps, finishing)
     if band:
         count, x_bands = math.prod(batch) * rows // band, in_bands(left, band)
-        by_rows = Rows(count, reads_input=left.is_dense, output=FIRST_OUTPUT if finishing[0].is_dense else None)
-        product = replace(product, x=x_bands, finishing=[in_bands(finishing[0], band), *finishing[1:]], rows=by_rows)
+        output = in_bands(finishing[0], band)
+        by_rows = Rows(count, reads_input=left.is_dense, output=output if finishing[0].is_dense else None)
+        product = replace(product, x=x_bands, finishing=[output, *finishing[1:]], rows=by_rows)
     multiply_by_view(plan, product, right)
 
 

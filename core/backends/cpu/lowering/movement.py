@@ -1,6 +1,5 @@
 """Data movement. Most of it is only another view; the rest asks its inputs' producers to write in place."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -9,33 +8,39 @@ import numpy as np
 from ....arithmetic import encode
 from ....graph import Tensor
 from ....layers import BroadcastTo, Concat, Fill, Pad, Padding, Reshape, Slice, Tile, Transpose
+from ....sizes import same
 from ....tensor import Array, DType, Shape
 from ...views import View, dense_strides
 from ..kernels.indexed import CheckShape
-from .plan import Plan, Site, lowers
+from .plan import Launcher, Plan, Site, lowers, prepares
 
 
-@lowers(Reshape)
-def reshape(layer: Reshape, site: Site, plan: Plan) -> Iterator[None]:
+@prepares(Reshape)
+def reshape(layer: Reshape, site: Site, plan: Plan) -> Launcher:
     (x,) = site.inputs
-    if (wished := plan.wished(site.output)) and (place := wished.reshaped(x.shape)):
-        plan.wish(x, place)
-    yield
-    view = plan.view(x).reshaped(layer.shape)
-    if view is None:
-        dense = plan.output(site.output, plain=True)
-        view = dense
-        plan.copy(plan.view(x), replace(dense, shape=x.shape, strides=dense_strides(x.shape)), x.info.dtype)
-    plan.bind(site.output, view)
+    if (requested := plan.requested_place(site.output)) and (place := requested.reshaped(x.shape)):
+        plan.request_place(x, place)
+
+    def launch() -> None:
+        if view := plan.view(x).reshaped(layer.shape):
+            plan.bind(site.output, view)
+        else:
+            dense = plan.output(site.output, plain=True)
+            plan.copy(plan.view(x), replace(dense, shape=x.shape, strides=dense_strides(x.shape)), x.info.dtype)
+
+    return launch
 
 
-@lowers(Transpose)
-def transpose(layer: Transpose, site: Site, plan: Plan) -> Iterator[None]:
+@prepares(Transpose)
+def transpose(layer: Transpose, site: Site, plan: Plan) -> Launcher:
     (x,) = site.inputs
-    if wished := plan.wished(site.output):
-        plan.wish(x, wished.transposed(np.argsort(layer.permutation).tolist()))
-    yield
-    plan.bind(site.output, plan.view(x).transposed(layer.permutation))
+    if requested := plan.requested_place(site.output):
+        plan.request_place(x, requested.transposed(np.argsort(layer.permutation).tolist()))
+
+    def launch() -> None:
+        plan.bind(site.output, plan.view(x).transposed(layer.permutation))
+
+    return launch
 
 
 @lowers(Slice)
@@ -56,26 +61,32 @@ def tile(layer: Tile, site: Site, plan: Plan) -> None:
     plan.copy(repeated, replace(output, shape=shape, strides=dense_strides(shape)), site.result.dtype)
 
 
-@lowers(Concat)
-def concat(layer: Concat, site: Site, plan: Plan) -> Iterator[None]:
+@prepares(Concat)
+def concat(layer: Concat, site: Site, plan: Plan) -> Launcher:
     output, start, parts = plan.output(site.output), 0, []
     for x in site.inputs:
         parts.append(output.along(layer.axis, start, x.shape[layer.axis]))
-        plan.wish(x, parts[-1])
+        plan.request_place(x, parts[-1])
         start += x.shape[layer.axis]
-    yield
-    for x, part in zip(site.inputs, parts, strict=True):
-        plan.copy(plan.view(x), part, x.info.dtype)
+
+    def launch() -> None:
+        for x, part in zip(site.inputs, parts, strict=True):
+            plan.copy(plan.view(x), part, x.info.dtype)
+
+    return launch
 
 
-@lowers(Pad)
-def pad(layer: Pad, site: Site, plan: Plan) -> Iterator[None]:
+@prepares(Pad)
+def pad(layer: Pad, site: Site, plan: Plan) -> Launcher:
     (x,), output = site.inputs, plan.output(site.output)
     inside = interior(output, layer.widths, x.shape)
-    plan.wish(x, inside)
-    yield
-    plan.copy(plan.view(x), inside, x.info.dtype)
-    fill_border(plan, output, layer.widths, np.array(layer.value).astype(x.info.dtype))
+    plan.request_place(x, inside)
+
+    def launch() -> None:
+        plan.copy(plan.view(x), inside, x.info.dtype)
+        fill_border(plan, output, layer.widths, np.array(layer.value).astype(x.info.dtype))
+
+    return launch
 
 
 @lowers(Fill)
@@ -99,11 +110,11 @@ class Staging:
         )
 
     def request(self, plan: Plan) -> None:
-        if self.view.shape != self.x.shape or self.view.dtype != self.x.info.dtype:
-            plan.wish(self.x, interior(self.view, self.padding, self.x.shape))
+        if not same(self.view.shape, self.x.shape) or self.view.dtype != self.x.info.dtype:
+            plan.request_place(self.x, interior(self.view, self.padding, self.x.shape))
 
     def is_matched_by(self, view: View) -> bool:
-        return (view.shape, view.dtype) == (self.view.shape, self.view.dtype) and view.has_rows
+        return same(view.shape, self.view.shape) and view.dtype == self.view.dtype and view.has_rows
 
     def fill(self, plan: Plan) -> View:
         info = self.x.info

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import functools
-import inspect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 from ....errors import within
 from ....graph import Graph, Node, Tensor, ancestors
 from ....layers import BatchMatMul, Layer
 from ....optimizer.folding import value_of
+from ....sizes import estimate, is_open, same
 from ....tensor import INT64, DType, Shape, TensorInfo
 from ...fusion import Fused, Step
 from ...views import View
@@ -41,7 +41,7 @@ class Rows:
     """In one image."""
     reads_input: bool
     """Whether a row takes only the kernel's `rows_read` of the first operand."""
-    output: int | None
+    output: View | None
     """The operand that each row fills one row of."""
 
 
@@ -57,7 +57,8 @@ class Launch:
 
     @functools.cached_property
     def routine(self) -> Routine:
-        return Routine(self.kernel, tuple(view.dtype for view in self.operands))
+        offsets = tuple(view.offset if is_open(view.offset) else 0 for view in self.operands)
+        return Routine(self.kernel, tuple(view.dtype for view in self.operands), offsets)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,19 +74,31 @@ class Jump:
     label: Label
 
 
-Lowering: TypeAlias = Callable[[Any, Site, "Plan"], Iterator[None] | None]
+Launcher: TypeAlias = Callable[[], None]
+Lowering: TypeAlias = Callable[[Any, Site, "Plan"], None]
+Preparation: TypeAlias = Callable[[Any, Site, "Plan"], Launcher]
+Shared = TypeVar("Shared")
 
-LOWERINGS: dict[type[Layer], Lowering] = {}
+LOWERINGS: dict[type[Layer], Preparation] = {}
 
 
 def lowers(*kinds: type[Layer]) -> Callable[[Lowering], Lowering]:
-    """Registers a function of (layer, site, plan) that launches a layer's kernels.
-
-    One that wants its inputs in some place is a generator. Up to its `yield` it runs before their
-    producers are lowered, and may `wish`; the rest runs in the layer's turn.
-    """
+    """Registers a function of (layer, site, plan) that launches a layer's kernels."""
 
     def register(function: Lowering) -> Lowering:
+        prepares(*kinds)(lambda *arguments: functools.partial(function, *arguments))
+        return function
+
+    return register
+
+
+def prepares(*kinds: type[Layer]) -> Callable[[Preparation], Preparation]:
+    """The same for a layer that asks the producers of its inputs to write them in some place.
+
+    The function is called before those are lowered. It makes its requests, and returns what launches the kernels.
+    """
+
+    def register(function: Preparation) -> Preparation:
         LOWERINGS.update(dict.fromkeys(kinds, function))
         return function
 
@@ -104,22 +117,24 @@ class Plan:
         self.fault = View.new((3,), INT64, is_external=True)
         """Where a kernel records bad data, which ends the run."""
         self.node: Node | None = None
+        self.is_open = any(x.info.is_open for x in graph.arguments) or any(node.layer.is_open for node in graph.nodes)
+        self._shared: dict[Hashable, Any] = {}
         self.needed_dense: set[Tensor] = set()
         """Tensors to make dense as soon as they exist, so that the copy interrupts no pipeline later."""
         self._views = dict(zip(graph.arguments, (*self.inputs, *self.states), strict=True))
-        self._wishes = dict(zip(graph.results, (*self.outputs, *self.updates), strict=True))
+        self._requests = dict(zip(graph.results, (*self.outputs, *self.updates), strict=True))
 
-    def wish(self, tensor: Tensor, view: View) -> None:
+    def request_place(self, tensor: Tensor, view: View) -> None:
         """Asks a tensor's producer to write it here. If it does not, `copy` still gets it there."""
         if view.has_rows:
-            self._wishes.setdefault(tensor, view)
+            self._requests.setdefault(tensor, view)
 
-    def wished(self, tensor: Tensor) -> View | None:
-        return self._wishes.get(tensor)
+    def requested_place(self, tensor: Tensor) -> View | None:
+        return self._requests.get(tensor)
 
     def output(self, tensor: Tensor, plain: bool = False) -> View:
         """Where to write a tensor. It has rows; if `plain`, it is dense and of the tensor's own type too."""
-        view = self._wishes.get(tensor)
+        view = self._requests.get(tensor)
         if view is None or (plain and not (view.is_dense and view.dtype == tensor.info.dtype)):
             view = View.new(tensor.shape, tensor.info.dtype)
         return self.bind(tensor, view)
@@ -131,7 +146,12 @@ class Plan:
     def view(self, tensor: Tensor) -> View:
         """A tensor as it lies: with any strides, and perhaps held in another type."""
         if tensor not in self._views:
-            self._views[tensor] = View.constant(value_of(tensor)) if tensor.info.size else self.output(tensor)
+            if tensor.info.is_empty:
+                self.output(tensor)
+            elif tensor.is_static:
+                self.bind(tensor, View.constant(value_of(tensor)))
+            else:
+                self.lower([tensor])
         return self._views[tensor]
 
     def stored(self, tensor: Tensor, fits: Callable[[View], bool] = lambda view: True) -> View:
@@ -147,13 +167,43 @@ class Plan:
     def dense(self, tensor: Tensor) -> View:
         return self.stored(tensor, lambda view: view.is_dense)
 
+    def shared(self, key: Hashable, make: Callable[[], Shared]) -> Shared:
+        """What `make` gives, made once for all the layers that name this key."""
+        if key not in self._shared:
+            self._shared[key] = make()
+        made: Shared = self._shared[key]
+        return made
+
+    def lower(self, tensors: Sequence[Tensor]) -> None:
+        """Launches all that these tensors need and that has no place yet."""
+        outer = self.node
+        nodes = ancestors(tensors, self._views.__contains__, _ordered_inputs)
+        nodes = [node for node in nodes if not node.is_static and not all(x.info.is_empty for x in node.outputs)]
+        launchers = {node: self._prepared(node) for node in reversed(nodes)}
+        for node in nodes:
+            self.node = node
+            with within(repr(node)):
+                launchers.pop(node)()
+                if node.output in self.needed_dense:
+                    self.dense(node.output)
+        self.node = outer or self.node
+
+    def _prepared(self, node: Node) -> Launcher:
+        fused = Fused.of(node)
+        result = node.output.info.with_encoding(fused.encoding)
+        site = Site(node.inputs[: fused.arity], result, fused.steps, node.inputs[fused.arity :], node.output)
+        return LOWERINGS[type(fused.head)](fused.head, site, self)
+
     def epilogue_operands(self, site: Site) -> list[View]:
         return [self.output(site.output), *(self.view(x).broadcast(site.output.shape) for x in site.step_operands)]
 
     def launch(
-        self, kernel: Kernel, operands: Sequence[View], cost: int, multiplies: int = 0, rows: Rows | None = None
+        self, kernel: Kernel, operands: Iterable[View], cost: int, multiplies: int = 0, rows: Rows | None = None
     ) -> None:
-        self.sequence.append(Launch(kernel, tuple(operands), self.node, cost, multiplies, rows))
+        views = tuple(operands)
+        if any(view.is_open for view in views):
+            rows = None  # A table lists each row's calls, so their number must be fixed.
+        self.sequence.append(Launch(kernel, views, self.node, estimate(cost), multiplies, rows))
 
     def map(self, source: View, dtype: DType, steps: tuple[Step, ...], operands: Sequence[View]) -> None:
         """Launches steps on a source of this type. The operands are an epilogue's."""
@@ -161,13 +211,15 @@ class Plan:
         axes = merged(axes_of(shape, *(view.strides for view in views)), len(views))
         axes, views = lengthened(axes, views)
         # Operands that have to be gathered lane by lane gain nothing from more than one register.
-        lanes = self.target.lanes * (4 if set(axes[-1].strides) <= {0, 1} else 1)
+        lanes = self.target.lanes * (4 if all(same(stride, 0) or same(stride, 1) for stride in axes[-1].strides) else 1)
         kernel = Map(axes, lanes, dtype, Epilogue(steps, axes[-1].strides[1:]))
-        self.launch(kernel, views, operands[0].size * (2 + len(steps)) * 4 // min(lanes, axes[-1].count))
+        self.launch(
+            kernel, views, operands[0].size * (2 + len(steps)) * 4 // min(lanes, max(1, estimate(axes[-1].count)))
+        )
 
     def copy(self, source: View, destination: View, dtype: DType) -> View:
         """Copies values of this type, unless they are in place already."""
-        if not destination.size or source == destination:
+        if destination.is_empty or source.is_same_as(destination):
             return destination
         source = source.broadcast(destination.shape)
         if kernel := transposition(source, destination, dtype, self.target.lanes):
@@ -179,20 +231,12 @@ class Plan:
 
 def lane_strides(operands: Sequence[View]) -> Shape:
     """How far each moves from one channel to the next."""
-    return tuple(view.strides[-1] if view.shape[-1] > 1 else 1 for view in operands)
+    return tuple(1 if same(view.shape[-1], 1) else view.strides[-1] for view in operands)
 
 
 def lower(graph: Graph, target: Target) -> Plan:
     plan = Plan(graph, target)
-    nodes = ancestors(graph.results, set(graph.arguments).__contains__, _ordered_inputs)
-    nodes = [node for node in nodes if node.output.info.size and not node.is_static]
-    started = {node: _start(node, plan) for node in reversed(nodes)}
-    for node in nodes:
-        plan.node = node
-        with within(repr(node)):
-            started.pop(node)()
-            if node.output in plan.needed_dense:
-                plan.dense(node.output)
+    plan.lower(graph.results)
     for tensor, result in zip(graph.results, (*plan.outputs, *plan.updates), strict=True):
         plan.copy(plan.view(tensor), result, tensor.info.dtype)
     _commit_states(plan)
@@ -210,16 +254,3 @@ def _commit_states(plan: Plan) -> None:
 def _ordered_inputs(node: Node) -> Sequence[Tensor]:
     """A product's first operand is made last, so that it can flow straight in, as attention's weights do."""
     return node.inputs[::-1] if isinstance(Fused.of(node).head, BatchMatMul) else node.inputs
-
-
-def _start(node: Node, plan: Plan) -> Callable[[], object]:
-    """Lets a node make its wishes, and returns what lowers it."""
-    fused = Fused.of(node)
-    result = node.output.info.with_encoding(fused.encoding)
-    site = Site(node.inputs[: fused.arity], result, fused.steps, node.inputs[fused.arity :], node.output)
-    function = LOWERINGS[type(fused.head)]
-    if not inspect.isgeneratorfunction(function):
-        return lambda: function(fused.head, site, plan)
-    rest = function(fused.head, site, plan)
-    next(rest)
-    return lambda: list(rest)

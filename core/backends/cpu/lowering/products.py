@@ -1,21 +1,21 @@
 """Convolutions and fully connected layers."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ....layers import Convolution, Convolution2d, Convolution3d, FullyConnected, Padding
+from ....sizes import same
 from ....tensor import INT16, Shape
 from ...views import View
 from ..codegen.dots import Dot, Doubles
 from ..codegen.target import Target
 from ..kernels.kernel import Axis
-from .gemm import FIRST_OUTPUT, Product, multiply_by_constants
+from .gemm import Matrices, Product, multiply_by_constants
 from .loops import axes_of, merged
 from .movement import Staging
-from .plan import Plan, Rows, Site, lane_strides, lowers
+from .plan import Launcher, Plan, Rows, Site, lane_strides, prepares
 from .sums import Sums, float_dot, held_zero_point, pixels_sharing_tiles
 from .tiling import cheapest_dot
-from .winograd import convolve_by_winograd, winograd_size
+from .winograd import prepare_winograd, winograd_size
 
 SHORTEST_ROW = 12
 """Going row by row leaves the last tile of each partly idle, which narrower images cannot afford."""
@@ -44,8 +44,8 @@ class _Geometry:
     def taps(self, x: View) -> tuple[Axis, ...]:
         """The loops of one sum. Taps that follow each other in memory join the channels' run."""
         axes = axes_of(self.window, [gap * stride for gap, stride in zip(self.dilation, x.strides, strict=False)])
-        loops = merged([*axes, Axis(x.shape[-1] // self.groups, (1,))], 1)
-        return loops if loops[-1].strides == (1,) else (*loops, Axis(1, (1,)))
+        loops = merged([*axes, Axis(int(x.shape[-1]) // self.groups, (1,))], 1)
+        return loops if same(loops[-1].strides, (1,)) else (*loops, Axis(1, (1,)))
 
     def axes(self, x: View, finishing: list[View], channels: int) -> list[Axis]:
         """The groups, then the output's pixels."""
@@ -55,30 +55,34 @@ class _Geometry:
         return [Axis(self.groups, group), *(pixels or [Axis(1, (0,) * len(group))])]
 
 
-@lowers(Convolution2d, Convolution3d, FullyConnected)
-def convolution(layer: Convolution | FullyConnected, site: Site, plan: Plan) -> Iterator[None]:
+@prepares(Convolution2d, Convolution3d, FullyConnected)
+def convolution(layer: Convolution | FullyConnected, site: Site, plan: Plan) -> Launcher:
     x, geometry, sums = site.inputs[0], _Geometry.of(layer, site), Sums.of(site, channel_axis=0)
     run = geometry.taps(Staging.of(x, geometry.padding, x.info.dtype).view)[-1].count
     dot = _choose_dot(site, sums, run, plan.target)
     if isinstance(layer, Convolution2d) and (size := winograd_size(layer, site, sums, dot, plan.target)):
-        yield from convolve_by_winograd(layer, site, plan, sums, size)
-        return
+        return prepare_winograd(layer, site, plan, sums, size)
     staging = Staging.of(x, geometry.padding, dot.inputs)
     staging.request(plan)
-    yield
-    source = plan.view(x)
-    # A run that is no multiple of the depth is read a little beyond its end, which only the arena allows.
-    overruns = source.buffer.is_external and run % dot.depth
-    if overruns or not staging.is_matched_by(source) or geometry.taps(source)[-1].count != run:
-        source = staging.fill(plan)
+
+    def launch() -> None:
+        source = plan.view(x)
+        # A run that is no multiple of the depth is read a little beyond its end, which only the arena allows.
+        overruns = source.buffer.is_external and run % dot.depth
+        if overruns or not staging.is_matched_by(source) or geometry.taps(source)[-1].count != run:
+            source = staging.fill(plan)
+        _multiply(plan, site, geometry, source, sums, dot)
+
+    return launch
+
+
+def _multiply(plan: Plan, site: Site, geometry: _Geometry, x: View, sums: Sums, dot: Dot) -> None:
     finishing, channels = plan.epilogue_operands(site), len(sums.weights) // geometry.groups
-    axes, rows = (
-        geometry.axes(source, finishing, channels),
-        _rows(geometry, source, finishing[0], sums, dot, plan.target),
-    )
-    product = Product(dot, source, axes, geometry.taps(source), channels, sums.rescale, site.steps, finishing, rows)
-    bias = sums.bias_for(held_zero_point(x.info, dot.inputs))
-    multiply_by_constants(plan, product, sums.weights, bias, sums.multipliers)
+    axes = geometry.axes(x, finishing, channels)
+    rows = _rows(geometry, x, finishing[0], sums, dot, plan.target)
+    product = Product(dot, x, axes, geometry.taps(x), channels, sums.rescale, site.steps, finishing, rows)
+    bias = sums.bias_for(held_zero_point(site.inputs[0].info, dot.inputs))
+    multiply_by_constants(plan, product, Matrices(site.inputs[1], lambda: sums.weights, bias, sums.multipliers))
 
 
 def _choose_dot(site: Site, sums: Sums, run: int, target: Target) -> Dot:
@@ -94,9 +98,9 @@ def _choose_dot(site: Site, sums: Sums, run: int, target: Target) -> Dot:
 
 def _rows(geometry: _Geometry, x: View, output: View, sums: Sums, dot: Dot, target: Target) -> Rows | None:
     """Where the weights stay in cache and the images do not, it pays to go row by row."""
-    if len(x.shape) != 4 or geometry.groups > 1 or output.shape[2] < SHORTEST_ROW:
+    if len(x.shape) != 4 or geometry.groups > 1 or x.is_open or output.is_open or output.shape[2] < SHORTEST_ROW:
         return None
     weight_bytes, image_bytes = sums.weights.size * dot.weights.itemsize, max(x.nbytes, output.nbytes)
     if image_bytes < target.cache_bytes * SMALLEST_IMAGE or weight_bytes > min(image_bytes, target.cache_bytes // 4):
         return None
-    return Rows(output.shape[1], reads_input=geometry.window[1] == geometry.stride[1] == 1, output=FIRST_OUTPUT)
+    return Rows(output.shape[1], reads_input=geometry.window[1] == geometry.stride[1] == 1, output=output)

@@ -8,9 +8,11 @@ import numpy as np
 from ....arithmetic import mean_multipliers
 from ....graph import Tensor
 from ....layers import Activation, BinaryOperation, Builder, Cast, LayerNormalization, Reduce, ReduceOperation, Softmax
+from ....sizes import estimate, is_open, same, surely_at_least
 from ....tensor import BOOL, FLOAT32, FLOAT64, FLOATS, INT32, INT64, UINT64, DType, Encoding, TensorInfo
 from ...fusion import Step
 from ...rewrites.encodings import round_steps
+from ..codegen.memory import lanes_for
 from ..kernels.epilogue import Epilogue
 from ..kernels.reduce import Reduction
 from ..kernels.rows import LayerNormalizationRows, SoftmaxRows
@@ -35,12 +37,12 @@ def reduce(layer: Reduce, site: Site, plan: Plan) -> None:
     places = others if layer.keep_dims else range(len(others))
     strides = [x.transposed(others).strides, *(view.transposed(places).strides for view in finishing)]
     kept = merged(axes_of(x.transposed(others).shape, *strides), len(strides))
-    along = x.transposed(sorted(layer.axes, key=lambda axis: -abs(x.strides[axis])))
+    along = x.transposed(sorted(layer.axes, key=lambda axis: -abs(estimate(x.strides[axis]))))
     reduced = merged(axes_of(along.shape, along.strides), 1)
 
-    horizontal = reduced[-1].strides == (1,) and reduced[-1].count >= min(4, kept[-1].count)
+    horizontal = same(reduced[-1].strides, (1,)) and estimate(reduced[-1].count) >= min(4, estimate(kept[-1].count))
     length = (reduced if horizontal else kept)[-1].count
-    lanes = min(4 * plan.target.lanes, 1 << (length - 1).bit_length())
+    lanes = lanes_for(length, 4 * plan.target.lanes)
     dtype, epilogue = (
         total.info.dtype,
         Epilogue(site.steps, (1,) * len(finishing) if horizontal else kept[-1].strides[1:]),
@@ -52,11 +54,11 @@ def reduce(layer: Reduce, site: Site, plan: Plan) -> None:
 def _total_info(operation: ReduceOperation, source: TensorInfo, count: int) -> TensorInfo:
     """What the kernel combines the stored elements in."""
     if source.is_float:
-        is_long = operation is ReduceOperation.SUM and count > LONGEST_FLOAT32_SUM
+        is_long = operation is ReduceOperation.SUM and not surely_at_least(LONGEST_FLOAT32_SUM, count)
         return TensorInfo((), FLOAT64 if is_long else float_type(source))
     if operation is not ReduceOperation.SUM:
         return source.with_shape(())
-    narrow = source.quantization and count * 256**source.dtype.itemsize < 2**30
+    narrow = source.quantization and surely_at_least(2**30 - 1, count * 256**source.dtype.itemsize)
     return TensorInfo((), INT32 if narrow else UINT64 if source.dtype == UINT64 else INT64)
 
 
@@ -66,9 +68,14 @@ def _finished(layer: Reduce, source: TensorInfo, total: Tensor, output: TensorIn
     divisor = count if layer.operation is ReduceOperation.MEAN else 1
     if source.quantization and total.info.is_plain_integer:
         sums = build.add(Cast(Encoding(FLOAT32)), build.binary(BinaryOperation.SUB, total, count * source.zero_point))
-        steps = build.binary(BinaryOperation.MUL, sums, float(mean_multipliers(source, output, divisor)))
+        multiplier: Tensor | float = float(mean_multipliers(source, output, 1 if is_open(divisor) else divisor))
+        if is_open(divisor):
+            multiplier = build.binary(
+                BinaryOperation.DIV, multiplier, build.reshape(build.sizes([divisor], FLOAT32), ())
+            )
+        steps = build.binary(BinaryOperation.MUL, sums, multiplier)
         return round_steps(build, steps, output)
-    if divisor != 1:
+    if not same(divisor, 1):
         total = build.binary(BinaryOperation.DIV, total, divisor)
     if total.info.encoding == output.encoding:
         return total
@@ -100,11 +107,12 @@ def by_rows(layer: Softmax | LayerNormalization, site: Site, plan: Plan) -> None
     x, *parameters = map(plan.rows, site.inputs)
     views = [x, *(parameter.broadcast(x.shape) for parameter in parameters), plan.output(site.output, plain=True)]
     axes = merged(axes_of(tuple(shape), *(view.strides for view in views)), len(views))
-    lanes = min(4 * plan.target.lanes, 1 << (length - 1).bit_length())
+    lanes = lanes_for(length, 4 * plan.target.lanes)
     if isinstance(layer, Softmax):
-        band, rows = band_height(x.shape, plan.target) if x.is_dense else 0, None
+        band, rows = band_height(x.shape, plan.target) if x.is_dense and not x.is_open else 0, None
         if band:
-            views, rows = [in_bands(view, band) for view in views], Rows(x.size // (band * length), True, output=1)
+            views = [in_bands(view, band) for view in views]
+            rows = Rows(x.size // (band * length), reads_input=True, output=views[-1])
         plan.launch(SoftmaxRows(axes, length, lanes, layer.beta), views, x.size * 80 // lanes, rows=rows)
     else:
         plan.launch(LayerNormalizationRows(axes, length, lanes, layer.epsilon), views, x.size * 32 // lanes)

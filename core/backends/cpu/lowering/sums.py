@@ -2,12 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from weakref import WeakValueDictionary
 
 import numpy as np
 
 from ....arithmetic import centred, decode, sum_multipliers
 from ....graph import Tensor
 from ....optimizer.folding import value_of
+from ....sizes import estimate
 from ....tensor import FLOAT32, FLOAT64, INT8, INT16, INT64, UINT8, Array, DType, TensorInfo
 from ..codegen.dots import Dot, Doubles
 from ..codegen.target import Target
@@ -30,6 +32,12 @@ class Sums:
 
     @classmethod
     def of(cls, site: Site, channel_axis: int) -> "Sums":
+        """Made once for all the layers that are waiting to be lowered with the same constants."""
+        key = (site.inputs[1:], site.inputs[0].info.encoding, site.result.encoding, channel_axis)
+        return _in_use.get(key) or _in_use.setdefault(key, cls._worked_out(site, channel_axis))
+
+    @classmethod
+    def _worked_out(cls, site: Site, channel_axis: int) -> "Sums":
         x, weights, channels = site.inputs[0].info, site.inputs[1], site.result.shape[-1]
         rows = np.moveaxis(_real_or_centred(weights), channel_axis, 0).reshape(channels, -1)
         bias = _real_or_centred(site.inputs[2]) if site.inputs[2:] else np.zeros(channels, rows.dtype)
@@ -59,6 +67,9 @@ class Sums:
         return self.bias.astype(INT64) - zero_point * self.weights.sum(1, INT64) if zero_point else self.bias
 
 
+_in_use: WeakValueDictionary[object, Sums] = WeakValueDictionary()
+
+
 def _real_or_centred(tensor: Tensor) -> Array:
     value, info = value_of(tensor), tensor.info
     if info.is_float:
@@ -75,7 +86,8 @@ def held_zero_point(x: TensorInfo, held: DType) -> int:
 
 def pixels_sharing_tiles(site: Site) -> int:
     """1 unless there are several in one line: only those are sure to share a tile."""
-    return math.prod(site.result.shape[:-1]) if site.result.shape[-2:-1] > (1,) else 1
+    pixels = site.result.shape[:-1]
+    return max(2, estimate(math.prod(pixels))) if pixels and pixels[-1] > 1 else 1
 
 
 def float_dot(site: Site, target: Target, run: int) -> Dot:
@@ -84,7 +96,7 @@ def float_dot(site: Site, target: Target, run: int) -> Dot:
     for dot in target.narrow_float_dots:
         # Unlike integers, floats cannot be read beyond a run: even a weight of zero would let a NaN through.
         holds_result = dot.sums.itemsize >= site.result.dtype.itemsize
-        fits = run % dot.depth == 0 and dot.pixels <= pixels_sharing_tiles(site)
+        fits = run % dot.depth == 0 and (dot.pixels == 1 or dot.pixels <= pixels_sharing_tiles(site))
         if x.dtype == weights.dtype == dot.inputs and holds_result and fits:
             return dot
     return Doubles() if float_type(*(tensor.info for tensor in site.inputs)) == FLOAT64 else Dot()

@@ -4,6 +4,7 @@ import functools
 
 import numpy as np
 
+from ....sizes import TYPICAL_SIZE, is_open
 from ....tensor import Array
 from ..codegen.dots import Dot
 from ..codegen.target import Target
@@ -37,18 +38,24 @@ def cheapest_dot(target: Target, weights: Array, pixels: int) -> Dot:
 
 
 @functools.cache
-def choose_tile(target: Target, dot: Dot, pixels: int, channels: int, panel_steps: int, pixel_bytes: int) -> Tile:
-    """The tile that covers a line of pixels in the fewest cycles. `panel_steps` is 0 if no panel is used twice."""
+def choose_tile(
+    target: Target, dot: Dot, pixels: int | None, channels: int, panel_steps: int, pixel_bytes: int
+) -> Tile:
+    """The tile that covers a line of pixels in the fewest cycles; None for a line of open length.
+
+    `panel_steps` is 0 if no panel is used twice.
+    """
     lanes = target.vector_bytes // dot.sums.itemsize
     needed = -(-channels // lanes)
 
     def cycles(tile: Tile) -> float:
         whole, rest = divmod(needed, tile.vectors)
         panels = [tile.vectors] * whole + [rest] * bool(rest)
-        return sum(_step_cycles(target, dot, tile.rows, vectors) for vectors in panels) * -(-pixels // tile.rows)
+        tiles = TYPICAL_SIZE / tile.rows + 1 / 2 if pixels is None else -(-pixels // tile.rows)
+        return sum(_step_cycles(target, dot, tile.rows, vectors) for vectors in panels) * tiles
 
     # Rows a multiple of 4 KiB apart all fall into one set of the cache, which has eight ways.
-    most_rows = min(pixels, 7 if pixel_bytes % 4096 == 0 else 10 if pixel_bytes % 2048 == 0 else MAX_ROWS)
+    most_rows = min(pixels or MAX_ROWS, 7 if pixel_bytes % 4096 == 0 else 10 if pixel_bytes % 2048 == 0 else MAX_ROWS)
     if target.multiplies_by_lane:  # Only half the registers can give a 16-bit lane.
         most_rows = min(most_rows, target.registers // 4)
     # A panel that several tiles share has to stay in cache while the next one arrives. One vector is too slow even so.
@@ -78,7 +85,8 @@ def _step_cycles(target: Target, dot: Dot, rows: int, vectors: int) -> float:
     return max(arithmetic / 2, loads / 2, (arithmetic + loads + 3) / 4, 4) + 0.15 * rows + 0.45 * vectors
 
 
-def choose_block(target: Target, tiles: int, tile_bytes: int) -> int:
-    """How many tiles go through one panel before the next panel's turn: as many as stay in cache beside it."""
-    blocks = -(-tiles * tile_bytes // (target.cache_bytes * 7 // 16))
-    return -(-tiles // blocks)
+def choose_blocks(target: Target, tiles: int, tile_bytes: int) -> tuple[int, int]:
+    """How many blocks, and how many tiles in each: as many go through one panel as stay in cache beside it."""
+    room = target.cache_bytes * 7 // 16
+    blocks = tiles * tile_bytes // room + 1 if is_open(tiles) else min(tiles, -(-tiles * tile_bytes // room))
+    return blocks, -(-tiles // blocks)

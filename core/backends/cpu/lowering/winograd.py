@@ -1,13 +1,13 @@
 """A 3x3 convolution as a transform, one matrix product for each point of a tile, and a transform back."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from ....layers import Convolution2d
 from ....optimizer.exactness import has_exact_filter
+from ....sizes import estimate, is_open
 from ....tensor import BFLOAT16, FLOAT32, INT16, INT32, Array, DType, Encoding, Shape
 from ...views import View
 from ..codegen.dots import Dot
@@ -15,11 +15,11 @@ from ..codegen.memory import CACHE_LINE
 from ..codegen.target import Target
 from ..kernels.epilogue import Epilogue, Rescale
 from ..kernels.kernel import Axis
-from ..kernels.winograd import FOR_WEIGHTS, INTEGER_BITS, WinogradInput, WinogradOutput
-from .gemm import FIRST_OUTPUT, Product, multiply_by_constants
+from ..kernels.winograd import FOR_WEIGHTS, INTEGER_BITS, WinogradInput, WinogradOperands, WinogradOutput
+from .gemm import Matrices, Product, multiply_by_constants
 from .loops import axes_of
 from .movement import Staging
-from .plan import Plan, Rows, Site, lane_strides
+from .plan import Launcher, Plan, Rows, Site, lane_strides
 from .sums import Sums
 
 LOADING_COST = 5
@@ -41,11 +41,11 @@ def winograd_size(layer: Convolution2d, site: Site, sums: Sums, direct: Dot, tar
         return depth * outputs * math.hypot(count * instructions, LOADING_COST * dot.weights.itemsize)
 
     def cost(size: int) -> float:
-        tiles = math.prod(_tiles(site, size))
+        tiles = estimate(math.prod(_tiles(site, size)))
         return (size + 2) ** 2 * (products(tiles, dot) + tiles * (inputs + outputs) * TRANSFORM_COST[dot.sums])
 
     size = min(FOR_WEIGHTS, key=cost) if dot.sums == FLOAT32 else 2
-    pays = cost(size) < 9 * products(site.result.size // filters, direct)
+    pays = cost(size) < 9 * products(estimate(site.result.size) // filters, direct)
     return size if pays and not (dot.sums == FLOAT32 and has_exact_filter(sums.weights)) else 0
 
 
@@ -62,7 +62,7 @@ def _tiles(site: Site, size: int) -> Shape:
     return batch, -(-height // size), -(-width // size)
 
 
-def convolve_by_winograd(layer: Convolution2d, site: Site, plan: Plan, sums: Sums, size: int) -> Iterator[None]:
+def prepare_winograd(layer: Convolution2d, site: Site, plan: Plan, sums: Sums, size: int) -> Launcher:
     (x, weights, *_), tiles, count = site.inputs, _tiles(site, size), (size + 2) ** 2
     dot = _dot(site, sums, plan.target)
     assert dot
@@ -70,15 +70,25 @@ def convolve_by_winograd(layer: Convolution2d, site: Site, plan: Plan, sums: Sum
     padding = ((0, 0), *((start, end + -length % size) for (start, end), length in sizes), (0, 0))
     staging = Staging.of(x, padding, dot.inputs)
     staging.request(plan)
-    yield
     fits = count * weights.info.size // 9 * dot.weights.itemsize <= plan.target.cache_bytes * 5 // 8
-    rows = Rows(tiles[1], reads_input=True, output=FIRST_OUTPUT) if fits and tiles[2] >= 6 else None
-    points = _points(tiles, count, weights.shape[3], dot.inputs, bool(rows))
-    totals = _points(tiles, count, weights.shape[0], dot.sums, bool(rows))
-    padded = staging.fill(plan)
-    _transform_inputs(plan, size, padded, points, rows and replace(rows, reads_input=False, output=1))
-    _multiply(plan, dot, points, _transformed(sums.weights.reshape(weights.shape), size), totals, rows)
-    _transform_outputs(plan, size, totals, padded, site, sums, rows and replace(rows, output=None))
+    by_rows = fits and not is_open(*tiles) and tiles[2] >= 6
+    zeros = np.zeros(count * weights.shape[0], FLOAT32)
+    matrices = Matrices(
+        (weights, size), lambda: _transformed(sums.weights.reshape(weights.shape), size), zeros, zeros[:0]
+    )
+
+    def rows(reads_input: bool, output: View | None) -> Rows | None:
+        return Rows(tiles[1], reads_input, output) if by_rows else None
+
+    def launch() -> None:
+        points = _points(tiles, count, weights.shape[3], dot.inputs, by_rows)
+        totals = _points(tiles, count, weights.shape[0], dot.sums, by_rows)
+        padded = staging.fill(plan)
+        _transform_inputs(plan, size, padded, points, rows(reads_input=False, output=points))
+        _multiply(plan, dot, points, matrices, totals, rows(reads_input=True, output=totals))
+        _transform_outputs(plan, size, totals, padded, site, sums, rows(reads_input=True, output=None))
+
+    return launch
 
 
 def _transform_inputs(plan: Plan, size: int, x: View, points: View, rows: Rows | None) -> None:
@@ -88,25 +98,25 @@ def _transform_inputs(plan: Plan, size: int, x: View, points: View, rows: Rows |
     plan.launch(kernel, [x, points], points.size // 2, rows=rows)
 
 
-def _multiply(plan: Plan, dot: Dot, points: View, weights: Array, totals: View, rows: Rows | None) -> None:
-    *outer, line, matrices = axes_of(points.shape[:4], points.strides, (0, 0, 0, 1), totals.strides)
-    order, taps = [*outer, matrices, line] if rows else [matrices, *outer, line], [Axis(points.shape[4], (1,))]
+def _multiply(plan: Plan, dot: Dot, points: View, matrices: Matrices, totals: View, rows: Rows | None) -> None:
+    *outer, line, point = axes_of(points.shape[:4], points.strides, (0, 0, 0, 1), totals.strides)
+    order, taps = [*outer, point, line] if rows else [point, *outer, line], [Axis(points.shape[4], (1,))]
     product = Product(dot, points, order, taps, totals.shape[4], Rescale(Encoding(dot.sums)), (), [totals], rows)
-    zeros = np.zeros(len(weights), FLOAT32)
-    multiply_by_constants(plan, product, weights, zeros, zeros[:0])
+    multiply_by_constants(plan, product, matrices)
 
 
 def _transform_outputs(plan: Plan, size: int, totals: View, x: View, site: Site, sums: Sums, rows: Rows | None) -> None:
     finishing, still = plan.epilogue_operands(site), (0, 0, 0)
     x_strides, *strides = (_tile_strides(view, size) for view in (x, *finishing))
-    axes = axes_of(totals.shape[:3], totals.strides, x_strides, still, still, still, *strides)
+    axes = axes_of(totals.shape[:3], *WinogradOperands(totals.strides, x_strides, still, still, still, strides))
     pixels = axes_of(site.result.shape[1:3], *(view.strides[1:] for view in (x, *finishing)))
     loops = (size, tuple(axes), tuple(pixels), totals.strides[3], totals.shape[4], plan.target.lanes)
     kernel = WinogradOutput(*loops, x.shape[3], sums.rescale, Epilogue(site.steps, lane_strides(finishing)))
     # Integers are never summed again.
     weights = View.cold_constant(sums.weights if totals.dtype == FLOAT32 else sums.weights[:0])
-    constants = (sums.bias_for(site.inputs[0].info.zero_point).astype(totals.dtype), sums.multipliers)
-    plan.launch(kernel, [totals, x, weights, *map(View.constant, constants), *finishing], totals.size // 2, rows=rows)
+    bias = View.constant(sums.bias_for(site.inputs[0].info.zero_point).astype(totals.dtype))
+    operands = WinogradOperands(totals, x, weights, bias, View.constant(sums.multipliers), finishing)
+    plan.launch(kernel, operands, totals.size // 2, rows=rows)
 
 
 def _points(tiles: Shape, count: int, channels: int, dtype: DType, by_rows: bool) -> View:
@@ -114,7 +124,7 @@ def _points(tiles: Shape, count: int, channels: int, dtype: DType, by_rows: bool
     batch, rows, columns = tiles
     # An odd number of cache lines from point to point keeps a tile's points in different sets of the cache.
     line = CACHE_LINE // dtype.itemsize
-    pitch = (-(-(columns if by_rows else math.prod(tiles)) * channels // line) | 1) * line
+    pitch = (-(-(columns if by_rows else math.prod(tiles)) * channels // line) // 2 * 2 + 1) * line
     row_pitch = count * pitch if by_rows else columns * channels
     whole = View.new((batch * rows if by_rows else 1, count, pitch), dtype)
     return replace(whole, shape=(*tiles, count, channels), strides=(rows * row_pitch, row_pitch, channels, pitch, 1))

@@ -1,9 +1,11 @@
 """Long float32 rows have kernels of their own; every other softmax and composite layer is spelled out."""
 
 from ....graph import Node
-from ....layers import Composite, LayerNormalization, Softmax
+from ....layers import Activation, Composite, Cumulative, LayerNormalization, Softmax
+from ....layers.normalization import widened
 from ....optimizer.driver import Replacement, Rewriter, rewrite
 from ....optimizer.folding import expand_composite
+from ....sizes import estimate, is_open
 from ....tensor import FLOAT32
 from ...rewrites.reductions import expand_softmax
 
@@ -13,6 +15,12 @@ SHORTEST_ROW = 8
 
 @rewrite(Composite)
 def expand_other_composites(layer: Composite, node: Node, build: Rewriter) -> Replacement:
+    if isinstance(layer, Cumulative) and is_open(node.output.shape[layer.axis]):
+        # How many passes its expansion takes would depend on the length.
+        (x,) = widened(build, *node.inputs) if node.output.info.is_real else node.inputs
+        if x is node.inputs[0] and x.info.encoding == node.output.info.encoding:
+            return None
+        return build.like(node, Activation.clamp(), build.add(layer, x))
     has_kernel = isinstance(layer, LayerNormalization) and _suits_row_kernel(node)
     return None if has_kernel else expand_composite.function(layer, node, build)
 
@@ -25,7 +33,7 @@ def expand_other_softmaxes(layer: Softmax, node: Node, build: Rewriter) -> Repla
 
 def _suits_row_kernel(node: Node) -> bool:
     all_float32 = all(tensor.info.dtype == FLOAT32 for tensor in (*node.inputs, node.output))
-    return all_float32 and node.output.shape[-1] >= SHORTEST_ROW
+    return all_float32 and estimate(node.output.shape[-1]) >= SHORTEST_ROW
 
 
 REWRITES = (expand_other_composites, expand_other_softmaxes)

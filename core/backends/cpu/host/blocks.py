@@ -1,0 +1,28 @@
+"""Keeps blocks of weights in the cache apart from the Images that share them, and maps each only once."""
+
+import os
+from weakref import WeakKeyDictionary, WeakValueDictionary
+
+from .... import cache
+from ..image.weights import Block
+
+_names: WeakKeyDictionary[Block, str] = WeakKeyDictionary()
+_fetched: WeakValueDictionary[str, Block] = WeakValueDictionary()
+
+
+def stored_name(block: Block) -> str:
+    """It is stored the first time that it is asked for."""
+    if block not in _names:
+        _names[block] = f"weights {os.urandom(16).hex()}"
+        _fetched[_names[block]] = block
+        cache.store(_names[block], block)
+    return _names[block]
+
+
+def stored_block(name: str) -> Block:
+    block: Block | None = _fetched.get(name) or cache.fetch(name)
+    if block is None:
+        raise cache.Gone(name)
+    _fetched[name] = block
+    _names[block] = name
+    return block

@@ -1,0 +1,108 @@
+"""What ties a graph to the model that it was read from, and how a graph with open sizes is shown to users."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias
+from weakref import WeakKeyDictionary
+
+from .errors import UnsupportedError
+from .graph import Graph, Node, Tensor
+from .tensor import Array, TensorInfo
+
+Retrace: TypeAlias = Callable[[Sequence[Array], Sequence[int], bool], Graph]
+"""Reads the model again: for these arguments, these first sizes, and if the flag is set, with no size left open."""
+
+
+@dataclass(frozen=True)
+class OpenAxis:
+    """An axis of an argument that may have any size. A run's first sizes are those of these axes."""
+
+    argument: int
+    axis: int
+    name: str
+    default: int | None = None
+    """The size that users are shown, such as 1 for a batch."""
+    start: int | OpenAxis = 0
+    """For a state: its size before the first run, or the axis of an input that decides it."""
+
+
+@dataclass(frozen=True)
+class Provenance:
+    fingerprint: str = ""
+    """Equal for graphs from the same content, loaded in the same way. Empty if that is not known."""
+    open_axes: tuple[OpenAxis, ...] = ()
+    example: Graph | None = None
+    """If the graph is only for show: the model for sizes that were guessed."""
+    retrace: Retrace | None = field(default=None, compare=False)
+
+
+class Shown(Tensor):
+    """An argument of a graph that is only for show."""
+
+    __slots__ = ()
+
+
+PROVENANCES: WeakKeyDictionary[Graph, Provenance] = WeakKeyDictionary()
+"""No copy of a graph inherits one, since a copy may compute something else."""
+
+
+def provenance_of(graph: Graph) -> Provenance:
+    if graph not in PROVENANCES and any(isinstance(tensor, Shown) for tensor in graph.arguments):
+        raise UnsupportedError(
+            "this graph was made from one that has open sizes; load the model with input_shapes first, "
+            "or have `load` cut it with outputs"
+        )
+    return PROVENANCES.get(graph) or Provenance()
+
+
+def attached(graph: Graph, provenance: Provenance) -> Graph:
+    """The graph that users get. It is for show if the provenance has an example, and is otherwise a copy."""
+    public = _shown(graph, provenance.open_axes) if provenance.example else replace(graph, guards=())
+    PROVENANCES[public] = provenance
+    return public
+
+
+def transformed(graph: Graph, transform: Callable[[Graph], Graph]) -> Graph:
+    """For a transform that keeps what the model computes, so that other sizes can still be read from its file."""
+    provenance = provenance_of(graph)
+    result = transform(provenance.example or graph)
+    if not provenance.retrace:
+        return result
+    return attached(result, replace(provenance, fingerprint="", example=provenance.example and result))
+
+
+def with_fixed_sizes(graph: Graph, purpose: str) -> Graph:
+    """The graph itself, for a use that takes one shape for each input."""
+    provenance = provenance_of(graph)
+    if not provenance.example:
+        return graph
+    names = list(graph.inputs)
+    for axis in provenance.open_axes:
+        if axis.default is None and axis.argument < len(names):
+            name, info = names[axis.argument], graph.inputs[names[axis.argument]].info
+            sizes = ",".join(str(size) if size is not None else "SIZE" for size in info.shape)
+            raise UnsupportedError(
+                f"{graph.source}: {purpose} takes one shape for each input, but {name!r} is {info}; "
+                f"give one, as in --shape {name}={sizes}"
+            )
+    raise UnsupportedError(
+        f"{graph.source}: {purpose} takes fixed sizes, but some of this model's change from run to run"
+    )
+
+
+def _shown(graph: Graph, open_axes: Sequence[OpenAxis]) -> Graph:
+    copies: dict[Tensor, Tensor] = {}
+    for position, tensor in enumerate(graph.arguments):
+        names = {axis.axis: axis.name for axis in open_axes if axis.argument == position and axis.default is None}
+        copies[tensor] = Shown(tensor.info.shown(names))
+    for node in graph.nodes:
+        inputs = (copies.get(tensor, tensor) for tensor in node.inputs)
+        copy = Node.unchecked(node.layer, inputs, (tensor.info.shown() for tensor in node.outputs), node.origin)
+        copies.update(zip(node.outputs, copy.outputs, strict=True))
+    return graph.with_ends(*([copies.get(x, x) for x in ends] for ends in (graph.arguments, graph.results)))
+
+
+def infos_of(ends: Mapping[str, Tensor]) -> dict[str, TensorInfo]:
+    return {name: tensor.info for name, tensor in ends.items()}

@@ -1,0 +1,119 @@
+"""Loads a model: from the cache if it has seen the same content before, and else by parsing it."""
+
+import hashlib
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from ..core import cache, pickling  # noqa: F401
+from ..core.arguments import checked_path
+from ..core.errors import Error, within
+from ..core.graph import Graph
+from ..core.provenance import OpenAxis, Provenance, attached
+from ..core.storage import forget_pages, out_of_memory
+from ..core.tensor import UINT8, Array
+from .formats import read_file
+from .request import DeclaredShape, InputShapes, Request, ShapeChooser
+
+
+def load(
+    path: str | os.PathLike[str],
+    input_shapes: InputShapes | ShapeChooser | None = None,
+    *,
+    outputs: Sequence[str] | None = None,
+    subgraph: str | int | None = None,
+    carry: Mapping[str, str] | None = None,
+) -> Graph:
+    """Reads a model, whatever its format. Sizes that it leaves open stay so, unless `input_shapes` gives them.
+
+    `outputs` cuts it at the named tensors. `carry` names outputs that are to feed inputs on the next run.
+    """
+    request = Request(checked_path(path), input_shapes, outputs, subgraph, {} if carry is None else carry)
+    with within(str(path)):
+        content = read_file(request.path)
+        name = f"{_digest(content)} {request.key}"
+        survey: _Survey | None = cache.fetch(name)
+        parsed: _Parsed | None = None
+        if survey and survey.holds_beside(request.path):
+            request.choose_shapes(survey.declared)
+            parsed = cache.fetch(survey.key(name, request))
+        if not (survey and parsed):
+            parsed = _parse(content, request)
+            survey = _Survey(request.declared, {place: _digest(x.data) for place, x in request.external.items()})
+            parsed = _put_away(parsed, survey, name, request)
+    return parsed.public(str(path), request.path, survey.key(name, request))
+
+
+@dataclass(frozen=True)
+class _Survey:
+    """What one must know of a file to find its graph in the cache."""
+
+    declared: Mapping[str, DeclaredShape]
+    external: Mapping[str, str]
+    """The digest of each file of external data."""
+
+    def holds_beside(self, model: Path) -> bool:
+        try:
+            return all(_digest(read_file(model.parent / place)) == digest for place, digest in self.external.items())
+        except Error:
+            return False
+
+    def key(self, name: str, request: Request) -> str:
+        return f"{name} {self.external} {request.given}"
+
+
+@dataclass(frozen=True)
+class _Snapshot:
+    """A model that is read again for other sizes. Its files may have changed or gone by then."""
+
+    content: Array
+    request: Request
+    source: str = ""
+
+    def __call__(self, arguments: Sequence[Array], sizes: Sequence[int], is_exact: bool) -> Graph:
+        from .opening import parse_for_run
+
+        content = self.content.tobytes()
+        forget_pages(self.content)
+        with within(self.source):
+            graph = parse_for_run(content, self.request, arguments, sizes, is_exact)
+        return replace(graph, source=self.source)
+
+
+@dataclass(frozen=True)
+class _Parsed:
+    """All that follows from a model's content, wherever its file lies. The graph's files are relative to it."""
+
+    graph: Graph
+    open_axes: tuple[OpenAxis, ...]
+    is_example: bool
+    snapshot: _Snapshot | None
+
+    def public(self, source: str, path: Path, fingerprint: str) -> Graph:
+        files = dict.fromkeys(file.absolute() for file in (path, *(path.parent / file for file in self.graph.files)))
+        graph = replace(self.graph, source=source, files=tuple(files))
+        retrace = self.snapshot and replace(self.snapshot, source=source)
+        return attached(graph, Provenance(fingerprint, self.open_axes, graph if self.is_example else None, retrace))
+
+
+def _parse(content: bytes, request: Request) -> _Parsed:
+    from .opening import parse_for_show  # With the optimizer, which a start from the cache does without.
+
+    graph, open_axes, is_example = parse_for_show(content, request)
+    graph = replace(graph, files=tuple(file.relative_to(request.path.parent) for file in graph.files))
+    snapshot = _Snapshot(np.frombuffer(content, UINT8), request.sealed()) if open_axes or is_example else None
+    return _Parsed(graph, open_axes, is_example, snapshot)
+
+
+def _put_away(parsed: _Parsed, survey: _Survey, name: str, request: Request) -> _Parsed:
+    """The same with its weights mapped from a file, where they take memory only while they are read."""
+    key = survey.key(name, request)
+    is_stored = cache.store(key, parsed) and cache.store(name, survey)
+    return (is_stored and cache.fetch(key)) or out_of_memory(parsed)
+
+
+def _digest(content: bytes | memoryview) -> str:
+    return hashlib.sha256(content).hexdigest()

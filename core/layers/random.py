@@ -7,6 +7,7 @@ import numpy as np
 
 from ..errors import LayerError
 from ..graph import Tensor
+from ..sizes import is_open
 from ..tensor import FLOAT32, FLOAT64, INT32, INT64, UINT32, UINT64, DType, Encoding, Shape, TensorInfo
 from .builder import Builder
 from .checks import check_real
@@ -56,6 +57,8 @@ class RandomBits(Composite):
 
 def _counting(build: Builder, count: int) -> Tensor:
     """0, 1, 2 and so on, from two short tables, since a small file may ask for very many."""
+    if is_open(count):
+        return build.positions(count)
     width = math.isqrt(count) + 1
     columns = np.arange(width, dtype=INT64)
     grid = build.binary(_ADD, Tensor.constant(columns[:, None] * width), Tensor.constant(columns))

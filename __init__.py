@@ -1,5 +1,6 @@
 """Checks, converts and runs neural networks. The names in `__all__` are the whole public interface."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from .core.backends.protocol import Timing
@@ -8,7 +9,6 @@ from .core.errors import Error
 from .core.files import replacing
 from .core.graph import Graph
 from .core.metadata import Metadata
-from .core.runtime.comparison import Comparison, LayerComparison, Reproducer, compare
 from .core.runtime.differences import Difference, difference
 from .core.runtime.network import Network
 from .core.runtime.pipeline import check, compile, optimize
@@ -19,7 +19,13 @@ from .parsers import load
 from .serializer import RELEASES, Footprint, Obstacle, footprint, obstacles, save
 
 if TYPE_CHECKING:
+    from .core.runtime.comparison import Comparison, LayerComparison, Reproducer, compare
     from .delegate import Delegate, DelegateReport, OperatorReport, load_delegate
+
+_SLOW_TO_IMPORT = {
+    **dict.fromkeys(("Comparison", "LayerComparison", "Reproducer", "compare"), ".core.runtime.comparison"),
+    **dict.fromkeys(("Delegate", "DelegateReport", "OperatorReport", "load_delegate"), ".delegate"),
+}
 
 __all__ = [
     "RELEASES",
@@ -60,9 +66,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
-    """The delegate is imported when it is first asked for, since it needs LLVM and the TfLite parser."""
-    if name not in __all__:
+    """What needs the optimizer or LLVM is imported when it is first asked for, so that a cached model starts sooner."""
+    if name not in _SLOW_TO_IMPORT:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from . import delegate
-
-    return getattr(delegate, name)
+    return getattr(import_module(_SLOW_TO_IMPORT[name], __name__), name)

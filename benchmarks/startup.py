@@ -27,7 +27,8 @@ print(interpreter.get_tensor(y["index"]).argmax())
 
 
 def seconds(command, cache):
-    environment = os.environ | {"ARMNN_CACHE": cache}
+    # As after `pip install`, which compiles the byte code.
+    environment = os.environ | {"ARMNN_CACHE": cache, "PYTHONDONTWRITEBYTECODE": ""}
     return timeit.timeit(lambda: subprocess.run(command, env=environment, check=True, capture_output=True), number=1)
 
 

@@ -3,6 +3,9 @@
 The names in `__all__` are public. The package uses the public interface of `armnn` alone, and never prints.
 """
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from .annotation import annotate
 from .explainer import Explainer
 from .preparer import Inputs, Preparer
@@ -11,9 +14,13 @@ from .results.boxes import Box
 from .results.keypoints import Keypoint
 from .results.result import Result
 from .results.view import Score
-from .scoring.agreement import Agreement
-from .scoring.scorer import Truth
 from .settings import Settings
+
+if TYPE_CHECKING:
+    from .scoring.agreement import Agreement
+    from .scoring.scorer import Truth
+
+_SLOW_TO_IMPORT = {"Agreement": ".scoring.agreement", "Truth": ".scoring.scorer"}
 
 __all__ = [
     "Agreement",
@@ -30,3 +37,9 @@ __all__ = [
     "picture",
     "sound",
 ]
+
+
+def __getattr__(name: str) -> object:
+    if name not in _SLOW_TO_IMPORT:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_SLOW_TO_IMPORT[name], __name__), name)

@@ -61,9 +61,9 @@ class Settings:
             return ""
         if "cpuacc" not in self._names:
             return repr(self)
-        from ..backends.cpu.host.identity import host_identity
+        from ..backends.cpu.this_machine import identity
 
-        return f"{self} {self.options.threads} {usable_cores()} {host_identity()}"
+        return f"{self} {self.options.threads} {usable_cores()} {identity()}"
 
     @property
     def _names(self) -> set[str | None]:

@@ -36,7 +36,8 @@ class Variants:
         self._provenance = provenance_of(graph)
         self._settings = settings
         fingerprint = self._provenance.fingerprint
-        self._key = fingerprint and settings.fingerprint and f"{fingerprint} {settings.fingerprint}"
+        how = fingerprint and settings.fingerprint
+        self._key = how and f"{fingerprint} {how}"
         self._numbers = itertools.count()
         self._is_cache_spent = not self._key
         first = self._key and cache.fetch(self._key)

@@ -134,7 +134,7 @@ def _keeps_the_picture(scaling: Scaling, wanted: Wanted) -> bool:
     info = _first_integers(wanted)
     if not is_integer(info) or (info.quantization and info.quantization.axis is not None):
         return True
-    return all(len(np.unique(channel)) >= FEWEST_LEVELS for channel in stored(scaling(LEVELS), info).T)
+    return all(len(set(channel.flat)) >= FEWEST_LEVELS for channel in stored(scaling(LEVELS), info).T)
 
 
 def _gives_back_bytes(scaling: Scaling, storage: TensorInfo) -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import armnn
+from armnn.core.backends.cpu import this_machine
 from armnn.core.backends.cpu.targets import TARGETS, detection, find_target, runnable_targets
 from armnn.core.backends.cpu.targets.cores import CORES
 from armnn.core.backends.cpu.targets.machine import target_machine
@@ -57,7 +58,7 @@ def test_llvm_knows_every_name_that_it_is_given(capfd):
 
 @pytest.fixture
 def forget_this_machine():
-    caches = (runnable_targets, detection._features)
+    caches = (runnable_targets, this_machine.features)
     for cache in caches:
         cache.cache_clear()
     yield
@@ -72,18 +73,18 @@ def test_apple_silicon_is_asked_through_sysctl(monkeypatch, forget_this_machine,
     keys = [f"hw.optional.arm.FEAT_{feature}" for feature in present.split()]
     monkeypatch.setattr(sys, "platform", "darwin")
     monkeypatch.setattr(detection.llvm, "get_process_triple", lambda: "arm64-apple-darwin23.4.0")
-    monkeypatch.setattr(detection, "_sysctl", keys.count)
+    monkeypatch.setattr(this_machine, "_sysctl", keys.count)
     assert find_target(None).name == best
 
 
 def test_a_little_core_is_named_to_llvm(monkeypatch, forget_this_machine):
-    monkeypatch.setattr(detection, "_architecture", lambda: "aarch64")
+    monkeypatch.setattr(this_machine, "architecture", lambda: "aarch64")
     monkeypatch.setattr(detection.llvm, "get_host_cpu_name", lambda: "cortex-a55")
     with monkeypatch.context() as patch:
-        patch.setattr(detection, "_features", lambda: {"dotprod", "fullfp16"})
+        patch.setattr(this_machine, "features", lambda: {"dotprod", "fullfp16"})
         assert find_target(None).tuned_for == "cortex-a55"
         runnable_targets.cache_clear()
-        patch.setattr(detection, "_features", set)  # An old kernel announces neither.
+        patch.setattr(this_machine, "features", set)  # An old kernel announces neither.
         assert find_target(None).name == "armv8.0"
 
 

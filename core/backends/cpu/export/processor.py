@@ -6,7 +6,7 @@ from llvmlite import ir
 
 from ....tensor import BOOL, INT32, UINT32
 from ..codegen.values import Value, llvm_type
-from ..targets.detection import LINUX_CAPABILITIES
+from ..this_machine import LINUX_CAPABILITIES
 from .functions import Function, address_type
 
 _CPUID = {

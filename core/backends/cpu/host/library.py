@@ -5,7 +5,7 @@ import ctypes
 import llvmlite.binding as llvm
 
 from ....locks import made_fork_safe
-from ..targets.machine import this_system
+from ..this_machine import architecture, system_name
 
 # llvmlite takes its lock for every call, also when the collector drops an engine in any thread.
 LLVM_LOCK = made_fork_safe(llvm.ffi.lib._lock)
@@ -18,8 +18,7 @@ class Library:
         with LLVM_LOCK:
             llvm.initialize_native_target()
             llvm.initialize_native_asmprinter()
-            architecture = llvm.get_process_triple().partition("-")[0]
-            machine = llvm.Target.from_triple(f"{architecture}-{this_system()}").create_target_machine(jit=True)
+            machine = llvm.Target.from_triple(f"{architecture()}-{system_name()}").create_target_machine(jit=True)
             self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
             self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
             self._engine.finalize_object()

@@ -6,10 +6,11 @@ from typing import Any
 import llvmlite.binding as llvm
 
 from ..codegen.target import Target
+from ..this_machine import system_name
 
 
 def triple(target: Target) -> str:
-    return f"{target.architecture}-{target.system or this_system()}"
+    return f"{target.architecture}-{target.system or system_name()}"
 
 
 def target_machine(target: Target) -> Any:
@@ -23,12 +24,6 @@ def target_machine(target: Target) -> Any:
     return machine.create_target_machine(
         cpu, ",".join(features), opt=2, reloc="pic", codemodel="small", jit=not target.system
     )
-
-
-def this_system() -> str:
-    """On Windows, LLVM's loader cannot reach far symbols from the system's own format, but can from ELF."""
-    system: str = llvm.get_process_triple().partition("-")[2]
-    return f"{system}-elf" if "windows" in system else system
 
 
 @functools.cache

@@ -1,0 +1,62 @@
+"""What this machine is. A start from the cache asks only this, and so imports no code generator."""
+
+import ctypes
+import functools
+import sys
+
+import llvmlite.binding as llvm
+
+_AT_HWCAP = 16
+_AT_HWCAP2 = 26
+
+LINUX_CAPABILITIES = {
+    "aarch64": {
+        "fullfp16": (_AT_HWCAP, 10),
+        "dotprod": (_AT_HWCAP, 20),
+        "i8mm": (_AT_HWCAP2, 13),
+        "bf16": (_AT_HWCAP2, 14),
+    },
+    "armv7": {"neon": (_AT_HWCAP, 12), "fp16": (_AT_HWCAP, 16), "vfp4": (_AT_HWCAP, 16), "hwdiv-arm": (_AT_HWCAP, 17)},
+}
+"""Which entry of Linux's auxiliary vector announces each feature, and in which bit."""
+
+_APPLE_CAPABILITIES = {"fullfp16": "FEAT_FP16", "dotprod": "FEAT_DotProd", "i8mm": "FEAT_I8MM", "bf16": "FEAT_BF16"}
+"""Their names under hw.optional.arm in macOS's sysctl."""
+
+
+def identity() -> str:
+    """What tells it from other machines that share its cache."""
+    return f"{llvm.get_process_triple()} {llvm.llvm_version_info} {llvm.get_host_cpu_name()} {sorted(features())}"
+
+
+def system_name() -> str:
+    """On Windows, LLVM's loader cannot reach far symbols from the system's own format, but can from ELF."""
+    system: str = llvm.get_process_triple().partition("-")[2]
+    return f"{system}-elf" if "windows" in system else system
+
+
+def architecture() -> str:
+    triple: str = llvm.get_process_triple()
+    return triple.partition("-")[0].replace("arm64", "aarch64")
+
+
+@functools.cache
+def features() -> set[str]:
+    """On Arm, LLVM looks for few features under Linux and for none under macOS, so the system is asked."""
+    if sys.platform == "linux" and architecture() in LINUX_CAPABILITIES:
+        read = ctypes.CDLL(None).getauxval
+        return {name for name, (entry, bit) in LINUX_CAPABILITIES[architecture()].items() if read(entry) >> bit & 1}
+    if sys.platform == "darwin" and architecture() == "aarch64":
+        return {name for name, key in _APPLE_CAPABILITIES.items() if _sysctl(f"hw.optional.arm.{key}")}
+    try:
+        return {name for name, present in llvm.get_host_cpu_features().items() if present}
+    except RuntimeError:  # LLVM cannot ask every system.
+        return set()
+
+
+def _sysctl(name: str) -> int:
+    """It stays 0 where the system is too old to know the name."""
+    value = ctypes.c_int32(0)
+    size = ctypes.c_size_t(ctypes.sizeof(value))
+    ctypes.CDLL(None).sysctlbyname(name.encode(), ctypes.byref(value), ctypes.byref(size), None, ctypes.c_size_t(0))
+    return value.value

@@ -17,6 +17,7 @@ from ..layers import (
     LayerNormalization,
     Weighted,
 )
+from ..sizes import same
 from ..tensor import FLOAT32, FLOAT64, Array
 from .driver import Replacement, Rewriter, producer, rewrite
 from .exactness import are_powers_of_two, has_exact_filter
@@ -82,7 +83,7 @@ def _may_scale(x: Tensor, scale: PerChannel) -> bool:
 
 def _per_channel(tensor: Tensor) -> Array | None:
     """The values of a float constant that varies along the last axis at most."""
-    if not tensor.info.is_float or any(size != 1 for size in tensor.shape[:-1]):
+    if not tensor.info.is_float or not all(same(size, 1) for size in tensor.shape[:-1]):
         return None
     value = constant_value(tensor)
     return None if value is None else value.astype(FLOAT64).ravel()
@@ -91,7 +92,7 @@ def _per_channel(tensor: Tensor) -> Array | None:
 def _fold(node: Node, x: Tensor, scale: PerChannel, shift: PerChannel, build: Rewriter) -> Tensor | None:
     """x * scale + shift, from the layer that makes x. Narrow floats are left alone: they would lose small weights."""
     target, dtype = build.sole_producer(x, *_TARGETS), x.info.dtype
-    if not target or x.info != node.output.info or dtype not in (FLOAT32, FLOAT64):
+    if not target or not x.info.is_same_as(node.output.info) or dtype not in (FLOAT32, FLOAT64):
         return None
     data, weights, *rest = target.inputs
     bias = _per_channel(rest[0]) if rest else np.zeros(x.shape[-1])

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from ..graph import Tensor
 from ..layers import Builder, Transpose
+from ..sizes import exact_quotient, example, is_open, same
 from ..tensor import Shape
 
 
@@ -20,7 +21,7 @@ def channels_first(rank: int) -> Shape:
 
 def moves_data(shape: Shape, order: Sequence[int]) -> bool:
     """Whether a transpose changes the order in memory, which moving axes of size 1 does not."""
-    axes = [axis for axis in order if shape[axis] != 1]
+    axes = [axis for axis in order if not same(shape[axis], 1)]
     return axes != sorted(axes)
 
 
@@ -46,7 +47,7 @@ class Regrouping:
     """A transpose and then a reshape, seen as cutting the source's axes into pieces and grouping those anew."""
 
     pieces: Shape
-    """Their sizes, none of them 1, in the source's order."""
+    """Their sizes, none of them always 1, in the source's order."""
     groups: tuple[Shape, ...]
     """For each axis of the result, the indices of its pieces."""
 
@@ -57,23 +58,36 @@ class Regrouping:
 
 def regrouping(source: Shape, order: Shape, shape: Shape) -> Regrouping | None:
     """None if the reshape cuts across axes, as [2, 3] to [3, 2] does."""
-    if 0 in shape:
+    if any(same(size, 0) for size in shape):
         return None
-    remaining = [(axis, source[axis]) for axis in reversed(order) if source[axis] > 1]
+    remaining = [(axis, source[axis]) for axis in reversed(order) if not same(source[axis], 1)]
     cuts: list[tuple[int, int]] = []
     groups = []
     for wanted in shape:
         first = len(cuts)
-        while wanted > 1:
+        while remaining and not same(wanted, 1):
             axis, size = remaining.pop()
-            taken = min(size, wanted)
-            if size % taken or wanted % taken:
+            if (rest := _quotient(wanted, size)) is not None:
+                cuts.append((axis, size))
+                wanted = rest
+            elif (rest := _quotient(size, wanted)) is not None:
+                cuts.append((axis, wanted))
+                remaining.append((axis, rest))
+                wanted = 1
+            else:
                 return None
-            if taken < size:
-                remaining.append((axis, size // taken))
-            cuts.append((axis, taken))
-            wanted //= taken
+        if not same(wanted, 1):
+            return None
         groups.append(range(first, len(cuts)))
+    if remaining:
+        return None
     in_source = argsort([axis for axis, _ in cuts])
     pieces = tuple(cuts[index][1] for index in in_source)
     return Regrouping(pieces, tuple(tuple(map(in_source.index, group)) for group in groups))
+
+
+def _quotient(size: int, divisor: int) -> int | None:
+    """Two open sizes that are written differently may be equal all the same, as a mask's length and a text's are."""
+    quotient = exact_quotient(size, divisor)
+    may_be_equal = quotient is None and is_open(size) and is_open(divisor) and example(size) == example(divisor)
+    return 1 if may_be_equal and size == divisor else quotient

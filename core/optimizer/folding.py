@@ -10,6 +10,7 @@ from ..backends.reference import evaluate
 from ..errors import Error
 from ..graph import Node, Tensor, ancestors
 from ..layers import Composite, ControlFlow, Dequantize, Fill, Layer, Merge, StandIn, Switch, expansion
+from ..sizes import same
 from ..tensor import Array
 from .driver import Replacement, Rewriter, producer, rewrite
 
@@ -46,7 +47,7 @@ def constant_value(tensor: Tensor) -> Array | None:
 
 def scalar_value(tensor: Tensor) -> float | None:
     """The real value of a float or quantized constant of one element."""
-    value = constant_value(tensor) if tensor.info.size == 1 and tensor.info.is_real else None
+    value = constant_value(tensor) if same(tensor.info.size, 1) and tensor.info.is_real else None
     return None if value is None else float(decode(value, tensor.info).item())
 
 

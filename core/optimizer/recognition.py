@@ -17,6 +17,7 @@ from ..layers import (
     Softmax,
     UnaryOperation,
 )
+from ..sizes import is_open, same
 from ..tensor import FLOAT32, FLOAT64
 from .driver import Replacement, Rewriter, rewrite
 from .folding import scalar_value
@@ -51,7 +52,7 @@ def _of_rows(operation: ReduceOperation, operand: Pattern) -> Pattern:
         if not (isinstance(layer := node.layer, Reduce) and layer.operation is operation):
             return False
         x = node.inputs[0].info
-        return x.rank - 1 in layer.axes and layer.count(x) == x.shape[-1]
+        return x.rank - 1 in layer.axes and same(layer.count(x), x.shape[-1])
 
     return in_any_shape(made_by(reduces_rows, operand))
 
@@ -61,7 +62,7 @@ def _column(values: Pattern) -> Pattern:
 
     def fits(tensor: Tensor, known: Bindings) -> bool:
         x = known["x"].info
-        return (1,) * (x.rank - tensor.info.rank) + tensor.shape == (*x.shape[:-1], 1)
+        return same((1,) * (x.rank - tensor.info.rank) + tensor.shape, (*x.shape[:-1], 1))
 
     return values.where(fits)
 
@@ -95,7 +96,11 @@ _NORMALIZATION = _normalization_pattern()
 def square_to_product(layer: ElementwiseBinary, node: Node, build: Rewriter) -> Replacement:
     """x ** 2 -> x * x."""
     x, exponent = node.inputs
-    if layer.operation is not BinaryOperation.POWER or x.shape != node.output.shape or scalar_value(exponent) != 2:
+    if (
+        layer.operation is not BinaryOperation.POWER
+        or scalar_value(exponent) != 2
+        or not same(x.shape, node.output.shape)
+    ):
         return None
     return build.like(node, ElementwiseBinary(BinaryOperation.MUL), x, x)
 
@@ -106,7 +111,7 @@ def recognise_activation(layer: ElementwiseBinary, node: Node, build: Rewriter) 
     if layer.operation not in (BinaryOperation.MUL, BinaryOperation.DIV):
         return None
     for function, pattern in _ACTIVATIONS.items():
-        if (found := pattern.match(node.output)) and found["x"].info == node.output.info:
+        if (found := pattern.match(node.output)) and found["x"].info.is_same_as(node.output.info):
             return build.add(Activation(function), found["x"])
     return None
 
@@ -115,7 +120,7 @@ def recognise_activation(layer: ElementwiseBinary, node: Node, build: Rewriter) 
 def recognise_softmax(layer: ElementwiseBinary, node: Node, build: Rewriter) -> Replacement:
     """exp(x - max) / its sum along the last axis -> Softmax."""
     found = _SOFTMAX.match(node.output)
-    if not found or found["x"].info != node.output.info:
+    if not found or not found["x"].info.is_same_as(node.output.info):
         return None
     return build.add(Softmax(node.output.info.rank - 1), found["x"])
 
@@ -125,9 +130,11 @@ def recognise_layer_normalization(layer: ElementwiseBinary, node: Node, build: R
     """(x - mean) / sqrt(variance + epsilon) along the last axis -> LayerNormalization."""
     info = node.output.info
     found = _NORMALIZATION.match(node.output) if info.dtype in (FLOAT32, FLOAT64) else None
-    if not found or found["x"].info != info or (epsilon := scalar_value(found["epsilon"])) is None:
+    if not found or not found["x"].info.is_same_as(info) or (epsilon := scalar_value(found["epsilon"])) is None:
         return None
     channels = info.shape[-1:]
+    if is_open(*channels):  # Gamma and beta would have to be as long.
+        return None
     gamma = found.get("gamma") or Tensor.constant(np.ones(channels, info.dtype))
     beta = found.get("beta") or Tensor.constant(np.zeros(channels, info.dtype))
     if not 0 <= epsilon < math.inf or any(not (p.info.size,) == p.shape[-1:] == channels for p in (gamma, beta)):

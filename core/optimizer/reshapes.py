@@ -4,6 +4,7 @@ import math
 
 from ..graph import Node, Tensor
 from ..layers import Elementwise, Reshape, Transpose
+from ..sizes import same
 from ..tensor import Shape
 from .axes import moves_data, regrouping, untransposed
 from .driver import Replacement, Rewriter, producer, rewrite
@@ -26,7 +27,7 @@ def merge_reshapes(layer: Reshape, node: Node, build: Rewriter) -> Replacement:
 def sink_reshape(layer: Elementwise, node: Node, build: Rewriter) -> Replacement:
     """f(Reshape(x), y) -> Reshape(f(x, y)), where y was reshaped alike or is a constant that fits both shapes."""
     shape = node.output.shape
-    reshapes = (build.sole_producer(x, Reshape) for x in node.inputs if x.shape == shape and not x.is_static)
+    reshapes = (build.sole_producer(x, Reshape) for x in node.inputs if same(x.shape, shape) and not x.is_static)
     if not (reshape := next(filter(None, reshapes), None)) or node.output.info.is_per_axis:
         return None
     inputs = [_before_reshape(x, reshape.inputs[0].shape, shape, build) for x in node.inputs]
@@ -45,11 +46,11 @@ def _ends_long_run_of_moves(x: Tensor) -> bool:
 
 def _before_reshape(x: Tensor, before: Shape, after: Shape, build: Rewriter) -> Tensor | None:
     reshape = producer(x, Reshape)
-    if reshape and (reshape.inputs[0].shape, x.shape) == (before, after):
+    if reshape and same((reshape.inputs[0].shape, x.shape), (before, after)):
         return reshape.inputs[0]
     if x.is_static and x.info.size == 1:
         return build.reshape(x, ())
-    if x.is_static and (x.info.size,) == x.shape[-1:] == before[-1:]:
+    if x.is_static and (x.info.size,) == x.shape[-1:] and same(x.shape[-1:], before[-1:]):
         return build.reshape(x, before[-1:])
     return None
 

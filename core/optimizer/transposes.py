@@ -25,6 +25,7 @@ from ..layers import (
     Tile,
     Transpose,
 )
+from ..sizes import estimate, same
 from ..tensor import MAX_RANK, Shape
 from .axes import Regrouping, argsort, channels_first, moves_data, regrouping, untransposed
 from .driver import Replacement, Rewriter, producer, rewrite
@@ -42,23 +43,27 @@ def sink_through_operands(layer: Layer, node: Node, build: Rewriter) -> Replacem
     """f(Transpose(x), y) -> Transpose(f(x, y in x's layout))."""
     rank = node.output.info.rank
     transposed = [x for x in node.inputs if producer(x, Transpose) and not x.is_static]
-    leader = max((x for x in transposed if x.info.rank == rank), key=lambda x: x.info.size, default=None)
+    leader = max((x for x in transposed if x.info.rank == rank), key=_work, default=None)
     if not leader or not _may_move(leader, node, build) or any(x.info.is_per_axis for x in node.inputs):
         return None
     source, order = untransposed(leader)
     costly = [x for x in node.inputs if not x.is_static and moves_data(*_seen_from(x, order)[1:])]
-    before, after = (sum(x.info.size for x in operands) for operands in (transposed, costly))
+    before, after = (sum(map(_work, operands)) for operands in (transposed, costly))
     if order == channels_first(rank):
         # An image that joins from outside, as the input does in a skip connection, is worth transposing once.
         joins = rank > 3 and moves_data(source.shape, order) and not any(producer(x, Transpose) for x in costly)
         if after >= before and not joins:
             return None
-    elif costly or node.output.info.size > before:
+    elif costly or _work(node.output) > before:
         return None
     if isinstance(layer, Concat):
         layer = Concat(order[layer.axis])
     inner = build.like(node, layer, *(_in_layout(x, order, build) for x in node.inputs))
     return _after(leader).transpose(inner, order)
+
+
+def _work(x: Tensor) -> int:
+    return estimate(x.info.size)
 
 
 def _seen_from(x: Tensor, order: Shape) -> tuple[Tensor, Shape, Shape]:
@@ -71,7 +76,7 @@ def _seen_from(x: Tensor, order: Shape) -> tuple[Tensor, Shape, Shape]:
 
 def _in_layout(x: Tensor, order: Shape, build: Rewriter) -> Tensor:
     source, shape, permutation = _seen_from(x, order)
-    if x.info.size == 1 and x.info.rank < len(order):
+    if same(x.info.size, 1) and x.info.rank < len(order):
         return source
     if moves_data(shape, permutation):
         return build.transpose(build.reshape(source, shape), permutation)
@@ -85,7 +90,7 @@ def sink_through_axes(layer: Layer, node: Node, build: Rewriter) -> Replacement:
     x, order = untransposed(transposed)
     if not _may_move(transposed, node, build) or not (moved := _on_source_axes(layer, node, order)):
         return None
-    if node.output.info.size > x.info.size and order != channels_first(len(order)):
+    if _work(node.output) > _work(x) and order != channels_first(len(order)):
         return None
     kept = [axis for place, axis in enumerate(order) if place not in _dropped_axes(layer)]
     return _after(transposed).transpose(build.like(node, moved, x, *others), argsort(argsort(kept)))

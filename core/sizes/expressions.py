@@ -251,6 +251,13 @@ def same(a: Any, b: Any) -> bool:
     return bool(a == b)
 
 
+def exact_quotient(size: int, divisor: int) -> int | None:
+    """What gives the size when multiplied by the divisor, whatever the run; None if there is no such thing."""
+    if isinstance(divisor, Size):
+        return _divided_exactly(size, divisor)
+    return size // divisor if divisor and same(size % divisor, 0) else None
+
+
 def surely_at_least(size: int, bound: int) -> bool:
     return bounds(size - bound)[0] >= 0
 

@@ -4,6 +4,7 @@ from ...graph import Node, Tensor
 from ...layers import BinaryOperation, Cast, Dequantize, ElementwiseBinary, Quantize, UnaryOperation
 from ...optimizer.driver import Replacement, Rewriter, rewrite
 from ...optimizer.folding import value_of
+from ...sizes import same
 from ...tensor import FLOAT32, Encoding, Quantization
 from .encodings import centred
 
@@ -12,7 +13,7 @@ from .encodings import centred
 def square_by_multiplying(layer: ElementwiseBinary, node: Node, build: Rewriter) -> Replacement:
     x, exponent = node.inputs
     is_square = layer.operation is BinaryOperation.POWER and exponent.is_static and exponent.info.is_float
-    if not is_square or x.shape != node.output.shape or (value_of(exponent) != 2).any():
+    if not is_square or not same(x.shape, node.output.shape) or (value_of(exponent) != 2).any():
         return None
     return build.add(ElementwiseBinary(BinaryOperation.MUL), x, x, into=node.output.info.encoding)
 

@@ -14,6 +14,7 @@ from ...graph import Node, Tensor
 from ...layers import Builder, Convolution2d, Slice, TransposeConvolution2d
 from ...optimizer.driver import Replacement, Rewriter, rewrite
 from ...optimizer.folding import value_of
+from ...sizes import same
 from ...tensor import Quantization
 
 
@@ -26,8 +27,9 @@ class _Phases:
     """How many pixels each of them has."""
     taps: tuple[tuple[int, ...], ...] = ()
     """For each, its taps in the convolution's order. There are none if the phases hold only the bias."""
-    pixels: range = range(0)
-    """What the convolution reads. Those beyond the input are padding."""
+    start: int = 0
+    stop: int = 0
+    """The convolution reads the pixels between these. Those beyond the input are padding."""
     dilation: int = 1
 
 
@@ -50,7 +52,7 @@ def elements_added_by_phases(layer: TransposeConvolution2d, node: Node) -> int:
     """The input is padded, and pixels that share a stride with wanted ones are computed all the same."""
     x, output = node.inputs[0].info, node.output.info
     axes = [_phases(layer, node, axis) for axis in (0, 1)]
-    padded = math.prod(max(len(phases.pixels) for phases in axis) for axis in axes)
+    padded = math.prod(max(phases.stop - phases.start for phases in axis) for axis in axes)
     computed = math.prod(axis[0].cells * stride for axis, stride in zip(axes, layer.stride, strict=True))
     return x.shape[0] * (padded * x.shape[3] + computed * output.shape[3]) - x.size - output.size
 
@@ -58,7 +60,8 @@ def elements_added_by_phases(layer: TransposeConvolution2d, node: Node) -> int:
 def _phases(layer: TransposeConvolution2d, node: Node, axis: int) -> list[_Phases]:
     size, window = (tensor.shape[axis + 1] for tensor in node.inputs[:2])
     stride, gap, (before, _) = layer.stride[axis], layer.dilation[axis], layer.padding[axis]
-    cells = range(before // stride, -(-(before + node.output.shape[axis + 1]) // stride))
+    first = before // stride
+    cells = -(-(before + node.output.shape[axis + 1]) // stride) - first
     taps_by_phase: dict[int, list[int]] = {}
     for tap in reversed(range(window)):
         taps_by_phase.setdefault(tap * gap % stride, []).append(tap)
@@ -66,17 +69,18 @@ def _phases(layer: TransposeConvolution2d, node: Node, axis: int) -> list[_Phase
     runs: list[_Phases] = []
     covered = 0
     for phase, taps in sorted(taps_by_phase.items()):
-        pixels = range(cells.start - taps[0] * gap // stride, cells.stop - taps[-1] * gap // stride)
-        if pixels.stop <= 0 or pixels.start >= size:
+        start = first - taps[0] * gap // stride
+        stop = first + cells - taps[-1] * gap // stride
+        if stop <= 0 or start >= size:
             continue
         if phase > covered:
-            runs.append(_Phases(phase - covered, len(cells)))
-        if runs and runs[-1].pixels == pixels:
+            runs.append(_Phases(phase - covered, cells))
+        if runs and same((runs[-1].start, runs[-1].stop), (start, stop)):
             runs[-1] = replace(runs[-1], count=runs[-1].count + 1, taps=(*runs[-1].taps, tuple(taps)))
         else:
-            runs.append(_Phases(1, len(cells), (tuple(taps),), pixels, gap // math.gcd(gap, stride)))
+            runs.append(_Phases(1, cells, (tuple(taps),), start, stop, gap // math.gcd(gap, stride)))
         covered = phase + 1
-    return [*runs, _Phases(stride - covered, len(cells))] if covered < stride else runs
+    return [*runs, _Phases(stride - covered, cells)] if covered < stride else runs
 
 
 def _part(build: Builder, layer: TransposeConvolution2d, node: Node, down: _Phases, across: _Phases) -> Tensor:
@@ -86,7 +90,9 @@ def _part(build: Builder, layer: TransposeConvolution2d, node: Node, down: _Phas
     if not (down.taps and across.taps):
         return build.broadcast_to(_bias_alone(build, layer, node), shape)
     y = _convolved(build, layer, node, down, across)
-    y = build.reshape(y, (batch, down.cells, across.cells, layer.groups, down.count, across.count, -1))
+    y = build.reshape(
+        y, (batch, down.cells, across.cells, layer.groups, down.count, across.count, filters // layer.groups)
+    )
     return build.reshape(build.transpose(y, (0, 1, 4, 2, 5, 3, 6)), shape)
 
 
@@ -105,7 +111,7 @@ def _convolved(build: Builder, layer: TransposeConvolution2d, node: Node, down: 
     x, weights, *bias = node.inputs
     filters = np.arange(weights.shape[0]).reshape(layer.groups, 1, -1)
     order = filters.repeat(down.count * across.count, axis=1).ravel()
-    reads = {1: down.pixels, 2: across.pixels}
+    reads = {1: down, 2: across}
     padding = tuple((max(0, -pixels.start), max(0, pixels.stop - x.shape[axis])) for axis, pixels in reads.items())
     return build.add(
         Convolution2d(padding=padding, dilation=(down.dilation, across.dilation), groups=layer.groups),

@@ -67,6 +67,8 @@ class _Trial:
         self._shapes = {index: self._trial_shape(subgraph.tensors[index]) for index in tensors_with_memory(subgraph)}
         self._static: dict[int, Tensor] = {}
         """What taken operators make of constants and shapes alone."""
+        self._inferred: set[int] = set()
+        """The tensors whose shapes follow from those of their operators' inputs."""
         self._varying = {i for i in subgraph.inputs if subject.is_called and _open_axes(subgraph.tensors[i])}
         self._readers = Counter(index for operator in subgraph.operators for index in set(operator.inputs))
 
@@ -105,6 +107,7 @@ class _Trial:
                 piece.add_input(index, self._shapes[index])
         piece.add(operator)
         self._shapes.update((index, piece[index].shape) for index in operator.outputs)
+        self._inferred.update(operator.outputs)
         if piece.has_hidden_state:
             raise UnsupportedError(STATEFUL)
         self._check_backends(piece.graph([*operator.outputs, *piece.changed_variables()]))
@@ -137,6 +140,8 @@ class _Trial:
         """For an operator that is left, whether the values of its inputs may decide the shapes of its outputs."""
         if operator.kind in SHAPED_BY_DATA or self._varying.intersection(operator.inputs):
             return True
+        if self._inferred.issuperset(operator.outputs):
+            return False
         tensors = self._subgraph.tensors
         inputs = [tensors[index] for index in operator.inputs if index in self._shapes and index not in self._static]
         # An open size comes from an input's, unless integers that are computed might give it.

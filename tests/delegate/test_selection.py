@@ -96,6 +96,22 @@ def test_what_follows_a_shape_that_depends_on_data_is_left(floats):
     assert "shapes may change from run to run" in report.left[-1].reason
 
 
+def test_what_follows_sizes_that_are_computed_is_left(floats):
+    graph = Subgraph([x := tensor((6,)), shape := tensor((2,), np.int32)])
+    graph.add("NEG", graph.add("RESHAPE", x, shape, into=tensor((1, 1), shapeSignature=[-1, -1])))
+    assert left(agreed_report(graph, [[floats(6), np.int32([2, 3])]])) == ["RESHAPE", "NEG"]
+
+
+def test_an_open_batch_does_not_make_shapes_vary(short_unary_layers_only, without_sin, floats):
+    def batch(dtype=np.float32):
+        return tensor((1, 8), dtype, shapeSignature=[-1, 8])
+
+    graph = Subgraph([x := batch(np.int32)])
+    for kind, output in (("ABS", batch(np.int32)), ("CAST", batch()), ("SIN", batch()), ("TANH", batch())):
+        x = graph.add(kind, x, into=output)
+    assert left(agreed_report(graph, [[np.int32(floats(3, 8))]])) == ["ABS", "SIN"]
+
+
 def test_a_partition_follows_a_shape_that_changes_unannounced(floats):
     graph = Subgraph([x := tensor((6,)), shape := tensor((2,), np.int32)])
     graph.add("SOFTMAX", graph.add("RESHAPE", x, shape, into=tensor((2, 3))), options=schema.SoftmaxOptionsT(1.0))

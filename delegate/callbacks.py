@@ -12,7 +12,7 @@ from typing import TypeAlias
 
 import llvmlite.binding as llvm
 
-from ..core.backends.cpu.targets.machine import this_system
+from ..core.backends.cpu.this_machine import architecture, system_name
 from .structures import ERROR
 
 Callback: TypeAlias = Callable[[int, int], int]
@@ -67,8 +67,7 @@ def native_callback(function: Callback, rescue: Callback) -> int:
 
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    architecture = llvm.get_process_triple().partition("-")[0]
-    machine = llvm.Target.from_triple(f"{architecture}-{this_system()}").create_target_machine(opt=0, jit=True)
+    machine = llvm.Target.from_triple(f"{architecture()}-{system_name()}").create_target_machine(opt=0, jit=True)
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(re.sub(r"\$(\w+)", pointer, _FUNCTION)), machine)
     engine.finalize_object()
     ctypes.pythonapi.Py_IncRef(ctypes.py_object((engine, function, rescue)))

@@ -4,12 +4,20 @@ import math
 
 from ..core.graph import Tensor
 from ..core.layers import BinaryOperation, Builder, Cumulative, ReduceOperation, ScatterNd, Slice
-from ..core.optimizer.tracing import count_in
-from ..core.tensor import INT64, Encoding
+from ..core.optimizer.tracing import count_in, current_trace
+from ..core.tensor import BOOL, INT64, Encoding
 
 
 def indices_of_true(build: Builder, mask: Tensor, name: str) -> Tensor:
-    """Where a boolean tensor holds, counted as if it were flat. Each such element is written to its rank among them."""
+    """Where a tensor is not zero, counted as if it were flat."""
+    selections = current_trace().selections
+    if mask not in selections:
+        selections[mask] = _compacted(build, build.convert(mask, Encoding(BOOL)), name)
+    return selections[mask]
+
+
+def _compacted(build: Builder, mask: Tensor, name: str) -> Tensor:
+    """The index of each true element is written to its rank among them."""
     size = mask.info.size
     flat = build.reshape(mask, (size,))
     ones = build.convert(flat, Encoding(INT64))
@@ -23,7 +31,8 @@ def indices_of_true(build: Builder, mask: Tensor, name: str) -> Tensor:
 
 def places_of_true(build: Builder, mask: Tensor, name: str) -> Tensor:
     """The same as coordinates, with a row for each axis."""
-    indices, rank = indices_of_true(build, mask, name), mask.info.rank
+    indices = indices_of_true(build, mask, name)
+    rank = mask.info.rank
     pitches = build.reshape(build.sizes(math.prod(mask.shape[axis + 1 :]) for axis in range(rank)), (rank, 1))
     quotients = build.binary(BinaryOperation.DIV, indices, pitches)
     return build.binary(BinaryOperation.TRUNCATE_MOD, quotients, build.reshape(build.sizes(mask.shape), (rank, 1)))

@@ -37,6 +37,8 @@ class Trace:
     """Whether every size is to be its example."""
     symbols: list[Symbol] = field(default_factory=list)
     measures: list[Tensor] = field(default_factory=list)
+    selections: dict[Tensor, Tensor] = field(default_factory=dict)
+    """For each mask, where it holds. Operators on one mask must agree on the count."""
     _values: dict[Tensor, Array] = field(default_factory=dict)
     _arguments: set[Tensor] = field(default_factory=set)
     _sizes: dict[Tensor, Array] = field(default_factory=dict)

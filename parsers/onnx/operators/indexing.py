@@ -20,7 +20,7 @@ from ....core.layers import (
     positive_axis,
 )
 from ....core.optimizer.folding import value_of
-from ....core.tensor import BOOL, FLOAT64, INT64, Array
+from ....core.tensor import FLOAT64, INT64, Array
 from ...selecting import places_of_true
 from ..operator import DEPENDS_ON_DATA, MICROSOFT, Operator, handles
 from ..tensors import check_generated
@@ -143,9 +143,7 @@ def compress(op: Operator, build: Builder) -> Tensor:
 def non_zero(op: Operator, build: Builder) -> Tensor:
     if not op.input().is_static:
         x = op.input()
-        return places_of_true(
-            build, cast(build, build.reshape(x, x.shape or (1,)), BOOL), op.node.name or op.node.output[0]
-        )
+        return places_of_true(build, build.reshape(x, x.shape or (1,)), op.node.name or op.node.output[0])
     values = np.atleast_1d(_selection(op.input()))
     check_generated(values.ndim, values.size)
     return constant(np.nonzero(values))

@@ -69,8 +69,10 @@ static net_input_0_t stored(float pixel, int channel) {
     int is_float = strcmp(input->type, "float32") == 0;
     float lowest = strcmp(input->type, "int8") == 0 ? -128 : 0;
     if (!is_float && sizeof(net_input_0_t) != 1) fail("the input must hold float32 or 8-bit values");
-    if (!input->mean_count) {
-        if (is_float) fail("the model does not say how it scales pixels; export it again with --pixels");
+    if (input->invert) pixel = 255 - pixel;
+    if (!input->mean_count) { /* Pixels fill the range of a byte that stands for 0 to 1, -1 to 1 or 0 to 255. */
+        if (is_float || (input->scale_count && input->scales[0] * (lowest - input->zero_points[0]) < -1.1f))
+            fail("the model does not say how it scales pixels; export it again with --pixels");
         return rintf(pixel) + lowest;
     }
     float real = (pixel - input->means[channel % input->mean_count]) / input->stds[channel % input->mean_count];
@@ -89,7 +91,8 @@ static void fill(net_input_0_t *input, picture image) {
         for (size_t x = 0; x < width; x++)
             for (size_t channel = 0; channel < channels; channel++) {
                 size_t place = planar ? (channel * height + y) * width + x : (y * width + x) * channels + channel;
-                input[place] = stored(resampled(image, y, x, height, width, channels == 1 ? -1 : (int)channel), channel);
+                int colour = channels == 1 ? -1 : (int)(net_inputs[0].bgr ? 2 - channel : channel);
+                input[place] = stored(resampled(image, y, x, height, width, colour), channel);
             }
 }
 

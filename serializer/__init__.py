@@ -36,9 +36,10 @@ def save(
     """
     check_graph(graph)
     _refuse_wrong_place(graph, checked_path(path))
-    graph = with_fixed_sizes(graph, "a saved model")
+    is_export = Path(path).suffix.lower() in MACHINE_CODE_SUFFIXES
+    graph = with_fixed_sizes(graph, "an export" if is_export else "a saved model")
     settings = Settings(["CpuAcc"], 1, cpu, None, fp16_turbo_mode, bf16_turbo_mode, fast_math)
-    if Path(path).suffix.lower() in MACHINE_CODE_SUFFIXES:
+    if is_export:
         from .machine_code import export
 
         if target:

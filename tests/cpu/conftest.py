@@ -6,14 +6,28 @@ import pytest
 from armnn.core.backends.cpu import backend
 from armnn.core.backends.cpu.targets import runnable_targets
 from support.cpu_cases import Cases
+from support.devices import DEVICE
 from support.emulated_x86 import EMULATED, emulating_x86
+from support.on_device import running_on
 
-CHOSEN = os.environ.get("ARMNN_TEST_TARGETS", "").split()
+CHOSEN = (DEVICE or os.environ.get("ARMNN_TEST_TARGETS", "")).split()
 NATIVE = [target.name for target in runnable_targets()]
+NOT_OF_KERNELS = ["test_assembly.py", "test_cache.py", "test_cpu_names.py", "test_execution.py", "test_graphs.py"]
+collect_ignore = NOT_OF_KERNELS if DEVICE else ["test_coverage.py"]
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.name == "test_coverage.py")
+
+
+@pytest.fixture(autouse=True)
+def on_the_device():
+    with running_on(DEVICE) if DEVICE else nullcontext():
+        yield
 
 
 def running(name):
-    with nullcontext() if name in NATIVE else emulating_x86():
+    with nullcontext() if DEVICE or name in NATIVE else emulating_x86():
         yield name
 
 

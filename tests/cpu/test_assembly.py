@@ -19,11 +19,15 @@ from armnn.core.layers import (
     Convolution2d,
     DepthwiseConvolution2d,
     ElementwiseBinary,
+    ElementwiseUnary,
     FullyConnected,
     Pooling2d,
     PoolingAlgorithm,
+    Quantize,
+    UnaryOperation,
 )
 from support.cpu_cases import SCHEMES, Cases, target_named
+from support.graphs import quantized
 
 LAYERS = {
     "pointwise": lambda cases, x, scheme: cases.weighted(Convolution2d(), x, (96, 1, 1, 64), scheme),
@@ -131,3 +135,13 @@ def test_every_target_has_its_products_checked():
     for scheme in ("float32", "int8"):
         listed = {name for *case, names, _ in INSTRUCTIONS if case == ["pointwise", scheme] for name in names.split()}
         assert listed == {target.name for target in TARGETS}
+
+
+@pytest.mark.parametrize("name", ["portable", "armv7"])
+def test_rounding_calls_no_function_that_a_c_library_may_lack(cases, name):
+    """LLVM would call roundeven, which Windows and musl do not have, and a compiler's helpers for float16."""
+    for dtype in (np.float16, np.float32, np.float64):
+        for operation in (UnaryOperation.ROUND, UnaryOperation.FLOOR, UnaryOperation.CEIL):
+            cases.add(ElementwiseUnary(operation), cases.input((9,), dtype))
+    cases.add(Quantize(quantized("i4", 1)), cases.input((9,)))
+    assert not matching(CALL, assembly(cases.graph, target_named(name)))

@@ -20,6 +20,7 @@ from armnn.core.layers import (
     UnaryOperation,
 )
 from armnn.core.tensor import BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOATS, INTEGERS, Encoding
+from support.cpu_cases import target_named
 from support.graphs import quantized, random_constant
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -47,6 +48,8 @@ SIZES = [
     3e38,
     np.inf,
 ]
+if target_named(None).flushes_subnormals:  # Neither these nor their quotients may be subnormal there.
+    SIZES = [min(size, 1e30) if size < np.inf else size for size in SIZES if not 0 < size < 1e-30]
 SPECIAL = [*SIZES, *np.negative(SIZES, dtype=float), np.nan]
 FUNCTIONS = [
     *(Activation(function, 0.75, -0.5) for function in ActivationFunction if function is not ActivationFunction.GELU),

@@ -18,6 +18,7 @@ from armnn.core.layers import (
     UnaryOperation,
 )
 from armnn.core.optimizer.folding import value_of
+from support.cpu_cases import target_named
 from support.graphs import build, constant, variable
 from support.rewrites import graph_for
 
@@ -89,8 +90,9 @@ def test_the_logarithm_of_a_small_probability_is_finite(cases, target):
     scores = np.array([0, -60, -79, -81, -85, -87, -90, -95, -200, -np.inf])
     for layer in (Softmax(0), Activation(ActivationFunction.SIGMOID), Activation(ActivationFunction.SOFT_RELU)):
         cases.add(ElementwiseUnary(UnaryOperation.LOG), cases.add(layer, cases.input(scores.shape, value=scores)))
+    lowest = -87 if target_named(target).flushes_subnormals else -95
     for actual in armnn.compile(cases.graph, ["CpuAcc"], cpu=target).run(cases.feeds).values():
-        np.testing.assert_allclose(actual[1:], [*scores[1:-2], -np.inf, -np.inf], rtol=1e-5)
+        np.testing.assert_allclose(actual[1:], np.where(scores < lowest, -np.inf, scores)[1:], rtol=1e-5)
 
 
 @pytest.mark.parametrize("mode", [{}, {"fp16_turbo_mode": True}], ids=["default", "turbo"])

@@ -10,7 +10,7 @@ from armnn.core.backends.cpu.export import program
 from armnn.core.backends.cpu.rules import MAX_WINDOW
 from armnn.core.graph import Graph
 from armnn.core.layers import Activation, Dequantize, FullyConnected, Pooling2d, PoolingAlgorithm
-from support.commands import armnn_check, armnn_convert
+from support.commands import armnn_check, armnn_convert, echo
 from support.devices import Device, call
 from support.graphs import build, graph_of, quantized, variable
 
@@ -30,7 +30,9 @@ def files():
 @pytest.mark.parametrize("compiler", [("gcc", "-std=c99"), ("g++", "-std=c++11", "-x", "c++")], ids=["c", "c++"])
 def test_the_header_describes_the_ends_and_names_stay_text(compiler):
     x, flag = variable((2, 3), quantized("i1", [0.5, 1e-5, 3], [1, 2, -3], 1)), variable((), bool)
-    metadata = armnn.Metadata({HOSTILE[1]: tuple(HOSTILE)}, {HOSTILE[0]: ((1, 2, 3), (127.5,))})
+    metadata = armnn.Metadata(
+        {HOSTILE[1]: tuple(HOSTILE)}, {HOSTILE[0]: ((1, 2, 3), (127.5,))}, {"flag": 8000}, {"flag": True}
+    )
     graph = Graph({HOSTILE[0]: x, "flag": flag}, {HOSTILE[1]: build.add(Dequantize(), x)}, metadata=metadata)
     armnn.save(graph, "net.o", cpu="Raspberry Pi 5")
     Path("main.c").write_text("""
@@ -43,7 +45,7 @@ def test_the_header_describes_the_ends_and_names_stay_text(compiler):
             for (int i = 0; i < x->scale_count; i++) printf("%d:%g,%d ", x->axis, x->scales[i], (int)x->zero_points[i]);
             for (int i = 0; i < x->mean_count; i++) printf("%g/%g ", x->means[i], x->stds[i]);
             for (int i = 0; i < x->label_count; i++) printf("<%s>", x->labels[i]);
-            printf("|");
+            printf("%d%d %d|", x->bgr, x->invert, (int)x->sample_rate);
         }
         int main(void) {
             for (int i = 0; i < NET_INPUT_COUNT; i++) show(net_inputs + i);
@@ -53,8 +55,8 @@ def test_the_header_describes_the_ends_and_names_stay_text(compiler):
     device = Device((*compiler, "-Wall", "-Wextra", "-Werror", "-pedantic"), linking=())
     device.link(Path.cwd(), "main.c")
     assert device.start(Path.cwd()) == (
-        f"{HOSTILE[0]}|int8|6|2 3 1:0.5,1 1:1e-05,2 1:3,-3 1/127.5 2/127.5 3/127.5 |flag|bool|1||"
-        f"{HOSTILE[1]}|float32|24|2 3 {''.join(f'<{label}>' for label in HOSTILE)}|cortex-a76 1"
+        f"{HOSTILE[0]}|int8|6|2 3 1:0.5,1 1:1e-05,2 1:3,-3 1/127.5 2/127.5 3/127.5 00 0|flag|bool|1|10 8000|"
+        f"{HOSTILE[1]}|float32|24|2 3 {''.join(f'<{label}>' for label in HOSTILE)}00 0|cortex-a76 1"
     )
 
 
@@ -111,6 +113,14 @@ def test_layers_that_only_cpu_ref_has_are_refused_with_their_reasons():
         armnn.save(beyond_cpu_acc(), "net.o")
     assert reasons and all(reason in str(refusal.value) for reason in reasons)
     assert files() == []
+
+
+def test_an_open_size_is_refused_until_it_is_given():
+    model = echo(["batch", "length"])
+    assert "one shape for each input" in armnn_convert.refusal(model, "net.o")
+    assert files() == [model]
+    armnn_convert(model, "net.o", "--shape", "x=1,7")
+    assert "NET_OUTPUT_0_BYTES 28\n" in Path("net.h").read_text()
 
 
 def test_a_scale_that_neon_would_flush_is_refused_there_alone():

@@ -16,7 +16,7 @@ from armnn.core.backends.cpu.targets import TARGETS, can_run, runnable_targets
 from armnn.core.graph import Graph, State, Tensor
 from armnn.core.layers import BinaryOperation, Convolution2d, ElementwiseBinary, Gather
 from support.commands import armnn_convert
-from support.devices import DEVICES, HERE, OWN_MEMORY, Device, Exported, call
+from support.devices import DEVICES, HERE, OWN_MEMORY, Device, call, exported
 from support.graphs import build, variable
 
 ROOT = Path(__file__).parents[2]
@@ -47,14 +47,14 @@ def test_state_carries_over_and_bad_data_is_an_error_that_spares_it(cpu):
     graph = counter(start=5)
     with pytest.raises(armnn.Error, match="the index 7 is outside an axis of size 3") as refusal:
         armnn.compile(graph, ["CpuAcc"]).run(*indices(7))
-    for results in Exported(graph, cpu).run_in_contexts([1, 2, OWN_MEMORY], indices(0, 2, 7, 1)):
+    for results in exported(graph, cpu).run_in_contexts([1, 2, OWN_MEMORY], indices(0, 2, 7, 1)):
         sums = [result if isinstance(result, str) else result["sum"][0] for result in results]
         assert sums == [6, 106, str(refusal.value), 116]
 
 
 def test_any_number_of_threads_gives_the_same_bytes(cases):
     add_convolutions(cases)
-    runs = Exported(cases.graph).run_in_contexts([OWN_MEMORY, 1, 2, 3, 8, 1000], [cases.feeds] * 2)
+    runs = exported(cases.graph).run_in_contexts([OWN_MEMORY, 1, 2, 3, 8, 1000], [cases.feeds] * 2)
     cases.verify(runs[0][0])
     assert len({array.tobytes() for context in runs for results in context for array in results.values()}) == 1
 
@@ -62,7 +62,7 @@ def test_any_number_of_threads_gives_the_same_bytes(cases):
 def test_ends_that_no_kernel_computes():
     x = variable((3,))
     graph = Graph({"x": x, "unused": variable((0,))}, {"a": x, "b": x, "c": Tensor.constant(np.int8([7, 8]))})
-    results = Exported(graph).run({"x": np.float32([1, 2, 3]), "unused": np.float32([])})
+    results = exported(graph).run({"x": np.float32([1, 2, 3]), "unused": np.float32([])})
     assert [array.tolist() for array in results.values()] == [[1, 2, 3], [1, 2, 3], [7, 8]]
 
 
@@ -78,14 +78,14 @@ def test_ends_that_no_kernel_computes():
     ],
 )
 def test_a_cpu_that_lacks_the_instructions_gets_no_context(cpu, device):
-    Exported(counter(0), cpu, device).run_in_contexts([1], indices(0), status=2)
+    exported(counter(0), cpu, device).run_in_contexts([1], indices(0), status=2)
 
 
 @pytest.mark.parametrize("target", [target for target in TARGETS if target.is_x86], ids=lambda target: target.name)
 def test_the_program_judges_this_cpu_as_llvm_does(target):
     if not runnable_targets()[0].is_x86:
         pytest.skip("this is no x86 CPU")
-    Exported(counter(0), target.name).run_in_contexts([1], indices(0), status=0 if can_run(target) else 2)
+    exported(counter(0), target.name).run_in_contexts([1], indices(0), status=0 if can_run(target) else 2)
 
 
 def test_two_models_link_into_one_program_in_cpp():

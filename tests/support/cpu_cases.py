@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 import armnn
-from armnn.core.backends.cpu.targets import TARGETS, runnable_targets
+from armnn.core.backends.cpu.targets import find_target
 from armnn.core.backends.reference import evaluate
 from armnn.core.graph import Graph, Node, Origin, Tensor
 from armnn.core.layers import BatchMatMul, Weighted
 from armnn.core.tensor import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, INT32, Encoding
+from support.devices import DEVICE
 from support.graphs import assert_same, keeping_narrow_floats, quantized, random_array, variable
 from support.guard_pages import guard_pages
 
@@ -128,8 +129,8 @@ class Cases:
 
 
 def target_named(name):
-    """None means the best that this machine runs."""
-    return next(target for target in (*runnable_targets(), *TARGETS) if name in (None, target.name))
+    """None means the best that this machine runs, or else the device that the tests run on."""
+    return find_target(name or DEVICE)
 
 
 def _tolerance(tensor, target):

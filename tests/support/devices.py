@@ -2,6 +2,7 @@
 
 import functools
 import io
+import os
 import re
 import shutil
 import subprocess
@@ -15,6 +16,8 @@ import pytest
 import armnn
 
 SOURCES = Path(__file__).with_name("device")
+DEVICE = os.environ.get("ARMNN_TEST_DEVICE")
+"""One of DEVICES, if the tests of CpuAcc's kernels are to run there."""
 OWN_MEMORY = 0
 """In place of a number of threads: the context comes from net_init."""
 
@@ -30,7 +33,7 @@ class Device:
     compiler: tuple[str, ...]
     emulator: tuple[str, ...] = ()
     sources: tuple[str, ...] = ("main.c",)
-    linking: tuple[str, ...] = ("-static", "-lpthread", "-lm")
+    linking: tuple[str, ...] = ("-lpthread", "-lm")
 
     def require(self):
         for program in (self.compiler[0], *self.emulator[:1]):
@@ -46,11 +49,11 @@ class Device:
 
 
 def _aarch64(cpu):
-    return Device(("aarch64-linux-gnu-gcc",), ("qemu-aarch64", "-cpu", cpu))
+    return Device(("aarch64-linux-gnu-gcc",), ("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-cpu", cpu))
 
 
 def _armv7(cpu):
-    return Device(("arm-linux-gnueabihf-gcc",), ("qemu-arm", "-cpu", cpu))
+    return Device(("arm-linux-gnueabihf-gcc",), ("qemu-arm", "-L", "/usr/arm-linux-gnueabihf", "-cpu", cpu))
 
 
 HERE = Device(("gcc",))
@@ -78,14 +81,19 @@ def _compiled_sources(compiler, sources):
     return folder
 
 
-class Exported:
-    """A graph as a program for a device."""
+def exported(graph, cpu=None, device=None):
+    return Exported(graph, device or DEVICES.get(cpu, HERE), lambda path: armnn.save(graph, path, cpu=cpu))
 
-    def __init__(self, graph, cpu=None, device=None, **options):
-        self.graph, self.device = graph, (device or DEVICES.get(cpu, HERE)).require()
+
+class Exported:
+    """A graph as a program for a device. `write` takes the path of its object file."""
+
+    def __init__(self, graph, device, write):
+        self.graph = graph
+        self.device = device.require()
         self._temporary = tempfile.TemporaryDirectory()
         self.folder = Path(self._temporary.name)
-        armnn.save(graph, self.folder / "net.o", cpu=cpu, **options)
+        write(self.folder / "net.o")
         driver = _compiled_sources(self.device.compiler, self.device.sources)
         self.device.link(self.folder, *Path(driver.name).iterdir(), "net.o")
 

@@ -165,7 +165,12 @@ class Value:
     def compare(self, operator: str, other: Operand) -> Value:
         """As in NumPy, NaN is unequal to everything and otherwise compares false."""
         name = self._choose("fcmp_unordered" if operator == "!=" else "fcmp_ordered", "icmp_signed", "icmp_unsigned")
-        return self._with(getattr(self.builder, name)(operator, self.ir, self.like(other).ir), BOOL)
+        result = self._with(getattr(self.builder, name)(operator, self.ir, self.like(other).ir), BOOL)
+        if self.dtype == FLOAT32 and operator not in ("==", "!=") and self.builder.target.has("mve.fp"):
+            # Helium's "less" holds for NaN, which LLVM 22 forgets when it swaps operands to bring a scalar last.
+            for operand in (self, self.like(other)):
+                result &= operand.view(UINT32) & 0x7FFFFFFF <= 0x7F800000
+        return result
 
     def __lt__(self, other: Operand) -> Value:
         return self.compare("<", other)
@@ -198,7 +203,8 @@ class Value:
     @property
     def has_extremes(self) -> bool:
         """Whether `extreme` is one instruction. For floats, x86 has only one that chooses by a comparison."""
-        return not self.is_float or self.builder.target.has_neon
+        target = self.builder.target
+        return not self.is_float or bool(target.has_neon and not (target.is_32_bit and self.dtype == FLOAT64))
 
     def extreme(self, name: str, other: Operand) -> Value:
         """The "max" or the "min", which is NaN if either is."""
@@ -230,7 +236,13 @@ class Value:
         else:
             to_integer = "fptosi" if dtype.kind == "i" else "fptoui"
             name = self._choose(to_integer, "sext" if widens else "trunc", "zext" if widens else "trunc")
-        return self._with(getattr(self.builder, name)(self.ir, llvm_type(dtype, self.lanes)), dtype)
+        converted = getattr(self.builder, name)(self._fenced().ir, llvm_type(dtype, self.lanes))
+        return self._with(converted, dtype)._fenced()
+
+    def _fenced(self) -> Value:
+        """For Helium, LLVM 22 joins a conversion and a power of two into a fixed-point one, and may then abort."""
+        is_at_risk = self.dtype == FLOAT32 and self.lanes and self.builder.target.has("mve.fp")
+        return self.intrinsic("arithmetic.fence") if is_at_risk else self
 
     def view(self, dtype: DType) -> Value:
         """The same bits as another type, in as many lanes as they fill."""

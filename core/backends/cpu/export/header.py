@@ -77,9 +77,11 @@ class _End:
         yield self._array("float", "scales", scales, _float)
         yield self._array("int64_t", "zero_points", zero_points, str)
 
+        yield from (str(int(flags.get(name, False))) for flags in (metadata.bgr, metadata.invert))
         means, stds = (values.tolist() for values in np.broadcast_arrays(*metadata.normalization.get(name, ((), ()))))
         yield from (str(len(means)), self._array("float", "means", means, _float))
         yield self._array("float", "stds", stds, _float)
+        yield f"{metadata.sample_rates.get(name, 0)}u"
 
         labels = metadata.labels.get(name, ())
         yield from (str(len(labels)), self._array("char *const", "labels", labels, lambda x: f"\n    {_string(x)}"))

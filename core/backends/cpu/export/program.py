@@ -33,7 +33,7 @@ class ExportedProgram:
     def __init__(self, graph: Graph, target: Target, prefix: str) -> None:
         self._prefix = prefix
         self._target = replace(target, system=target.system or "unknown-linux-gnu")
-        image = build_image(lower(graph, self._target), [1] if target.is_bare_metal else THREAD_COUNTS)
+        image = self.image = build_image(lower(graph, self._target), [1] if target.is_bare_metal else THREAD_COUNTS)
         interface = self._emit(image, graph)
         working_bytes = max(map(interface.layout.memory_bytes, image.schedules)) if target.is_32_bit else 0
         for what, nbytes in (("weights take", interface.constants.nbytes), ("working memory takes", working_bytes)):

@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 from ..errors import LayerError
 from ..layer import Layer
+from ..sizes import same
 from ..tensor import MAX_ELEMENTS, Shape
 
 Padding: TypeAlias = tuple[tuple[int, int], ...]
@@ -18,6 +19,11 @@ class Sliding(Layer):
     stride: Shape = (1, 1)
     dilation: Shape = (1, 1)
     padding: Padding = ((0, 0), (0, 0))
+
+    @property
+    def is_unpadded(self) -> bool:
+        """In every run."""
+        return all(same(pair, (0, 0)) for pair in self.padding)
 
     def spans(self, window: Shape) -> Shape:
         """How far a window reaches along each axis."""

@@ -72,7 +72,7 @@ def _keeps_values(layer: Layer, x: TensorInfo) -> bool:
         case Resize():
             return not (layer.align_corners and layer.half_pixel_centers) and is_exact_in_floats(x)
         case Pooling(PoolingAlgorithm.MAX | PoolingAlgorithm.AVERAGE):
-            return {*layer.window, *layer.stride} == {1} and not any(map(any, layer.padding)) and is_exact_in_floats(x)
+            return {*layer.window, *layer.stride} == {1} and layer.is_unpadded and is_exact_in_floats(x)
     return False
 
 

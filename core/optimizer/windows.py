@@ -46,7 +46,7 @@ def fold_pad_into_pooling(layer: Pooling, node: Node, build: Rewriter) -> Replac
         wider = replace(layer, padding=padding)
         is_sound = _never_exceeds(pad.value, x) and sees_input_everywhere(wider, x.shape)
     else:
-        is_sound = pad.value == x.info.zero_point and (layer.count_padding or not any(map(any, layer.padding)))
+        is_sound = pad.value == x.info.zero_point and (layer.count_padding or layer.is_unpadded)
     if not is_sound:
         return None
     pooled = build.absorbing(node, source).like(node, wider, x)
@@ -56,7 +56,15 @@ def fold_pad_into_pooling(layer: Pooling, node: Node, build: Rewriter) -> Replac
 
 def sees_input_everywhere(layer: Pooling, shape: Shape) -> bool:
     """Whether no window lies wholly in the padding."""
-    return bool(layer.counts(shape[1:-1], with_padding=False).all())
+    sizes = shape[1:-1]
+    counts = layer.positions(sizes, layer.window, layer.ceil)
+    axes = zip(sizes, counts, layer.spans(layer.window), layer.stride, layer.dilation, layer.padding, strict=True)
+    # The usual case needs no table, which open sizes would not allow.
+    is_plain = all(
+        size >= gap and before < span and (count - 1) * stride < before + size
+        for size, count, span, stride, gap, (before, _) in axes
+    )
+    return is_plain or bool(layer.counts(sizes, with_padding=False).all())
 
 
 def _spatial_pad(x: Tensor, layer: Sliding) -> tuple[Node, Pad, Padding] | None:
@@ -66,7 +74,7 @@ def _spatial_pad(x: Tensor, layer: Sliding) -> tuple[Node, Pad, Padding] | None:
         return None
     batch, *widths, channels = node.layer.widths
     padding = tuple((a + b, c + d) for (a, c), (b, d) in zip(layer.padding, widths, strict=True))
-    if any(batch + channels) or not node.inputs[0].info.size or max(map(sum, padding)) > MAX_ELEMENTS:
+    if any(batch + channels) or not node.inputs[0].info.size or any(sum(pair) > MAX_ELEMENTS for pair in padding):
         return None
     return node, node.layer, padding
 
@@ -91,7 +99,7 @@ def fold_blocks_into_dilation(layer: BatchToSpaceNd, node: Node, build: Rewriter
         (outer[0] + block * inner[0] - crop[0], outer[1] + block * inner[1] - crop[1])
         for block, outer, inner, crop in axes
     )
-    if min(map(min, padding)) < 0:
+    if any(width < 0 for pair in padding for width in pair):
         return None
     dilation = tuple(block * gap for block, gap in zip(layer.block, middle.layer.dilation, strict=True))
     dilated = replace(middle.layer, dilation=dilation, padding=padding)

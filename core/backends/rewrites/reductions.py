@@ -1,7 +1,5 @@
 """Softmax, ArgMinMax and quantized products as plain reductions and elementwise layers."""
 
-import numpy as np
-
 from ...arithmetic import exponential_table
 from ...graph import Node, Tensor
 from ...layers import (
@@ -15,7 +13,6 @@ from ...layers import (
     LogicalOperation,
     Reduce,
     ReduceOperation,
-    Select,
     Softmax,
     UnaryOperation,
 )
@@ -54,8 +51,9 @@ def expand_arg_min_max(layer: ArgMinMax, node: Node, build: Rewriter) -> Replace
         wins = build.add(
             LogicalBinary(LogicalOperation.OR), wins, build.add(Comparison(ComparisonOperation.NOT_EQUAL), x, x)
         )
-    indices = np.arange(x.shape[layer.axis], dtype=INT32).reshape(-1, *[1] * (x.info.rank - 1 - layer.axis))
-    candidates = build.add(Select(), wins, Tensor.constant(indices), Tensor.constant(np.asarray(indices.max())))
+    count = x.shape[layer.axis]
+    indices = build.reshape(build.positions(count, INT32), (count, *[1] * (x.info.rank - 1 - layer.axis)))
+    candidates = build.select(wins, indices, count - 1)
     return cast(build, build.reduce(ReduceOperation.MIN, candidates, [layer.axis], keep_dims=False), layer.dtype)
 
 

@@ -2,6 +2,7 @@
 
 from ...graph import Node
 from ...layers import Concat, Fill, Layer, Pad, Pooling, PoolingAlgorithm, ScatterNd, TransposeConvolution2d
+from ...optimizer.windows import sees_input_everywhere
 from ...tensor import BOOL, COMPLEX64
 from ..rules import Rules
 from .pooling import touching_windows
@@ -29,6 +30,8 @@ def inputs_are_not_empty(layer: Layer, node: Node) -> str | None:
 
 @rules.require("only windows at the edges may hold nothing but padding", of=(Pooling,))
 def windows_touch_input(layer: Pooling, node: Node) -> str | None:
+    if sees_input_everywhere(layer, node.inputs[0].shape):
+        return None
     touching = touching_windows(layer, node.inputs[0].info)
     is_solid = all(places.size and places[-1] - places[0] < places.size for places in touching)
     return None if is_solid else f"windows of {list(layer.window)} at stride {list(layer.stride)} miss the input"

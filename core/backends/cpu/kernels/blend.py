@@ -12,12 +12,14 @@ from .kernel import Axis, Index, Kernel, advanced, counts
 
 @dataclass(frozen=True)
 class Blend(Kernel):
-    """Operands: input, pairs of offsets to the two samples, the second's share, then the epilogue's.
+    """Operands: input, the pairs of samples' indices, the second's share, then the epilogue's.
 
     A cell is one run of the last axis, along which those stay the same.
     """
 
     axes: tuple[Axis, ...]
+    pitch: int
+    """From one sample of the input to the next."""
     source: Encoding
     output: Encoding
     epilogue: Epilogue
@@ -27,8 +29,9 @@ class Blend(Kernel):
         return counts(self.axes[:-1])
 
     def emit(self, code: Emitter, cell: list[Index], *operands: Pointer) -> None:
-        x, offsets, fractions, *line = advanced(operands, self.axes[:-1], cell)
-        samples, fraction, inner = [x + (offsets + side).load() for side in (0, 1)], fractions.load(), self.axes[-1]
+        x, pairs, fractions, *line = advanced(operands, self.axes[:-1], cell)
+        samples = [x + (pairs + side).load() * self.pitch for side in (0, 1)]
+        fraction, inner = fractions.load(), self.axes[-1]
         for start, count in code.chunks(inner.count, 4 * code.target.lanes):
             stored = ((sample + start).load(lanes_for(count, 4 * code.target.lanes), count) for sample in samples)
             low, high = (decode(code.target, value, self.source) for value in stored)

@@ -10,10 +10,11 @@ from typing import Any, TypeAlias, TypeVar
 from ....errors import within
 from ....graph import Graph, Node, Tensor, ancestors
 from ....layers import BatchMatMul, Layer
-from ....optimizer.folding import value_of
+from ....optimizer.driver import apply_rewrites
+from ....optimizer.folding import fold_constants, value_of
 from ....sizes import estimate, is_open, same
 from ....tensor import INT64, DType, Shape, TensorInfo
-from ...fusion import Fused, Step
+from ...fusion import Fused, Step, fuse_into_producer
 from ...views import View
 from ..codegen.target import Target
 from ..kernels.elementwise import Map
@@ -166,6 +167,11 @@ class Plan:
 
     def dense(self, tensor: Tensor) -> View:
         return self.stored(tensor, lambda view: view.is_dense)
+
+    def tables(self, *tensors: Tensor) -> list[View]:
+        """Dense views of tensors that a lowering has built from constants and open sizes."""
+        fused = apply_rewrites(Graph.between([], tensors), [fold_constants, fuse_into_producer])
+        return list(map(self.dense, fused.results))
 
     def shared(self, key: Hashable, make: Callable[[], Shared]) -> Shared:
         """What `make` gives, made once for all the layers that name this key."""

@@ -12,7 +12,7 @@ from ....tensor import FLOAT32
 def convolve_uniform_channels_once(layer: Convolution2d, node: Node, build: Rewriter) -> Replacement:
     """Pointwise(Concat(x, Stretch(pixel))) -> Pointwise(x) + Pointwise(pixel)."""
     (x, weights, *bias), concat = node.inputs, build.sole_producer(node.inputs[0], Concat)
-    is_pointwise = weights.shape[1:] == (1, 1, x.shape[3]) and layer.padding == ((0, 0), (0, 0))
+    is_pointwise = weights.shape[1:] == (1, 1, x.shape[3]) and layer.is_unpadded
     is_float32 = all(tensor.info.dtype == FLOAT32 for tensor in (*node.inputs, node.output))
     if not (concat and concat.layer == Concat(3) and is_pointwise and is_float32 and weights.is_static):
         return None
@@ -30,7 +30,7 @@ def convolve_uniform_channels_once(layer: Convolution2d, node: Node, build: Rewr
 def _stretched_pixel(x: Tensor) -> Tensor | None:
     stretch = producer(x, Resize, BroadcastTo)
     pixel = stretch.inputs[0] if stretch else None
-    return pixel if pixel and pixel.info == x.info.with_shape((x.shape[0], 1, 1, x.shape[3])) else None
+    return pixel if pixel and pixel.info.is_same_as(x.info.with_shape((x.shape[0], 1, 1, x.shape[3]))) else None
 
 
 REWRITES = (convolve_uniform_channels_once,)

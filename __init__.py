@@ -9,6 +9,7 @@ from .core.errors import Error
 from .core.files import replacing
 from .core.graph import Graph
 from .core.metadata import Metadata
+from .core.quantize import LayerLoss, OutputLoss, Quantized, quantize, quantize_with_report
 from .core.runtime.differences import Difference, difference
 from .core.runtime.network import Network
 from .core.runtime.pipeline import check, compile, optimize
@@ -38,14 +39,17 @@ __all__ = [
     "Footprint",
     "Graph",
     "LayerComparison",
+    "LayerLoss",
     "LayerReport",
     "Metadata",
     "Network",
     "Obstacle",
     "OperatorReport",
+    "OutputLoss",
     "PartitionProfile",
     "PartitionReport",
     "Quantization",
+    "Quantized",
     "Report",
     "Reproducer",
     "TensorInfo",
@@ -60,6 +64,8 @@ __all__ = [
     "load_delegate",
     "obstacles",
     "optimize",
+    "quantize",
+    "quantize_with_report",
     "replacing",
     "save",
 ]

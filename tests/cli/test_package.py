@@ -16,7 +16,7 @@ SOURCES = [
     for path in marker.parent.rglob("*")
     if path.is_file() and "__pycache__" not in path.parts
 ]
-CORE = ("core", "core.layers", "core.optimizer", "core.backends", "core.runtime")
+CORE = ("core", "core.layers", "core.optimizer", "core.backends", "core.runtime", "core.quantize")
 FOLDERS = ("common", "placement", "conversion", "results", "diagnosis", "page", "upstream", "running")
 CLI = (*(f"cli.{folder}" for folder in FOLDERS), "cli")
 MAY_IMPORT = {

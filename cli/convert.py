@@ -20,6 +20,9 @@ from .conversion import machine_code
 from .conversion.dot import draw
 from .conversion.machine_code import MachineCode
 from .conversion.proof import Proof, prove
+from .quantizing.job import Job
+from .quantizing.loss import Loss
+from .quantizing.options import Quantizing
 from .upstream.converter import Converter
 
 SUFFIXES = (".armnn", *machine_code.SUFFIXES, ".tosa", ".dot")
@@ -51,22 +54,32 @@ class Conversion:
     cpu: str | None = None
     """What machine code was made for."""
 
-    def print(self) -> None:
+    def print(self, loss: Loss | None) -> None:
         facts = [("Read", str(self.source)), ("Wrote", str(self.output))]
         if self.cpu:
             facts.append(("For", f"{self.cpu}; its C header is beside it"))
         if self.release:
             facts.append(("Check", str(self.proof or "skipped")))
             facts.append(("Arm NN", self.release + (" cannot run it:" if self.lacking else " has all that it needs")))
-        print_facts(facts + obstacle_facts(self.lacking))
+        print_facts(facts + obstacle_facts(self.lacking) + (loss.facts() if loss else []))
 
-    def print_json(self) -> None:
+    def print_json(self, loss: Loss | None) -> None:
         upstream = obstacles_json(self.release, self.lacking)
         files = {"source": asdict(self.source), "output": asdict(self.output)}
-        print_json({**files, "proof": self.proof and asdict(self.proof), "upstream": upstream, "cpu": self.cpu})
+        findings = {"proof": self.proof and asdict(self.proof), "upstream": upstream, "cpu": self.cpu}
+        print_json({**files, **findings, "quantization": loss and loss.as_json()})
 
 
-@command("armnn-convert", {"describing": Describing, "loading": Loading, "code": MachineCode, "upstream": Converter})
+@command(
+    "armnn-convert",
+    {
+        "describing": Describing,
+        "quantizing": Quantizing,
+        "loading": Loading,
+        "code": MachineCode,
+        "upstream": Converter,
+    },
+)
 @click.argument("paths", metavar="MODEL OUT", nargs=-1, type=options.PATH)
 @options.target("Write for this release of Arm NN, and refuse whatever it lacks.")
 @click.option("--no-optimize", is_flag=True, help="Keep the layers as they were read.")
@@ -76,6 +89,7 @@ class Conversion:
 def main(
     paths: Sequence[Path],
     describing: Describing,
+    quantizing: Quantizing,
     loading: Loading,
     code: MachineCode,
     upstream: Converter,
@@ -87,6 +101,7 @@ def main(
     """\b
     armnn-convert model.tflite model.armnn
     armnn-convert model.onnx model.armnn --target 20.08 --shape x=1,3,224,224
+    armnn-convert float.onnx int8.armnn --quantize int8 --calibrate photos/ --pixels imagenet
     armnn-convert model.tflite net.o --cpu cortex-a76
     armnn-convert model.tflite model.tosa
     armnn-convert model.onnx model.dot
@@ -96,12 +111,17 @@ def main(
     """
     model, out = upstream.paths(paths)
     suffix = _suffix_of(out, target)
-    settings = settings_of(describing)
     code.refuse_unless_wanted(suffix)
-    source = loading.load(model, lambda declared: upstream.shapes(declared) | loading.given_shapes(declared))
-    refuse_to_replace([*source.files, describing.labels], [out])
-    source = annotate(source, settings)
-    before, graph = ModelFile.of(model, source), source if no_optimize else optimize(source)
+    job = Job(quantizing, settings_of(describing, quantizing), [model, describing.labels])
+    source = loading.load(
+        model, lambda declared: job.shapes(declared, upstream.shapes(declared) | loading.given_shapes(declared))
+    )
+    refuse_to_replace([*source.files, describing.labels, *job.files], [out])
+    source = annotate(source, settings_of(describing))
+    before = ModelFile.of(model, source)
+    if loss := job.quantize(source):
+        source = loss.quantized.graph
+    graph = source if no_optimize or loss else optimize(source)
     if suffix == ".dot":
         write_text(out, draw(graph))
         conversion = Conversion(before, ModelFile.of(out, graph))
@@ -119,9 +139,9 @@ def main(
         lacking = [] if target else obstacles(graph)  # With a target, `save` has refused every obstacle.
         conversion = Conversion(before, ModelFile.of(out, written), proof, target or RELEASES[-1], lacking)
     if as_json:
-        conversion.print_json()
+        conversion.print_json(loss)
     else:
-        conversion.print()
+        conversion.print(loss)
 
 
 def _suffix_of(out: Path, target: str | None) -> str:

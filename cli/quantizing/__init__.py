@@ -1,0 +1,1 @@
+"""armnn-convert --quantize: its options, its samples, and the report of what was lost."""

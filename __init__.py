@@ -9,7 +9,6 @@ from .core.errors import Error
 from .core.files import replacing
 from .core.graph import Graph
 from .core.metadata import Metadata
-from .core.quantize import LayerLoss, OutputLoss, Quantized, quantize, quantize_with_report
 from .core.runtime.differences import Difference, difference
 from .core.runtime.network import Network
 from .core.runtime.pipeline import check, compile, optimize
@@ -20,10 +19,12 @@ from .parsers import load
 from .serializer import RELEASES, Footprint, Obstacle, footprint, obstacles, save
 
 if TYPE_CHECKING:
+    from .core.quantize import LayerLoss, OutputLoss, Quantized, quantize, quantize_with_report
     from .core.runtime.comparison import Comparison, LayerComparison, Reproducer, compare
     from .delegate import Delegate, DelegateReport, OperatorReport, load_delegate
 
 _SLOW_TO_IMPORT = {
+    **dict.fromkeys(("LayerLoss", "OutputLoss", "Quantized", "quantize", "quantize_with_report"), ".core.quantize"),
     **dict.fromkeys(("Comparison", "LayerComparison", "Reproducer", "compare"), ".core.runtime.comparison"),
     **dict.fromkeys(("Delegate", "DelegateReport", "OperatorReport", "load_delegate"), ".delegate"),
 }

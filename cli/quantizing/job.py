@@ -41,7 +41,7 @@ class Job:
         options = self._options
         if not options.scheme:
             return None
-        samples = self._files and Samples(self._files, Preparer(graph, self._settings))
+        samples = Samples(self._files, Preparer(graph, self._settings)) if self._files else None
         ends = options.ends or "float"
         with _stages() as progress:
             quantized = quantize_with_report(

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from ..arguments import check_graph
 from ..errors import within
 from ..graph import Graph
+from ..provenance import with_fixed_sizes
+from .quantizer import Quantizer
 from .report import LayerLoss, OutputLoss, Quantized
 from .running import Inputs, Progress
 
@@ -25,9 +27,8 @@ def quantize(
     `ends` is "float", "int8" or "uint8". With `allowed_loss`, such as 0.05, the worst layers stay wider until no
     output's error is above that share of its standard deviation. A result that is useless is an Error.
     """
-    from .quantizer import Quantizer  # Most programs never need it.
-
     check_graph(graph)
+    graph = with_fixed_sizes(graph, "quantizing")
     with within(graph.source):
         return Quantizer(graph, samples, scheme, ends, allowed_loss, progress).best.graph()
 
@@ -42,8 +43,7 @@ def quantize_with_report(
     progress: Progress | None = None,
 ) -> Quantized:
     """The same graph as `quantize` gives, with what it lost and in which layers. Finding those takes longer."""
-    from .quantizer import Quantizer  # Most programs never need it.
-
     check_graph(graph)
+    graph = with_fixed_sizes(graph, "quantizing")
     with within(graph.source):
         return Quantizer(graph, samples, scheme, ends, allowed_loss, progress).report()

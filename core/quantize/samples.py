@@ -9,7 +9,7 @@ import numpy as np
 
 from ..errors import InputError, within
 from ..graph import Graph
-from ..runtime.network import checked_inputs
+from ..runtime.arguments import Arguments
 from ..tensor import FLOAT32, FLOATS, Array
 from .running import Inputs, Progress, Sample, runner
 
@@ -54,10 +54,11 @@ def _lowest_digests(graph: Graph, given: Iterable[Inputs], progress: Progress) -
     room = min(MOST_SAMPLES, max(FEWEST_KEPT, MOST_BYTES // sample_bytes))
     total = operator.length_hint(given) or None
     kept: dict[bytes, Sample] = {}
+    arguments = Arguments(graph)
     count = 0
     for count, inputs in enumerate(given, 1):
         with within(f"sample {count}"):
-            arrays = checked_inputs(inputs, infos)
+            arrays = arguments.checked(inputs)
             for name, array in zip(infos, arrays, strict=True):
                 if array.dtype in FLOATS and not np.isfinite(array).all():
                     raise InputError(f"input {name!r} holds NaN or infinity. Leave that sample out")

@@ -8,10 +8,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from onnx import helper
 from PIL import Image
 
 import armnn
-from support.commands import armnn_convert, armnn_run, file_of, files, perceptron
+from support.commands import armnn_convert, armnn_run, file_of, files, onnx_file, perceptron
 from support.float_models import with_one_hard_layer
 
 ROOT = Path(__file__).parents[2]
@@ -56,6 +57,14 @@ def test_one_file_may_hold_a_batch_of_samples_and_the_model_still_takes_one(rng)
     answer = armnn_convert.json(perceptron([6, 4]), "out.armnn", "--quantize", "int16x8", "--calibrate", "all.npy")
     assert answer["quantization"]["given"] == 30
     assert armnn.load("out.armnn").inputs["x"].shape == (1, 6)
+
+
+def test_the_first_sample_fills_in_open_sizes(rng):
+    product = helper.make_node("MatMul", ["x", "w"], ["y"])
+    model = onnx_file([product], {"x": ["batch", "length", 4]}, constants={"w": np.eye(4, dtype=np.float32)})
+    folder_of(rng.normal(size=(6, 2, 9, 4)))
+    assert armnn_convert.json(model, "out.armnn", *INT8)["quantization"]["given"] == 12
+    assert armnn.load("out.armnn").inputs["x"].shape == (1, 9, 4)
 
 
 def test_weights_need_no_samples_and_stay_small():

@@ -4,10 +4,12 @@ import weakref
 
 import numpy as np
 import pytest
+from onnx import helper
 
 import armnn
 from armnn.core import layers
 from armnn.core.quantize import samples as choosing
+from support.commands import onnx_file
 from support.float_models import classifier, dense, model, relu, samples_for
 from support.graphs import build, variable
 
@@ -89,6 +91,21 @@ def test_a_model_that_is_already_quantized(rng, scheme, tmp_path):
     armnn.save(armnn.quantize(graph, samples, scheme), tmp_path / "once.armnn")
     with pytest.raises(armnn.Error, match=r"once\.armnn: the model is already quantized"):
         armnn.quantize(armnn.load(tmp_path / "once.armnn"), samples)
+
+
+def test_open_sizes_must_be_given(rng, tmp_path):
+    path = onnx_file(
+        [helper.make_node("MatMul", ["x", "w"], ["y"])],
+        {"x": ["batch", "length", 4]},
+        ["y"],
+        {"w": np.eye(4, dtype=np.float32)},
+        tmp_path / "open.onnx",
+    )
+    fixed = armnn.load(path, {"x": (1, 9, 4)})
+    samples = samples_for(fixed, rng)
+    with pytest.raises(armnn.Error, match="quantizing takes one shape for each input, but 'x' is"):
+        armnn.quantize(armnn.load(path), samples)
+    assert armnn.quantize(fixed, samples).inputs["x"].shape == (1, 9, 4)
 
 
 def test_a_model_without_products(rng):

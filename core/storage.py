@@ -111,6 +111,7 @@ class _Writer(pickle.Pickler):
             # An axis that only repeats its values stays so.
             distinct = value[(*(slice(None if stride else 1) for stride in value.strides), ...)]
             start = self.append(np.ravel(distinct).view(UINT8).data)
+            forget_pages(value)
             self._written[id(value)] = value, (start, value.dtype, distinct.shape, value.shape)
         return self._written[id(value)][1]
 

@@ -8,19 +8,30 @@ import numpy as np
 
 from ..core.errors import FormatError
 from ..core.graph import Graph
+from ..core.storage import forget_pages
+from ..core.tensor import Array
 from .request import Request
 
 MAX_FILE_BYTES = 2**34
+LONGEST_OPENING = 2**20
+"""How much of a file is looked at to tell its format."""
 ONNX_TEXT = re.compile(rb"(?:\s|#[^\n]*\n){0,10000}ir_version\s*:")
 
 
-def parse(content: bytes, request: Request) -> Graph:
+def parse(content: Array, request: Request) -> Graph:
+    """The content may be mapped. The parser gets the one copy, so that it can free it as soon as it is done with it."""
     # Only the parser that is needed is imported: onnx alone takes longer than a whole small run.
-    parser = import_module(f".{_format_of(content)}", __package__)
+    parser = import_module(f".{_format_of(content[:LONGEST_OPENING].tobytes())}", __package__)
     # Hostile parameters overflow in many ways, and the layers refuse what comes of it.
     with np.errstate(all="ignore"):
-        graph: Graph = parser.parse(content, request)
+        graph: Graph = parser.parse(_copied(content), request)
     return graph
+
+
+def _copied(content: Array) -> bytes:
+    copy = content.tobytes()
+    forget_pages(content)
+    return copy
 
 
 def read_file(path: Path) -> bytes:

@@ -13,7 +13,8 @@ from ..core.arguments import checked_path
 from ..core.errors import Error, within
 from ..core.graph import Graph
 from ..core.provenance import OpenAxis, Provenance, attached
-from ..core.storage import forget_pages, out_of_memory
+from ..core.runtime.memory import LARGE_WEIGHTS, has_large_weights, release_weights
+from ..core.storage import out_of_memory
 from ..core.tensor import UINT8, Array
 from .formats import read_file
 from .request import DeclaredShape, InputShapes, Request, ShapeChooser
@@ -33,17 +34,21 @@ def load(
     """
     request = Request(checked_path(path), input_shapes, outputs, subgraph, {} if carry is None else carry)
     with within(str(path)):
-        content = read_file(request.path)
-        name = f"{_digest(content)} {request.key}"
+        content = np.frombuffer(read_file(request.path), UINT8)
+        name = f"{_digest(content.data)} {request.key}"
         survey: _Survey | None = cache.fetch(name)
         parsed: _Parsed | None = None
         if survey and survey.holds_beside(request.path):
             request.choose_shapes(survey.declared)
             parsed = cache.fetch(survey.key(name, request))
         if not (survey and parsed):
+            is_large = content.size >= LARGE_WEIGHTS
+            content = out_of_memory(content) if is_large else content
             parsed = _parse(content, request)
             survey = _Survey(request.declared, {place: _digest(x.data) for place, x in request.external.items()})
             parsed = _put_away(parsed, survey, name, request)
+            if has_large_weights(parsed.graph):
+                release_weights(parsed.graph)
     return parsed.public(str(path), request.path, survey.key(name, request))
 
 
@@ -76,10 +81,8 @@ class _Snapshot:
     def __call__(self, arguments: Sequence[Array], sizes: Sequence[int], is_exact: bool) -> Graph:
         from .opening import parse_for_run
 
-        content = self.content.tobytes()
-        forget_pages(self.content)
         with within(self.source):
-            graph = parse_for_run(content, self.request, arguments, sizes, is_exact)
+            graph = parse_for_run(self.content, self.request, arguments, sizes, is_exact)
         return replace(graph, source=self.source)
 
 
@@ -99,12 +102,12 @@ class _Parsed:
         return attached(graph, Provenance(fingerprint, self.open_axes, graph if self.is_example else None, retrace))
 
 
-def _parse(content: bytes, request: Request) -> _Parsed:
+def _parse(content: Array, request: Request) -> _Parsed:
     from .opening import parse_for_show  # With the optimizer, which a start from the cache does without.
 
     graph, open_axes, is_example = parse_for_show(content, request)
     graph = replace(graph, files=tuple(file.relative_to(request.path.parent) for file in graph.files))
-    snapshot = _Snapshot(np.frombuffer(content, UINT8), request.sealed()) if open_axes or is_example else None
+    snapshot = _Snapshot(content, request.sealed()) if open_axes or is_example else None
     return _Parsed(graph, open_axes, is_example, snapshot)
 
 

@@ -22,7 +22,7 @@ LARGEST_GUESS = 2**16
 
 
 def parse_for_run(
-    content: bytes, request: Request, arguments: Sequence[Array], sizes: Sequence[int], is_exact: bool
+    content: Array, request: Request, arguments: Sequence[Array], sizes: Sequence[int], is_exact: bool
 ) -> Graph:
     """The graph for this run and others like it. `sizes` are those that an earlier attempt measured."""
     attempt = _attempt(content, request.sealed(), Trace(arguments, dict(enumerate(sizes)), is_exact))
@@ -31,7 +31,7 @@ def parse_for_run(
     return attempt
 
 
-def parse_for_show(content: bytes, request: Request) -> tuple[Graph, tuple[OpenAxis, ...], bool]:
+def parse_for_show(content: Array, request: Request) -> tuple[Graph, tuple[OpenAxis, ...], bool]:
     """A graph, the open axes, and whether that graph is only an example, since its sizes are not all known."""
     try:
         graph = _guessed(content, request, is_exact=False)
@@ -52,7 +52,7 @@ class _Failure:
     """How many layers had been made."""
 
 
-def _attempt(content: bytes, request: Request, trace: Trace) -> Graph | _Failure:
+def _attempt(content: Array, request: Request, trace: Trace) -> Graph | _Failure:
     with trace.active(), guarding() as guards, counting_layers() as made:
         try:
             graph = replace(parse(content, request), measures=tuple(trace.measures))
@@ -65,7 +65,7 @@ def _attempt(content: bytes, request: Request, trace: Trace) -> Graph | _Failure
     return replace(graph, guards=list(guards))
 
 
-def _guessed(content: bytes, request: Request, is_exact: bool) -> Graph:
+def _guessed(content: Array, request: Request, is_exact: bool) -> Graph:
     """With each open size as its default, or else a guess. A guess that the model refuses is mended."""
     result = first = _attempt(content, request, Trace(is_exact=is_exact))
     if isinstance(result, _Failure) and result.trace.symbols:
@@ -84,7 +84,7 @@ def _guessed(content: bytes, request: Request, is_exact: bool) -> Graph:
     raise first.error
 
 
-def _mended(content: bytes, request: Request, failure: _Failure) -> Graph | _Failure:
+def _mended(content: Array, request: Request, failure: _Failure) -> Graph | _Failure:
     """Turns the guards before a refusal around, one by one, and keeps each change that takes the parser further."""
     changes = _changes(failure)
     for _ in range(MAX_GUESSES):

@@ -18,7 +18,7 @@ def has_large_weights(graph: Graph) -> bool:
 
 
 def kept_aside(graph: Graph) -> Graph:
-    """For the rare network that is pickled. What `load` gives has its weights in a file already."""
+    """A copy whose weights take memory only while they are read. What `load` gives is like that already."""
     in_memory = (x.value for x in _constants(graph) if x.value is not None and not is_mapped(x.value))
     return out_of_memory(graph) if sum(value.nbytes for value in in_memory) > MAX_KEPT_BYTES else graph
 

@@ -41,6 +41,8 @@ class Network:
         self._arguments = Arguments(graph, provenance_of(graph).open_axes)
         self._variants = Variants(graph, settings)
         self.report = self._variants.report
+        self._sole = None if provenance_of(graph).retrace else self._variants.loaded[0]
+        """With fixed sizes, nothing need be chosen in each run."""
         self._states: list[Array] | None = None
         """None before the first run."""
         self._lock: AbstractContextManager[object] = nullcontext()
@@ -49,7 +51,15 @@ class Network:
 
     def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, Array]:
         """Fresh arrays for the outputs, in the model's order. Recurrent state carries over to the next run."""
-        return dict(zip(self.outputs, self._dispatch(inputs, Variant.run), strict=True))
+        if not self._sole:
+            return dict(zip(self.outputs, self._dispatch(inputs, Variant.run), strict=True))
+        try:
+            arrays = self._arguments.checked(inputs)
+            with self._lock:
+                return dict(zip(self.outputs, self._sole.run(arrays, self._begun(arrays), ()), strict=True))
+        except Error:
+            with within(self._graph.source):
+                raise
 
     def profile(self, inputs: Mapping[str, ArrayLike]) -> list[PartitionProfile]:
         """Times one run, kernel by kernel. Recurrent state stays as it is."""
@@ -57,11 +67,9 @@ class Network:
 
     def run_in_place(self, inputs: list[Array], outputs: list[Array]) -> None:
         """For the delegate, which has fixed shapes and vouches for its arrays: aligned, C-contiguous and fitting."""
-        (variant,) = self._variants.loaded
+        assert self._sole
         with self._lock:
-            if self._states is None:
-                self._states = self._arguments.first_states(inputs, variant.initial_states)
-            variant.run_in_place(inputs, self._states, outputs)
+            self._sole.run_in_place(inputs, self._begun(inputs), outputs)
 
     def reset(self) -> None:
         """Puts recurrent state back to what it was before the first run."""
@@ -72,6 +80,11 @@ class Network:
         with self._lock:
             states = self._states and [state.copy() for state in self._states]
         return _unpickled, (self._graph, self._settings, states)
+
+    def _begun(self, inputs: list[Array]) -> list[Array]:
+        if self._states is None:
+            self._states = self._arguments.first_states(inputs, None)
+        return self._states
 
     def _dispatch(
         self, inputs: Mapping[str, ArrayLike], action: Callable[[Variant, list[Array], list[Array], Shape], Result]

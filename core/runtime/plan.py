@@ -10,6 +10,7 @@ from ..optimizer import optimize
 from ..optimizer.settling import fixed, settled
 from ..optimizer.widening import to_float32
 from ..sizes import Guard, guarding
+from .memory import has_large_weights, kept_aside
 from .partitions import Partition, partition
 from .placement import place
 from .report import Report, build_report
@@ -42,6 +43,8 @@ def make_plan(graph: Graph, settings: Settings, backends: Sequence[Backend] | No
         graph = optimize(to_float32(graph))
         with within(graph.source):
             graph = reduce_precision(settled(graph, guards), backends, settings.turbo)
+            if has_large_weights(graph):
+                graph = kept_aside(graph)  # What folding made would otherwise stay in memory beside the packed weights.
             placements = place(graph, backends)
         partitions = partition(graph, placements)
     return Plan(graph, partitions, build_report(placements, partitions, backends), list(guards))

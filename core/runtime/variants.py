@@ -102,6 +102,7 @@ class Variants:
         is_large = has_large_weights(plan.graph)
         if is_large:
             release_weights(graph)
+            release_weights(plan.graph)
         # Constants made from extreme scales overflow here as they would while running.
         with within(self._source), np.errstate(all="ignore"):
             refuse_unplaced(plan.report)

@@ -29,6 +29,7 @@ def parse(content: bytes, request: Request) -> Graph:
     if request.subgraph is not None:
         raise InputError(f"the subgraph {request.subgraph!r} was asked for, but an ONNX model has only one graph")
     proto = _decode(content)
+    del content  # The weights are about to be copied once more.
     inputs, wanted = _inputs(proto.graph, request), _wanted(proto.graph, request)
     scope = Scope.of(Model(proto, request), proto.opset_import)
     values = translate(scope, proto.graph, inputs, wanted)

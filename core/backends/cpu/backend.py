@@ -1,6 +1,7 @@
 """CpuAcc as the runtime sees it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import llvmlite.binding as llvm
 
@@ -13,6 +14,7 @@ from ...tensor import DType
 from ..cores import usable_cores
 from ..fusion import fuse_into_producer
 from ..protocol import Backend, Executable, Options
+from .host.blocks import put_away
 from .host.library import LLVM_LOCK
 from .host.loaded import LoadedImage
 from .image import compiler
@@ -56,7 +58,7 @@ class CpuAcc(Backend):
         blocks = dict.fromkeys(block for image in images for block in image.blocks)
         # Threads beyond the cores would only take turns on them.
         image = build_image(plan, [min(self.options.threads, usable_cores())], list(blocks))
-        # Only now, when no weights are held twice any more, does LLVM take its share of memory.
+        image = replace(image, blocks=tuple(map(put_away, image.blocks)))
         if image.is_open:  # Writing such code may add guards, so it cannot be skipped.
             return LoadedImage(image, self._object_code(image.routines))
         description = repr((image.routines, self.target, llvm.get_process_triple(), llvm.llvm_version_info))

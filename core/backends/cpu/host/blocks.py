@@ -6,6 +6,8 @@ from weakref import WeakKeyDictionary, WeakValueDictionary
 from .... import cache
 from ..image.weights import Block
 
+LARGE_BLOCK = 2**25
+
 _names: WeakKeyDictionary[Block, str] = WeakKeyDictionary()
 _fetched: WeakValueDictionary[str, Block] = WeakValueDictionary()
 
@@ -17,6 +19,18 @@ def stored_name(block: Block) -> str:
         _fetched[_names[block]] = block
         cache.store(_names[block], block)
     return _names[block]
+
+
+def put_away(block: Block) -> Block:
+    """A large new block as mapped from the cache, so that it takes no memory while LLVM needs some."""
+    if block in _names or block.content.nbytes < LARGE_BLOCK:
+        return block
+    name = stored_name(block)
+    del _fetched[name]
+    try:
+        return stored_block(name)
+    except cache.Gone:
+        return block
 
 
 def stored_block(name: str) -> Block:

@@ -13,6 +13,7 @@ from ....layers import BatchMatMul, Layer
 from ....optimizer.driver import apply_rewrites
 from ....optimizer.folding import fold_constants, value_of
 from ....sizes import estimate, is_open, same
+from ....storage import forget_pages
 from ....tensor import INT64, DType, Shape, TensorInfo
 from ...fusion import Fused, Step, fuse_into_producer
 from ...views import View
@@ -192,6 +193,8 @@ class Plan:
                 launchers.pop(node)()
                 if node.output in self.needed_dense:
                     self.dense(node.output)
+            for weights in (tensor.value for tensor in node.inputs if tensor.value is not None):
+                forget_pages(weights)
         self.node = outer or self.node
 
     def _prepared(self, node: Node) -> Launcher:

@@ -4,12 +4,9 @@ from collections import Counter
 
 from ..core.errors import UnsupportedError
 from ..core.graph import Graph, Node, Tensor, check_layer_count
-from ..core.layers import ControlFlow, Lstm
+from ..core.layers import ControlFlow
 from ..core.sizes import example
 from ..core.tensor import MAX_MEMORY
-
-LAYERS_PER_STEP = 30
-"""About what one time step of an LSTM is spelled out as."""
 
 
 def check_limits(graph: Graph) -> None:
@@ -44,8 +41,6 @@ class _Measure:
         if isinstance(layer, ControlFlow):
             counts, sizes = zip(*map(self.of, layer.graphs), strict=True)
             return 1 + sum(counts), max(sizes)
-        if isinstance(layer, Lstm) and (x := node.inputs[0].info).rank == 3:
-            return LAYERS_PER_STEP * example(x.shape[not layer.time_major]), 0
         return 1, 0
 
 

@@ -1,11 +1,12 @@
 """Support as data: each rule is a sentence for the documentation, and a check that says what breaks it."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from ..graph import Node
-from ..layers import Composite, Layer, StandIn, expansion
+from ..errors import UnsupportedError
+from ..graph import Graph, Node
+from ..layers import Composite, ControlFlow, Layer, StandIn, expansion
 
 Check: TypeAlias = Callable[[Any, Node], str | None]
 """From a layer and its node to what is wrong with them, or None."""
@@ -45,8 +46,15 @@ class Rules:
         findings = ((rule, rule.check(layer, node)) for rule in self.requirements if isinstance(layer, rule.kinds))
         reasons = [f"{finding}, but {rule.requirement}" for rule, finding in findings if finding]
         if type(layer) in self.kernels:
-            return reasons
+            return reasons + self._inner_reasons(layer.graphs if isinstance(layer, ControlFlow) else ())
         if not isinstance(layer, Composite):
             return [f"there is no kernel for {layer.kind}"]
-        parts = (part for part in expansion(node).nodes if not part.is_static)
-        return reasons or list(dict.fromkeys(f"in its {p.layer.kind}, {why}" for p in parts for why in self.reasons(p)))
+        try:
+            return reasons or self._inner_reasons([expansion(node)])
+        except UnsupportedError as error:
+            return [str(error)]
+
+    def _inner_reasons(self, graphs: Iterable[Graph]) -> list[str]:
+        parts = (part for graph in graphs for part in graph.nodes)
+        needed = (part for part in parts if not part.is_static or isinstance(part.layer, StandIn))
+        return list(dict.fromkeys(f"in its {part.layer.kind}, {why}" for part in needed for why in self.reasons(part)))

@@ -25,7 +25,7 @@ from .elementwise import (
     UnaryOperation,
 )
 from .indexing import Fill, Gather, GatherElements, GatherNd
-from .lstm import MAX_STEPS, Lstm, LstmActivation
+from .lstm import Lstm, LstmActivation
 from .lstm_parameters import LstmParameter
 from .movement import BroadcastTo, Concat, Pad, PaddingMode, Reshape, Slice, Tile, Transpose
 from .normalization import (
@@ -42,6 +42,7 @@ from .quantized_lstm import QLstm
 from .random import RandomBits, Sampler
 from .reduction import ArgMinMax, Reduce, ReduceOperation, Softmax
 from .resize import Resize, ResizeMethod
+from .scan import MAX_UNROLLED_STEPS, Scan, scan
 from .scatter import ScatterElements, ScatterFunction, ScatterNd
 from .selection import DetectionPostProcess, NonMaxSuppression, TopK
 from .sizes import Positions, Sizes
@@ -60,8 +61,8 @@ from .window import Padding, Sliding, same_padding
 
 __all__ = [
     "MAX_NESTING",
-    "MAX_STEPS",
     "MAX_TRIPS",
+    "MAX_UNROLLED_STEPS",
     "Activation",
     "ActivationFunction",
     "ArgMinMax",
@@ -127,6 +128,7 @@ __all__ = [
     "Resize",
     "ResizeMethod",
     "Sampler",
+    "Scan",
     "ScatterElements",
     "ScatterFunction",
     "ScatterNd",
@@ -151,4 +153,5 @@ __all__ = [
     "expansion",
     "positive_axis",
     "same_padding",
+    "scan",
 ]

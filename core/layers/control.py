@@ -12,7 +12,7 @@ from ..tensor import BOOL, TensorInfo
 
 MAX_NESTING = 16
 MAX_TRIPS = 100_000
-"""How many turns a loop may take, counting those of the loops inside it. One more stops the run."""
+"""How many turns a While may take, counting those of the Whiles inside it. One more stops the run."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,15 @@ class ControlFlow(Layer):
     @abstractmethod
     def graphs(self) -> tuple[Graph, ...]:
         """The graphs that it holds, in the order of its fields."""
+
+    @property
+    @abstractmethod
+    def changing(self) -> int:
+        """How many of the first inputs its graphs do not simply get as they are."""
+
+    def turns(self, inputs: Sequence[TensorInfo]) -> int:
+        """How often its graphs run; 1 if only a run can tell."""
+        return 1
 
     @cached_property
     def nesting(self) -> int:
@@ -35,7 +44,7 @@ class ControlFlow(Layer):
         for graph in self.graphs:
             if graph.states:
                 raise LayerError("a branch or loop cannot keep state of its own")
-            _check_same("an inner graph takes", _infos(graph.arguments), "is given", arguments)
+            check_same("an inner graph takes", _infos(graph.arguments), "is given", arguments)
 
 
 @dataclass(frozen=True)
@@ -49,11 +58,15 @@ class If(ControlFlow):
     def graphs(self) -> tuple[Graph, ...]:
         return self.then_branch, self.else_branch
 
+    @property
+    def changing(self) -> int:
+        return 1
+
     def infer(self, condition: TensorInfo, *arguments: TensorInfo) -> tuple[TensorInfo, ...]:
         _check_condition([condition])
         self.check_graphs(arguments)
         results = _infos(self.then_branch.results)
-        _check_same("shapes are fixed, and one branch gives", results, "the other", _infos(self.else_branch.results))
+        check_same("shapes are fixed, and one branch gives", results, "the other", _infos(self.else_branch.results))
         if not results:
             raise LayerError("the branches give nothing")
         return results
@@ -81,6 +94,13 @@ class While(ControlFlow):
         """How many of the inputs change from turn to turn."""
         return len(self.body.outputs) - self.stacked
 
+    @property
+    def changing(self) -> int:
+        return self.carried
+
+    def turns(self, inputs: Sequence[TensorInfo]) -> int:
+        return self.trips if self.stacked else 1
+
     def infer(self, *inputs: TensorInfo) -> tuple[TensorInfo, ...]:
         self.check_graphs(inputs)
         _check_condition(_infos(self.condition.results))
@@ -90,7 +110,7 @@ class While(ControlFlow):
         if not 0 <= self.trips <= MAX_TRIPS:
             raise LayerError(f"the loop takes {self.trips} turns, but the limit is {MAX_TRIPS}")
         carried, collected = results[: self.carried], results[self.carried :]
-        _check_same("shapes are fixed, and the loop starts from", inputs[: self.carried], "goes on with", carried)
+        check_same("shapes are fixed, and the loop starts from", inputs[: self.carried], "goes on with", carried)
         return (*carried, *(info.with_shape((self.trips, *info.shape)) for info in collected))
 
 
@@ -98,7 +118,7 @@ def _infos(tensors: Sequence[Tensor]) -> tuple[TensorInfo, ...]:
     return tuple(tensor.info for tensor in tensors)
 
 
-def _check_same(one: str, first: Sequence[TensorInfo], other: str, second: Sequence[TensorInfo]) -> None:
+def check_same(one: str, first: Sequence[TensorInfo], other: str, second: Sequence[TensorInfo]) -> None:
     if tuple(first) != tuple(second):
         raise LayerError(f"{one} ({', '.join(map(str, first))}) but {other} ({', '.join(map(str, second))})")
 

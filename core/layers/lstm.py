@@ -1,4 +1,4 @@
-"""Long short-term memory, unrolled over time."""
+"""Long short-term memory."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -25,13 +25,11 @@ from .lstm_parameters import (
     gates_of,
 )
 from .normalization import standardized
+from .scan import scan
 from .weighted import FullyConnected
 
 T = TypeVar("T")
 Given: TypeAlias = Mapping[LstmParameter, Tensor]
-
-MAX_STEPS = 4096
-"""The longest sequence, since each step adds layers of its own."""
 
 NORM_EPSILON = 1e-8
 
@@ -84,8 +82,6 @@ class Lstm(Composite):
             raise LayerError(
                 f"an input of {list(x.shape)} does not fit states of {[batch, outputs]}, {list(cell.shape)}"
             )
-        if x.rank == 3 and not 1 <= (steps := x.shape[not self.time_major]) <= MAX_STEPS:
-            raise LayerError(f"the sequence has {steps} steps, but must have from 1 to {MAX_STEPS}; run it in pieces")
         if not (self.cell_clip >= 0 and self.projection_clip >= 0):
             raise LayerError(f"the clips are {self.cell_clip} and {self.projection_clip}, but must not be negative")
         check_parameters(self.named(others), x.shape[-1], units, outputs)
@@ -101,10 +97,10 @@ class Lstm(Composite):
         return math.prod(output.shape[:-1]) * sum(info.size for info in inputs[3:] if info.rank == 2)
 
     def expand(self, build: Builder, x: Tensor, state: Tensor, cell: Tensor, *others: Tensor) -> tuple[Tensor, ...]:
-        return Unrolling(self, build, self.named(others), x.info).run(x, state, cell)
+        return Recurrence(self, build, self.named(others), x.info).run(x, state, cell)
 
 
-class Unrolling:
+class Recurrence:
     """Spells out one LSTM in floats. Integer kinds change how it multiplies and where it rounds."""
 
     def __init__(self, layer: Lstm, build: Builder, given: Given, x: TensorInfo) -> None:
@@ -134,18 +130,22 @@ class Unrolling:
         return value
 
     def run(self, x: Tensor, state: Tensor, cell: Tensor) -> tuple[Tensor, ...]:
-        build, axis, infos = self.build, int(not self.layer.time_major), (state.info, cell.info)
+        build = self.build
         bias = None if self.is_normalized else self.joined([self.given[gate.bias] for gate in self.gates])
         driven = self.input_sums(x, self.joined([self.given[gate.input] for gate in self.gates]), bias)
-        steps = build.split(driven, axis, [1] * x.shape[axis]) if x.info.rank == 3 else [driven]
-        results = []
-        for step in steps:
-            recurrent = self.product(state, self.recurrent_weights)
-            sums = self.limited(self.add(build.reshape(step, recurrent.shape), recurrent), self.gates)
-            hidden, cell = self.step(sums, build.convert(cell, self.real), infos[1])
-            state = self.stored(self.projected(hidden), infos[0])
-            results.append(state)
-        return build.stack(results, axis) if x.info.rank == 3 else state, state, cell
+        starts = [each if each.info.quantization else build.convert(each, self.real) for each in (state, cell)]
+        if x.info.rank == 2:
+            state, cell, results = self.advance(starts[0], starts[1], driven)
+        else:
+            state, cell, results = scan(build, self.advance, starts, [driven], int(not self.layer.time_major))
+        return results, state, cell
+
+    def advance(self, state: Tensor, cell: Tensor, driven: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The two states after one step, and its result."""
+        sums = self.limited(self.add(driven, self.product(state, self.recurrent_weights)), self.gates)
+        hidden, cell = self.step(sums, self.build.convert(cell, self.real), cell.info)
+        state = self.stored(self.projected(hidden), state.info)
+        return state, cell, state
 
     def input_sums(self, x: Tensor, weights: Tensor, bias: Tensor | None) -> Tensor:
         """What the input adds to the gates, for all steps at once."""

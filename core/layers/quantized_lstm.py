@@ -11,7 +11,7 @@ from ..graph import Tensor
 from ..tensor import FLOAT32, INT32, INT64, UINT8, Encoding, Quantization, TensorInfo
 from .builder import Builder
 from .elementwise import Activation, Cast, UnaryOperation
-from .lstm import Given, Lstm, Unrolling
+from .lstm import Given, Lstm, Recurrence
 from .lstm_parameters import FORGET_GATE, GATES, Gate, LstmParameter
 from .weighted import FullyConnected
 
@@ -53,10 +53,10 @@ class QLstm(Lstm):
             raise LayerError(f"the hidden state must be quantized {data[1].dtype}, not {hidden.encoding}")
 
     def expand(self, build: Builder, x: Tensor, state: Tensor, cell: Tensor, *others: Tensor) -> tuple[Tensor, ...]:
-        return _IntegerUnrolling(self, build, self.named(others), x.info).run(x, state, cell)
+        return _IntegerRecurrence(self, build, self.named(others), x.info).run(x, state, cell)
 
 
-class _IntegerUnrolling(Unrolling):
+class _IntegerRecurrence(Recurrence):
     """Between the products it computes in float, rounding and saturating where 16-bit arithmetic would."""
 
     layer: QLstm

@@ -9,7 +9,6 @@ from .quantization import sparing_exits
 _SIMPLIFY = (
     folding.fold_empty,
     control.take_known_branch,
-    control.take_both_branches,
     *idle.REWRITES,
     *clamps.REWRITES,
 )

@@ -11,10 +11,10 @@ import armnn
 from armnn.core import graph as graphs
 from armnn.core import layers
 from armnn.core.layers import UnaryOperation
-from armnn.parsers.limits import LAYERS_PER_STEP, MAX_MEMORY
+from armnn.parsers.limits import MAX_MEMORY
 from support.armnn_cases import ENCODINGS, Maker, lstm
 from support.armnn_files import reloaded
-from support.graphs import build, graph_of, variable
+from support.graphs import build, graph_of, kinds, variable
 from support.onnx_models import case, fed, saved, weights
 
 ROOT = Path(__file__).parents[2]
@@ -54,18 +54,17 @@ def test_memory_inside_a_branch_counts(tmp_path):
         reloaded(graph_of([flag, y], build.add(layers.If(branch, branch), flag, y)), tmp_path)
 
 
-def test_a_sequence_counts_as_the_layers_that_it_unrolls_to(monkeypatch, rng, tmp_path):
-    monkeypatch.setattr(graphs, "MAX_LAYERS", 10 * LAYERS_PER_STEP)
-    maker = Maker(rng, ENCODINGS["float32"])
-    (node,) = (node for node in reloaded(lstm(maker, (10,)), tmp_path).nodes if node.layer.kind == "Lstm")
-    assert 0.5 < len(layers.expansion(node).nodes) / graphs.MAX_LAYERS <= 1
-    with pytest.raises(armnn.Error, match="more than the limit of 300 layers"):
-        reloaded(lstm(maker, (11,)), tmp_path)
-
-
-def test_a_parser_stops_unrolling_at_the_limit(monkeypatch, rng, tmp_path):
-    model, _ = case("GRU", fed(4000, 1, 2), weights(1, 3, 2), weights(1, 3, 1), hidden_size=1).build(rng)
+def test_a_recurrent_layer_counts_the_same_at_any_length(monkeypatch, rng, tmp_path):
+    model, _ = case("GRU", fed(5000, 1, 2), weights(1, 3, 2), weights(1, 3, 1), hidden_size=1).build(rng)
+    long_lstm = lstm(Maker(rng, ENCODINGS["float32"]), (5000,))
     monkeypatch.setattr(graphs, "MAX_LAYERS", 100)
-    with pytest.raises(armnn.Error, match=r"GRU.*more than the limit of 100 layers"):
+    assert "Scan" in kinds(armnn.load(saved(model, tmp_path)))
+    assert "Lstm" in kinds(reloaded(long_lstm, tmp_path))
+
+
+def test_a_parser_stops_spelling_out_at_the_limit(monkeypatch, rng, tmp_path):
+    model, _ = case("GRU", fed(2, 1, 2), weights(1, 3, 2), weights(1, 3, 1), hidden_size=1).build(rng)
+    monkeypatch.setattr(graphs, "MAX_LAYERS", 20)
+    with pytest.raises(armnn.Error, match=r"GRU.*more than the limit of 20 layers"):
         armnn.load(saved(model, tmp_path))
     assert len(chain(variable((1,), np.float32), 200)) > graphs.MAX_LAYERS, "the count should end with the loading"

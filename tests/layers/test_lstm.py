@@ -7,7 +7,7 @@ from ai_edge_litert import schema_py_generated as schema
 from armnn.core.arithmetic import encode
 from armnn.core.errors import LayerError
 from armnn.core.graph import Node, Tensor
-from armnn.core.layers import MAX_STEPS, Lstm, LstmActivation, LstmParameter, QLstm, expansion
+from armnn.core.layers import Lstm, LstmActivation, LstmParameter, QLstm, expansion
 from support.graphs import assert_same, constant, is_mostly_saturated, quantized, random_array, variable
 from support.oracles import run_layer, run_litert, run_onnx
 
@@ -193,8 +193,6 @@ def test_a_missing_parameter_is_named(rng, missing):
 
 def test_refusals(rng):
     arrays, _ = parameters(rng)
-    with pytest.raises(LayerError, match=f"from 1 to {MAX_STEPS}"):
-        node_of(arrays, MAX_STEPS + 1)
     with pytest.raises(LayerError, match="8 or 16 bits"):
         node_of(arrays, kind=QLstm)
     with pytest.raises(LayerError, match=r"cellBias is \[3\], but must have shape \[8\]"):

@@ -221,19 +221,6 @@ def test_inner_graphs_are_optimized_with_the_constants_that_they_are_given():
     assert [len(graph.nodes) for graph in node.layer.graphs] == [1, 1]
 
 
-@pytest.mark.parametrize("condition", [True, False])
-@pytest.mark.parametrize(
-    ("units", "gathers", "expected"), [(4, False, "FullyConnected Select"), (1024, False, "If"), (4, True, "If")]
-)
-def test_both_branches_run_if_they_are_small_and_cannot_fail(condition, units, gathers, expected):
-    x = variable([units])
-    y = build.add(layers.FullyConnected(), x, weights([units, units]))
-    y = build.add(layers.Gather(0), y, build.convert(x, Encoding(np.dtype("i4")))) if gathers else y
-    branch = build.add(layers.If(graph_of(x, y), graph_of(x, x)), variable([1], BOOL), variable([units]))
-    after = kinds_after(branch, values=[np.array([condition]), np.ones(units, FLOAT32)])
-    assert after.removeprefix("Reshape ") == expected
-
-
 def test_a_loop_variable_that_starts_as_a_constant_is_not_one():
     count, step = variable([], "i4"), variable([], "i4")
     goes_on = build.add(layers.Comparison(layers.ComparisonOperation.LESS), count, constant(9, "i4"))

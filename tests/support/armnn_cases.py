@@ -138,6 +138,13 @@ def loop(m):
     return m.graph(L.While(condition, body), variable((), np.int32), m.x(3))
 
 
+def long_scan(m):
+    """Too long to unroll."""
+    state, element = m.x(3), m.x(3)
+    layer = L.Scan(graph_of([state, element], [element, state]), carried=1, scanned=1, reverse=True)
+    return m.graph(layer, m.x(3), m.x(L.MAX_UNROLLED_STEPS + 1, 3))
+
+
 def several_outputs(m):
     x = m.x(2, 6)
     parts = build.split(x, 1, [1, 2, 3])
@@ -322,6 +329,7 @@ CASES = {
     "SplitComplex": lambda m: m.graph(L.SplitComplex(), variable((4,), COMPLEX64)),
     "If": branches,
     "While": loop,
+    "Scan": long_scan,
     "transposed on two paths": transposed_twice,
     "several outputs": several_outputs,
     "constant output": lambda m: graph_of([], [m.fixed(2, 3)]),

@@ -8,6 +8,7 @@ import llvmlite.binding as llvm
 from ...cache import cached
 from ...errors import UnsupportedError
 from ...graph import Graph
+from ...optimizer.control import inside_control_flow
 from ...optimizer.driver import apply_rewrites
 from ...optimizer.folding import fold_constants
 from ...tensor import DType
@@ -45,7 +46,8 @@ class CpuAcc(Backend):
         return next((dot.inputs for dot in self.target.narrow_float_dots), None)
 
     def rewrite(self, partition: Graph) -> Graph:
-        return apply_rewrites(apply_rewrites(partition, [fold_constants, *REWRITES]), [fuse_into_producer])
+        primitive = apply_rewrites(partition, [fold_constants, *REWRITES])
+        return apply_rewrites(primitive, [fuse_into_producer, inside_control_flow(self.rewrite)])
 
     def compile(self, partition: Graph) -> Executable:
         if not can_run(self.target):

@@ -89,11 +89,17 @@ class Outcome(IntEnum):
 class Fault(IntEnum):
     BAD_INDEX = 1
     BAD_SIZE = 2
+    ENDLESS_LOOP = 3
+    MORE_TURNS = 4
+    FEWER_TURNS = 5
 
 
 FAULTS = {
     Fault.BAD_INDEX: "the index {} is outside an axis of size {}",
     Fault.BAD_SIZE: "a size of {} was asked for, but the model is built for {}",
+    Fault.ENDLESS_LOOP: "the loop has not ended within the limit of {} turns",
+    Fault.MORE_TURNS: "the loop goes on after the {} turns that its outputs are built for",
+    Fault.FEWER_TURNS: "the loop ended after {} turns, but its outputs are built for {}",
 }
 
 

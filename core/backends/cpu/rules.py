@@ -2,15 +2,21 @@
 
 import math
 
+from ...errors import InputError
 from ...graph import Node
 from ...layers import (
     ArgMinMax,
+    ControlFlow,
     Convolution,
     DepthwiseConvolution2d,
     DetectionPostProcess,
+    Gather,
+    GatherElements,
+    GatherNd,
     Pooling,
     Pooling2d,
     Pooling3d,
+    ScatterNd,
     TransposeConvolution2d,
     Weighted,
 )
@@ -61,3 +67,15 @@ def window_fits(layer: DepthwiseConvolution2d | Pooling, node: Node) -> str | No
     window = layer.window if isinstance(layer, Pooling) else node.inputs[1].shape[1:3]
     is_reduction = isinstance(layer, Pooling2d) and whole_image_reduction(layer, node)
     return None if is_reduction or min(window[-2:]) <= MAX_WINDOW else f"the window is {list(window)}"
+
+
+@rules.require("what it computes from constants alone must not fail, since that is done in advance", of=(ControlFlow,))
+def constants_inside_fold(layer: ControlFlow, node: Node) -> str | None:
+    parts = (part for graph in layer.graphs for part in graph.nodes)
+    try:
+        for part in parts:
+            if part.is_static and isinstance(part.layer, ControlFlow | Gather | GatherElements | GatherNd | ScatterNd):
+                value_of(part.output)
+    except InputError as error:
+        return str(error)
+    return None

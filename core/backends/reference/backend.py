@@ -7,8 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...graph import Graph, Node
-from ...layers import ControlFlow
+from ...graph import Graph
 from ...tensor import Array, Shape
 from .. import common_rules
 from ..protocol import Backend, Executable, Timing
@@ -57,10 +56,3 @@ class _Interpreted(Executable):
             values.update(zip(node.outputs, evaluate(node, inputs), strict=True))
             timings.append(Timing.of(node, time.perf_counter() - start))
         return timings
-
-
-@CpuRef.rules.require("every layer inside must be supported", of=(ControlFlow,))
-def inner_layers_fit(layer: ControlFlow, node: Node) -> str | None:
-    inner = (part for graph in layer.graphs for part in graph.nodes)
-    findings = (f"in its {part.layer.kind}, {why}" for part in inner for why in CpuRef.rules.reasons(part))
-    return "; ".join(dict.fromkeys(findings)) or None

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...errors import InputError
 from ...graph import Node
-from ...layers import MAX_TRIPS, If, While
+from ...layers import MAX_TRIPS, If, Scan, While
 from ...tensor import Array
 from .interpreter import interpret, on_stored_values
 
@@ -39,6 +39,18 @@ def loop(layer: While, node: Node, *inputs: Array) -> tuple[Array, ...]:
     if stacks and trips < layer.trips:
         raise InputError(f"the loop ended after {trips} turns, but its outputs are built for {layer.trips}")
     return (*values[:carried], *stacks)
+
+
+@on_stored_values(Scan)
+def scan(layer: Scan, node: Node, *inputs: Array) -> tuple[Array, ...]:
+    states, sequences = inputs[: layer.carried], inputs[layer.carried : layer.changing]
+    stacks = [np.empty(tensor.shape, tensor.info.dtype) for tensor in node.outputs[layer.carried :]]
+    for place in range(len(sequences[0]))[:: -1 if layer.reverse else 1]:
+        results = interpret(layer.body, [*states, *(x[place, ...] for x in sequences), *inputs[layer.changing :]])
+        states = tuple(results[: layer.carried])
+        for stack, result in zip(stacks, results[layer.carried :], strict=True):
+            stack[place] = result
+    return (*states, *stacks)
 
 
 @contextmanager

@@ -1,7 +1,17 @@
 """What the shared rewrites, and the kernels that they lead to, cannot do."""
 
 from ...graph import Node
-from ...layers import Concat, Fill, Layer, Pad, Pooling, PoolingAlgorithm, ScatterNd, TransposeConvolution2d
+from ...layers import (
+    Concat,
+    ControlFlow,
+    Fill,
+    Layer,
+    Pad,
+    Pooling,
+    PoolingAlgorithm,
+    ScatterNd,
+    TransposeConvolution2d,
+)
 from ...optimizer.windows import sees_input_everywhere
 from ...tensor import BOOL, COMPLEX64
 from ..rules import Rules
@@ -19,10 +29,12 @@ def no_complex_numbers(layer: Layer, node: Node) -> str | None:
     return "a tensor is complex64" if any(t.info.dtype == COMPLEX64 for t in (*node.inputs, *node.outputs)) else None
 
 
-@rules.require("only Concat, Pad and ScatterNd make something of an empty input")
+@rules.require("only Concat, Pad, ScatterNd, branches and loops make something of an empty input")
 def inputs_are_not_empty(layer: Layer, node: Node) -> str | None:
     checked = (
-        () if isinstance(layer, Concat | Pad | Fill) else node.inputs[: 1 if isinstance(layer, ScatterNd) else None]
+        ()
+        if isinstance(layer, Concat | ControlFlow | Pad | Fill)
+        else node.inputs[: 1 if isinstance(layer, ScatterNd) else None]
     )
     empty = next((tensor for tensor in checked if tensor.info.is_empty), None)
     return f"an input has shape {list(empty.shape)}" if empty and not node.output.info.is_empty else None

@@ -1,13 +1,13 @@
-"""RNN, GRU and LSTM, unrolled. The products with the inputs are made for all steps at once."""
+"""RNN, GRU and LSTM. The products with the inputs are made for all steps at once, before the loop."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TypeAlias
 
-from ....core.errors import LayerError, UnsupportedError
+from ....core.errors import LayerError
 from ....core.graph import Tensor
-from ....core.layers import MAX_STEPS, Builder, ComparisonOperation, FullyConnected
+from ....core.layers import Builder, ComparisonOperation, FullyConnected, scan
 from ....core.optimizer.folding import value_of
 from ..operator import MICROSOFT, Operator, handles
 from .activations import Function, named_activation
@@ -128,9 +128,6 @@ def _recur(
     is_batch_first, backwards = op.flag("layout"), op.choice("direction", BACKWARDS, "forward")
     order = (1, 0, 2) if is_batch_first else (0, 1, 2)
     x, units = build.transpose(op.input(), order), op.integer("hidden_size", op.input(RECURRENT_WEIGHTS).shape[-1])
-    if not 1 <= x.shape[0] <= MAX_STEPS:
-        raise UnsupportedError(f"the sequence has {x.shape[0]} steps, but must have from 1 to {MAX_STEPS}")
-    op.scope.model.spend(x.shape[0] * len(backwards))
     shape = (len(backwards), x.shape[1], units)
     given = (op.optional(INITIAL_STATES + index) for index in range(states))
     initial = [build.transpose(state, order) if state else filled(build, shape, 0, x.info.dtype) for state in given]
@@ -140,7 +137,7 @@ def _recur(
     for index, is_backwards in enumerate(backwards):
         own = Direction(op, build, index, len(backwards), units, gates, functions[index * len(defaults) :])
         starts = [unstacked(build, state, 0)[index] for state in initial]
-        results.append(_unroll(op, build, cell(own), own.product(INPUT_WEIGHTS)(x), starts, is_backwards))
+        results.append(_run(op, build, cell(own), own.product(INPUT_WEIGHTS)(x), starts, is_backwards))
     outputs, *finals = zip(*results, strict=True)
     y = build.transpose(build.stack(outputs, 1), (2, 0, 1, 3) if is_batch_first else range(4))
     return [y, *(build.transpose(build.stack(final, 0), order) for final in finals)]
@@ -154,19 +151,29 @@ def _functions(op: Operator, defaults: list[str], directions: int) -> list[Funct
     return [named_activation(name, alphas, betas) for name in names]
 
 
-def _unroll(op: Operator, build: Builder, step: Step, sums: Tensor, states: States, is_backwards: bool) -> list[Tensor]:
+def _run(op: Operator, build: Builder, step: Step, sums: Tensor, states: States, is_backwards: bool) -> list[Tensor]:
     """Past the end of its own sequence, a sample gives zeros and keeps its states."""
-    lengths, steps, outputs = op.optional(LENGTHS), unstacked(build, sums, 0), {}
-    is_ragged = lengths is not None and not (lengths.is_static and (value_of(lengths) >= len(steps)).all())
-    ends = along(build, lengths, 0, 2) if lengths and is_ragged else None
-    for time in range(len(steps))[:: -1 if is_backwards else 1]:
-        new = step(steps[time], states)
-        if ends:
-            is_live = build.compare(ComparisonOperation.GREATER, ends, time)
-            outputs[time] = build.select(is_live, new[0], 0)
-            states = [build.select(is_live, *pair) for pair in zip(new, states, strict=True)]
-        else:
-            outputs[time], states = new[0], new
-    if ends:  # ONNX Runtime gives an empty sequence zeros for its last states too.
-        states = [build.select(build.compare(ComparisonOperation.GREATER, ends, 0), state, 0) for state in states]
-    return [build.stack([outputs[time] for time in range(len(steps))], 0), *states]
+    lengths, count = op.optional(LENGTHS), sums.shape[0]
+    if lengths is None or (lengths.is_static and all(length >= count for length in value_of(lengths).tolist())):
+
+        def whole_step(*given: Tensor) -> States:
+            new = step(given[-1], given[:-1])
+            return [*new, new[0]]
+
+        *states, outputs = scan(build, whole_step, states, [sums], 0, is_backwards)
+        return [outputs, *states]
+    ends = along(build, lengths, 0, 2)
+
+    def ragged_step(*given: Tensor) -> States:
+        *old, inputs, time = given
+        new, is_live = step(inputs, old), build.compare(ComparisonOperation.GREATER, ends, time)
+        return [
+            *(build.select(is_live, *pair) for pair in zip(new, old, strict=True)),
+            build.select(is_live, new[0], 0),
+        ]
+
+    *states, outputs = scan(
+        build, ragged_step, states, [sums, build.positions(count, ends.info.dtype)], 0, is_backwards
+    )
+    # ONNX Runtime gives an empty sequence zeros for its last states too.
+    return [outputs, *(build.select(build.compare(ComparisonOperation.GREATER, ends, 0), state, 0) for state in states)]

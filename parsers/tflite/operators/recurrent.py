@@ -1,11 +1,11 @@
-"""Plain recurrent networks and SVDF, spelled out step by step."""
+"""Plain recurrent networks and SVDF."""
 
 from collections.abc import Callable
 from typing import Any
 
 from ....core.errors import LayerError
 from ....core.graph import Tensor
-from ....core.layers import MAX_STEPS, BinaryOperation, Builder, FullyConnected, ReduceOperation
+from ....core.layers import BinaryOperation, Builder, FullyConnected, ReduceOperation, scan
 from ....core.tensor import FLOAT32, Encoding
 from ..lowering import activated, real
 from ..operator import Operator, handles
@@ -52,18 +52,16 @@ def _steps(op: Operator, build: Builder, x: Tensor, weights: Tensor, first: int,
     """Runs a sequence through the cell whose recurrent weights, bias and state follow the input at `first`."""
     recurrent, bias = weights_for(build, x.info, op.input(first + 1)), op.input(first + 2)
     time_major = getattr(options, "time_major", True)
-    state, axis = op.state(first + 3, batch_of(x, time_major)), int(not time_major)
-    if not 1 <= (count := x.info.shape_of_rank(3)[axis]) <= MAX_STEPS:
-        raise LayerError(f"the sequence has {count} steps, but must have from 1 to {MAX_STEPS}; run it in pieces")
-    results = []
-    for step in build.split(build.add(FullyConnected(), x, weights, bias), axis, [1] * count):
-        sums = build.binary(
-            BinaryOperation.ADD, build.reshape(step, state.shape), build.add(FullyConnected(), state, recurrent)
-        )
-        state = activated(build, sums, options.fused_activation_function)
-        results.append(state)
+
+    def step(state: Tensor, driven: Tensor) -> list[Tensor]:
+        sums = build.binary(BinaryOperation.ADD, driven, build.add(FullyConnected(), state, recurrent))
+        return [activated(build, sums, options.fused_activation_function)] * 2
+
+    x.info.shape_of_rank(3)
+    start, driven = op.state(first + 3, batch_of(x, time_major)), build.add(FullyConnected(), x, weights, bias)
+    state, results = scan(build, step, [start], [driven], int(not time_major))
     op.update(first + 3, state)
-    return build.stack(results, axis)
+    return results
 
 
 @handles("RNN")

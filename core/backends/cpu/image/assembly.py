@@ -68,10 +68,12 @@ def _lifetimes(phases: Sequence[Phase], places: Places) -> dict[Buffer, tuple[in
         for buffer in _buffers(phase):
             if buffer not in places:
                 lifetimes[buffer] = (lifetimes.get(buffer, (step,))[0], step)
-        if phase.condition and phase.target <= step:
-            # What a loop reads from before it is read again in the next turn.
-            read = (buffer for buffer, (first, last) in lifetimes.items() if first < phase.target <= last)
-            lifetimes.update({buffer: (lifetimes[buffer][0], step) for buffer in read})
+    for end, phase in enumerate(phases):
+        if phase.condition and (start := phase.target) <= end:
+            # What enters a loop is read again in the next turn, and what leaves it may be from any turn.
+            for buffer, (first, last) in lifetimes.items():
+                if first < start <= last or first <= end < last:
+                    lifetimes[buffer] = (min(first, start), max(last, end))
     return lifetimes
 
 

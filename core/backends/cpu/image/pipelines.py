@@ -29,9 +29,11 @@ class Cells:
     span: range
 
 
-def pipelines(launches: Sequence[Launch], target: Target, threads: int) -> list[list[Launch]]:
-    """The launches in runs. The largest tensors are the first to get rings, for as long as a run fits the cache."""
-    uses = Counter(view.buffer for launch in launches for view in launch.operands)
+def pipelines(launches: Sequence[Launch], uses: Counter[Buffer], target: Target, threads: int) -> list[list[Launch]]:
+    """The launches in runs. The largest tensors are the first to get rings, for as long as a run fits the cache.
+
+    `uses` counts each buffer's operands in the whole plan, since one may be read again beyond a jump.
+    """
     links = [number for number, pair in enumerate(itertools.pairwise(launches), 1) if _can_link(*pair, uses, target)]
     ends, starts = {n: n + 1 for n in range(len(launches))}, {n + 1: n for n in range(len(launches))}
     for link in sorted(links, key=lambda number: -launches[number].operands[0].nbytes):

@@ -2,13 +2,14 @@
 
 import itertools
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from ....sizes import is_open
 from ...protocol import Timing
-from ...views import View
+from ...views import Buffer, View
 from ..kernels.elementwise import Map
 from ..layout import SHARE_BITS
 from ..lowering.plan import Jump, Label, Launch, Plan
@@ -42,10 +43,11 @@ def schedule(plan: Plan, threads: int) -> list[Phase]:
     phases: list[Phase] = []
     starts: dict[Label, int] = {}
     jumps: dict[int, Jump] = {}
+    uses = Counter(view.buffer for item in plan.sequence if isinstance(item, Launch) for view in item.operands)
     for is_launch, group in itertools.groupby(plan.sequence, lambda item: isinstance(item, Launch)):
         items = list(group)
         if is_launch:
-            phases += _phases([item for item in items if isinstance(item, Launch)], plan, threads)
+            phases += _phases([item for item in items if isinstance(item, Launch)], uses, plan, threads)
         for item in items:
             if isinstance(item, Label):
                 starts[item] = len(phases)
@@ -57,8 +59,8 @@ def schedule(plan: Plan, threads: int) -> list[Phase]:
     return phases
 
 
-def _phases(launches: Sequence[Launch], plan: Plan, threads: int) -> Iterator[Phase]:
-    for _, runs in itertools.groupby(pipelines(launches, plan.target, threads), _job):
+def _phases(launches: Sequence[Launch], uses: Counter[Buffer], plan: Plan, threads: int) -> Iterator[Phase]:
+    for _, runs in itertools.groupby(pipelines(launches, uses, plan.target, threads), _job):
         first, *copies = runs
         cost = sum(launch.cost for launch in first)
         pieces = 1 + cost // (WORK_BETWEEN_PAUSES * threads)

@@ -12,7 +12,7 @@ from .kernel import Axis, Index, Kernel, advanced, counts
 from .steps import emit_step
 
 
-def _record(code: Emitter, fault: Pointer, kind: Fault, given: Value, size: int) -> None:
+def record_fault(code: Emitter, fault: Pointer, kind: Fault, given: Value, size: int) -> None:
     for field, value in enumerate((code.constant(kind), given.astype(INT64), code.index(size))):
         (fault + field).store(value)
 
@@ -31,7 +31,7 @@ class CheckShape(Kernel):
         for axis, size in enumerate(self.shape):
             given = (sizes + axis).load()
             with code.when(given.compare("!=", size)):
-                _record(code, fault, Fault.BAD_SIZE, given, size)
+                record_fault(code, fault, Fault.BAD_SIZE, given, size)
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class _Indexed(Kernel):
             index = (given < 0).select(given.astype(INT64) + axis.count, given.astype(INT64))
             inside = index.view(UINT64) < axis.count
             with code.when(~inside):
-                _record(code, fault, Fault.BAD_INDEX, given, axis.count)
+                record_fault(code, fault, Fault.BAD_INDEX, given, axis.count)
             offset, valid = offset + index * axis.strides[0], valid & inside
         return offset, valid
 

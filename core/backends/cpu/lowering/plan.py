@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias, TypeVar
 
@@ -118,13 +119,24 @@ class Plan:
         self.updates = [View.new(state.shape, state.dtype) for state in self.states]
         self.fault = View.new((3,), INT64, is_external=True)
         """Where a kernel records bad data, which ends the run."""
+        self.turns_taken: View | None = None
+        """Inside a While: the count that its limit applies to."""
         self.node: Node | None = None
         self.is_open = any(x.info.is_open for x in graph.arguments) or any(node.layer.is_open for node in graph.nodes)
         self._shared: dict[Hashable, Any] = {}
         self.needed_dense: set[Tensor] = set()
         """Tensors to make dense as soon as they exist, so that the copy interrupts no pipeline later."""
         self._views = dict(zip(graph.arguments, (*self.inputs, *self.states), strict=True))
-        self._requests = dict(zip(graph.results, (*self.outputs, *self.updates), strict=True))
+        self._requests: dict[Tensor, View] = {}
+
+    @contextmanager
+    def inside(self, graph: Graph, arguments: Sequence[View]) -> Iterator[None]:
+        """For lowering a branch or a loop's body. It may never run, so nothing outside may count on its copies."""
+        outer = self._views, self._requests
+        self._views = dict(zip(graph.arguments, arguments, strict=True))
+        self._requests = {}
+        yield
+        self._views, self._requests = outer
 
     def request_place(self, tensor: Tensor, view: View) -> None:
         """Asks a tensor's producer to write it here. If it does not, `copy` still gets it there."""
@@ -197,6 +209,14 @@ class Plan:
                 forget_pages(weights)
         self.node = outer or self.node
 
+    def lower_into(self, tensors: Sequence[Tensor], places: Sequence[View], also: Sequence[Tensor] = ()) -> None:
+        """Gets these tensors to these places, and makes some more wherever it suits."""
+        for tensor, place in zip(tensors, places, strict=True):
+            self.request_place(tensor, place)
+        self.lower([*tensors, *also])
+        for tensor, place in zip(tensors, places, strict=True):
+            self.copy(self.view(tensor), place, tensor.info.dtype)
+
     def _prepared(self, node: Node) -> Launcher:
         fused = Fused.of(node)
         result = node.output.info.with_encoding(fused.encoding)
@@ -245,9 +265,7 @@ def lane_strides(operands: Sequence[View]) -> Shape:
 
 def lower(graph: Graph, target: Target) -> Plan:
     plan = Plan(graph, target)
-    plan.lower(graph.results)
-    for tensor, result in zip(graph.results, (*plan.outputs, *plan.updates), strict=True):
-        plan.copy(plan.view(tensor), result, tensor.info.dtype)
+    plan.lower_into(graph.results, [*plan.outputs, *plan.updates])
     _commit_states(plan)
     return plan
 

@@ -179,8 +179,9 @@ def node_of(arrays, steps=STEPS, kind=Lstm):
 
 
 def test_one_product_serves_all_inputs_and_one_each_step(rng):
-    kinds = [node.layer.kind for node in expansion(node_of(parameters(rng)[0])).nodes]
-    assert kinds.count("FullyConnected") == 1 + STEPS
+    outer = expansion(node_of(parameters(rng)[0]))
+    (body,) = (node.layer.body for node in outer.nodes if node.layer.kind == "Scan")
+    assert [[node.layer.kind for node in graph.nodes].count("FullyConnected") for graph in (outer, body)] == [1, 1]
 
 
 @pytest.mark.parametrize("missing", ["FORGET_BIAS", "RECURRENT_TO_INPUT", "CELL_TO_OUTPUT", "CELL_NORM"])

@@ -9,6 +9,7 @@ from .core.errors import Error
 from .core.files import replacing
 from .core.graph import Graph
 from .core.metadata import Metadata
+from .core.provenance import open_shapes, with_metadata
 from .core.runtime.differences import Difference, difference
 from .core.runtime.network import Network
 from .core.runtime.pipeline import check, compile, optimize
@@ -64,11 +65,13 @@ __all__ = [
     "load",
     "load_delegate",
     "obstacles",
+    "open_shapes",
     "optimize",
     "quantize",
     "quantize_with_report",
     "replacing",
     "save",
+    "with_metadata",
 ]
 
 

@@ -14,6 +14,7 @@ from .common.command import Status, command
 from .common.files import refuse_to_replace
 from .common.options import Loading, Placing
 from .common.text import print_facts, print_json
+from .placement.ends import end_facts, ends_json, info_json
 from .placement.export import Export
 from .placement.shares import placement_facts
 from .placement.verdict import next_steps, verdict
@@ -49,14 +50,14 @@ def main(
     report = check(graph, **vars(placing))
     lacking = obstacles(optimize(graph), target) if target else []
     export = Export.asked_for(graph, report, placing)
-    conclusion = _conclusion(graph, report, placing, target, lacking, export)
+    conclusion = end_facts(graph, every_layer) + _conclusion(graph, report, placing, target, lacking, export)
     if page:
         from .page.writer import write_page
 
         write_page(page, model, report, conclusion + obstacle_facts(lacking))
     if as_json:
         judged = {"target": obstacles_json(target, lacking), "export": export and asdict(export)}
-        print_json({"model": str(model), **_as_json(report), **judged})
+        print_json({"model": str(model), **ends_json(graph), **_as_json(report), **judged})
     else:
         from .placement.table import print_support
 
@@ -68,7 +69,7 @@ def main(
 
 def _as_json(report: Report) -> dict[str, Any]:
     def described(layer: LayerReport) -> dict[str, Any]:
-        return vars(layer) | {"outputs": [{"shape": info.shape, "dtype": info.dtype.name} for info in layer.outputs]}
+        return vars(layer) | {"outputs": list(map(info_json, layer.outputs))}
 
     return {
         "supported": report.supported,

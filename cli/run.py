@@ -83,9 +83,9 @@ def main(
     if upstream.serializes:
         from .upstream.dumps import serialize
 
-        serialize(loading.load(path, lambda declared: rotation.choose_shapes(declared, {})))
+        serialize(loading.load(path, lambda declared: rotation.demand(declared).shapes({}, leaves_open=False)))
         return
-    model = Model(recipe, rotation.choose_shapes)
+    model = Model(recipe, rotation.demand)
     refuse_to_replace(model.files, written)
     session = Session(model, settings, draws=bool(showing.draw))
     Job(session, showing, timing, comparing, upstream, page, as_json).run(rotation.samples)

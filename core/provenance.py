@@ -7,8 +7,10 @@ from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 from weakref import WeakKeyDictionary
 
+from .arguments import check_graph, check_type
 from .errors import UnsupportedError
 from .graph import Graph, Node, Tensor
+from .metadata import Metadata
 from .tensor import Array, TensorInfo
 
 Retrace: TypeAlias = Callable[[Sequence[Array], Sequence[int], bool], Graph]
@@ -71,6 +73,27 @@ def transformed(graph: Graph, transform: Callable[[Graph], Graph]) -> Graph:
     if not provenance.retrace:
         return result
     return attached(result, replace(provenance, fingerprint="", example=provenance.example and result))
+
+
+def with_metadata(graph: Graph, metadata: Metadata) -> Graph:
+    """The same model, which says other things of itself. Unlike any other copy, it keeps its sizes open."""
+    check_graph(graph)
+    check_type("metadata", metadata, Metadata, "a Metadata")
+    provenance = provenance_of(graph)
+    copy = replace(graph, metadata=metadata)
+    example = provenance.example and replace(provenance.example, metadata=metadata)
+    PROVENANCES[copy] = replace(provenance, example=example)
+    return copy
+
+
+def open_shapes(graph: Graph) -> dict[str, tuple[int | str, ...]]:
+    """The inputs' shapes, with a name for each size that a run may choose, even one that has a usual value."""
+    check_graph(graph)
+    names = {(axis.argument, axis.axis): axis.name for axis in provenance_of(graph).open_axes}
+    return {
+        name: tuple(names.get((position, axis), size) for axis, size in enumerate(tensor.shape))
+        for position, (name, tensor) in enumerate(graph.inputs.items())
+    }
 
 
 def with_fixed_sizes(graph: Graph, purpose: str) -> Graph:

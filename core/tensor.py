@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .errors import LayerError
-from .sizes import Size, is_open, same, whole
+from .sizes import Size, example, is_open, same, whole
 
 Array: TypeAlias = NDArray[Any]
 DType: TypeAlias = np.dtype[Any]
@@ -107,7 +107,8 @@ class TensorInfo:
     dtype: DType
     quantization: Quantization | None = None
     size_names: tuple[str, ...] = field(default=(), init=False, compare=False, repr=False)
-    """Only in what `shown` gives."""
+    _example: Shape = field(default=(), init=False, compare=False, repr=False)
+    """These two are only in what `shown` gives."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "shape", tuple(map(whole, self.shape)))
@@ -165,7 +166,13 @@ class TensorInfo:
         shown, texts = copy.copy(self), self.size_names or map(str, self.shape)
         object.__setattr__(shown, "size_names", tuple(hidden.get(axis, text) for axis, text in enumerate(texts)))
         object.__setattr__(shown, "shape", tuple(None if axis in hidden else n for axis, n in enumerate(self.shape)))
+        object.__setattr__(shown, "_example", self._example or tuple(map(example, self.shape)))
         return shown
+
+    @property
+    def example(self) -> Self:
+        """With a number for each None. Those of all a model's tensors fit together."""
+        return replace(self, shape=self._example) if self._example else self
 
     @property
     def encoding(self) -> Encoding:

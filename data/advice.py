@@ -21,7 +21,7 @@ def scaling_advice(interface: Interface, name: str) -> str:
 
 
 def _likely(interface: Interface, name: str) -> str:
-    if yolox_output(interface):
+    if yolox_output(interface.example):
         return "Its output is laid out as YOLOX's, which takes --pixels 0..255 --bgr"
     graph = interface.graph()
     spread = _first_spread(graph, name) if graph else None
@@ -47,7 +47,7 @@ def _first_spread(graph: Graph, name: str) -> float | None:
     picture = graph.inputs[name]
     if node is None or picture.info.dtype.kind != "f" or node.inputs[0].info.quantization:
         return None
-    noise = np.random.default_rng(0).uniform(0, 255, picture.info.shape).astype(picture.info.dtype)
+    noise = np.random.default_rng(0).uniform(0, 255, picture.info.example.shape).astype(picture.info.dtype)
     with suppress(Error), np.errstate(all="ignore"):
         stem = compile(Graph({name: picture}, {"sums": node.inputs[0]}), ["CpuRef"])
         moved, still = (stem.run({name: pixels})["sums"] for pixels in (noise, np.full_like(noise, 127.5)))

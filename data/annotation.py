@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from .. import Error, Graph
+from .. import Error, Graph, with_metadata
 from .explainer import Explainer
 from .inputs.scaling import check_scaling, given_scaling
 from .inputs.source import Wanted
@@ -15,7 +15,7 @@ from .words import some_of
 
 def annotate(graph: Graph, settings: Settings) -> Graph:
     """The same graph, whose metadata has the settings for pictures, the sample rate, the labels and the layout."""
-    interface = Interface.of(graph)
+    interface = Interface.of(graph).example
     if settings.is_for_pictures:
         interface = _with_pictures(interface, settings)
     metadata = interface.metadata
@@ -26,7 +26,7 @@ def annotate(graph: Graph, settings: Settings) -> Graph:
         metadata = replace(metadata, labels={**metadata.labels, **explainer.labels})
     if settings.decode:
         metadata = replace(metadata, layouts=dict.fromkeys(interface.outputs, settings.decode))
-    return graph if metadata is graph.metadata else replace(graph, metadata=metadata)
+    return graph if metadata is graph.metadata else with_metadata(graph, metadata)
 
 
 def _with_pictures(interface: Interface, settings: Settings) -> Interface:

@@ -2,11 +2,11 @@
 
 import weakref
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from .. import Graph, Metadata, TensorInfo
-from .shapes import picture_axes
+from .. import Graph, Metadata, TensorInfo, open_shapes
+from .shapes import OpenShape, Shape, is_open, picture_axes
 from .values import is_integer
 
 MOVES = ("Transpose", "Reshape", "Slice", "Cast")
@@ -26,6 +26,8 @@ class Calibration:
 class Interface:
     inputs: Mapping[str, TensorInfo]
     outputs: Mapping[str, TensorInfo]
+    """A size that is open is None in these two, or 1 if it is a batch."""
+    open_shapes: Mapping[str, OpenShape]
     metadata: Metadata
     calibrations: Mapping[str, Calibration]
     makers: Mapping[str, str]
@@ -43,6 +45,7 @@ class Interface:
         return cls(
             inputs={name: tensor.info for name, tensor in graph.inputs.items()},
             outputs={name: tensor.info for name, tensor in graph.outputs.items()},
+            open_shapes=open_shapes(graph),
             metadata=graph.metadata,
             calibrations=_calibrations(graph),
             makers={name: _maker(tensor, producers) for name, tensor in graph.outputs.items()},
@@ -51,10 +54,28 @@ class Interface:
         )
 
     @property
+    def is_open(self) -> bool:
+        return any(is_open(info.shape) for info in (*self.inputs.values(), *self.outputs.values()))
+
+    @property
+    def example(self) -> "Interface":
+        """With a number for each open size."""
+        inputs, outputs = ({name: x.example for name, x in ends.items()} for ends in (self.inputs, self.outputs))
+        return replace(self, inputs=inputs, outputs=outputs)
+
+    def with_shapes(self, inputs: Mapping[str, Shape], outputs: Mapping[str, Shape]) -> "Interface":
+        """As it is in one run."""
+        return replace(self, inputs=_shaped(self.inputs, inputs), outputs=_shaped(self.outputs, outputs))
+
+    @property
     def picture(self) -> dict[str, int] | None:
         """The size along each axis, by its letter, of the first input that could be a batch of pictures."""
         batches = (picture_axes(info.shape) for info in self.inputs.values() if len(info.shape) == 4)
         return next(filter(None, batches), None)
+
+
+def _shaped(infos: Mapping[str, TensorInfo], shapes: Mapping[str, Shape]) -> dict[str, TensorInfo]:
+    return {name: replace(info, shape=shapes[name]) if name in shapes else info.example for name, info in infos.items()}
 
 
 def _calibrations(graph: Graph) -> dict[str, Calibration]:
@@ -71,7 +92,7 @@ def _calibrations(graph: Graph) -> dict[str, Calibration]:
     inner = {node.outputs[0].info for node in graph.nodes if _has_one_scale(node.outputs[0].info)}
     all_are_centred = len({info.quantization for info in inner}) > 1 and all(map(_is_centred, inner))
     return {
-        name: Calibration(info, _is_centred(info) and (all_are_centred or info.dtype.itemsize > 1))
+        name: Calibration(info.example, _is_centred(info) and (all_are_centred or info.dtype.itemsize > 1))
         for name, info in firsts.items()
     }
 

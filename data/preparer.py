@@ -17,6 +17,7 @@ from .inputs.folders import files_in
 from .inputs.reader import Given, read_file
 from .inputs.sample import Sample
 from .inputs.scaling import UnknownScaling
+from .inputs.sizing import shapes_for
 from .inputs.sounds import Sound, Windows
 from .inputs.source import Feed, Place, Wanted
 from .interface import Interface
@@ -68,15 +69,14 @@ class Preparer:
         """A state that starts from the same number in every window forgets all that came before."""
         for name, info in self.interface.inputs.items():
             updates = [output for output, made in self.interface.outputs.items() if made == info]
-            if updates and math.prod(info.shape) > 1 and isinstance(sample.sources[name], Number):
+            if updates and math.prod(info.example.shape) > 1 and isinstance(sample.sources[name], Number):
                 raise Error(
                     f"input {name!r} would start afresh in every window, although {updates[0]!r} looks like its next "
                     f"value; give --carry {updates[0]}={name} in its place, or a file if it is no state"
                 )
 
     def inputs_of(self, sample: Sample, place: Place | None = None) -> Inputs:
-        shapes = {name: info.shape for name, info in self.interface.inputs.items()}
-        return self._fed(sample, sample.shapes(shapes, {}), place or {})
+        return self._fed(sample, shapes_for(sample.sources, self.interface), place or {})
 
     def batches_of(self, given: Sequence[Given]) -> Iterator[Inputs]:
         """As `pieces`. A file that holds a batch, where the graph takes one sample, gives each of its rows."""
@@ -85,16 +85,18 @@ class Preparer:
         try:
             sample.shapes(shapes, {})
         except Error:
-            if not (rows := self._rows_of(sample, shapes)):
-                raise
-            return rows
+            if rows := self._rows_of(sample, shapes):
+                return rows
         return self.pieces_of(sample)
 
     def _rows_of(self, sample: Sample, shapes: Mapping[str, Shape]) -> Iterator[Inputs] | None:
-        opened = {name: (None, *shape[1:]) if shape[:1] == (1,) else shape for name, shape in shapes.items()}
+        opened = {
+            name: (f"{name}[0]", *free[1:]) if shapes[name][:1] == (1,) else free
+            for name, free in self.interface.open_shapes.items()
+        }
         with suppress(Error):
-            found = sample.shapes(opened, {})
-            batched = {name for name, shape in found.items() if shape != shapes[name]}
+            found = shapes_for(sample.sources, replace(self.interface, open_shapes=opened))
+            batched = {name for name, shape in found.items() if shape[:1] != (1,) and shapes[name][:1] == (1,)}
             if len(counts := {found[name][0] for name in batched}) == 1:
                 feeds = self._fed(sample, found, {}).feeds
                 return (Inputs(_row(feeds, batched, row), {}) for row in range(*counts))
@@ -108,7 +110,7 @@ class Preparer:
     def _fed(self, sample: Sample, shapes: Mapping[str, Shape], place: Place) -> Inputs:
         feeds = {}
         for name, info in self.interface.inputs.items():
-            shaped = replace(info, shape=shapes.get(name, info.shape))
+            shaped = replace(info, shape=shapes[name])
             wanted = Wanted(name, shaped, self.interface, self.settings, self._usual_resize)
             try:
                 feeds[name] = sample.sources[name].feed(wanted)

@@ -4,7 +4,11 @@ import math
 from collections.abc import Callable, Mapping
 from typing import TypeAlias
 
+from .. import TensorInfo
+
 Shape: TypeAlias = tuple[int, ...]
+OpenShape: TypeAlias = tuple[int | str, ...]
+"""With a name for each size that a run may choose."""
 Declared: TypeAlias = tuple[int | str | None, ...] | None
 """A size that the model leaves open is a name or None, and so is the whole shape if even its rank is open."""
 ShapeChooser: TypeAlias = Callable[[Mapping[str, Declared]], dict[str, Shape]]
@@ -16,6 +20,20 @@ def fits(shape: Shape, declared: Declared) -> bool:
         len(shape) == len(declared)
         and all(size == wanted or not isinstance(wanted, int) for size, wanted in zip(shape, declared, strict=True))
     )
+
+
+def is_open(shape: Declared) -> bool:
+    return shape is None or not all(isinstance(size, int) for size in shape)
+
+
+def named_shape(info: TensorInfo) -> OpenShape:
+    """Its shape, with a name or a formula in the place of None."""
+    return tuple(size if isinstance(size, int) else info.size_names[axis] for axis, size in enumerate(info.shape))
+
+
+def brief(info: TensorInfo) -> str:
+    """Its type and shape, without a quantization."""
+    return f"{info.dtype}{shown(named_shape(info))}"
 
 
 def shown(declared: Declared) -> str:

@@ -33,7 +33,7 @@ def with_starts(graph: Graph, open_axes: Sequence[OpenAxis]) -> tuple[OpenAxis, 
         fixed = set(range(state.tensor.info.rank)) - {axis.axis for axis in open_axes if axis.argument == position}
         if not all(same(state.tensor.shape[axis], state.update.shape[axis]) for axis in fixed):
             raise InputError(f"an output of {state.update.info} cannot be carried to an input of {state.tensor.info}")
-    return (*own, *(replace(axis, start=_start(graph, axis, own)) for axis in open_axes[len(own) :]))
+    return (*own, *(replace(axis, start=_start(graph, axis, open_axes)) for axis in open_axes[len(own) :]))
 
 
 def _state(name: str, update: Tensor, fed: str, tensor: Tensor) -> State:
@@ -45,16 +45,22 @@ def _state(name: str, update: Tensor, fed: str, tensor: Tensor) -> State:
     return State(tensor, zeros, update, varies)
 
 
-def _start(graph: Graph, axis: OpenAxis, own: Sequence[OpenAxis]) -> int | OpenAxis:
+def _start(graph: Graph, axis: OpenAxis, open_axes: Sequence[OpenAxis]) -> int | OpenAxis:
     """As an input's axis that it goes with, as the model demands, or empty if it grows."""
     state = graph.states[axis.argument - len(graph.inputs)]
     size = state.tensor.shape[axis.axis]
+    own = [other for other in open_axes if other.argument < len(graph.inputs)]
+    siblings = [other for other in open_axes if other.argument == axis.argument and other != axis]
     if namesake := next((other for other in own if other.name == axis.name), None):
         return namesake
     if not same(size, state.update.shape[axis.axis]):
         return 0
     if twin := next((other for other in own if same(graph.arguments[other.argument].shape[other.axis], size)), None):
         return twin
-    if is_open(size):
-        raise InputError(f"nothing tells the size of {axis.name}; give the shape of the input that is carried to")
-    return size
+    if not is_open(size):
+        return size
+    # Exporters often leave sizes unnamed. The only open one of a state that keeps its shape is then the batch.
+    batch = next((other for other in own if other.axis == 0 and other.default == 1), None)
+    if batch and not siblings:
+        return batch
+    raise InputError(f"nothing tells the size of {axis.name}; give the shape of the input that is carried to")

@@ -57,6 +57,17 @@ def _shapes(context: click.Context, option: click.Parameter, values: Sequence[st
     return {name or None: sizes_of(sizes) for name, _, sizes in (value.rpartition("=") for value in values)}
 
 
+def _pairs(context: click.Context, option: click.Parameter, values: Sequence[str]) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for text in names(context, option, values):
+        output, _, fed = map(str.strip, text.partition("="))
+        if not (output and fed):
+            raise click.BadParameter(f"{text!r} is not OUTPUT=INPUT, as in stateN=state")
+        if pairs.setdefault(output, fed) != fed:
+            raise click.BadParameter(f"{output!r} is carried to both {pairs[output]!r} and {fed!r}")
+    return pairs
+
+
 def _subgraph(context: click.Context, option: click.Parameter, value: str | None) -> str | int | None:
     return int(value) if value and value.isdecimal() and len(value) < 20 else value
 
@@ -75,6 +86,9 @@ class Loading(Options):
     outputs: list[str] = option(
         "--outputs", metavar="NAME,...", multiple=True, callback=names, help="Cut the model at these tensors."
     )
+    carry: dict[str, str] = option(
+        "--carry", metavar="OUT=IN", multiple=True, callback=_pairs, help="Feed an output to an input in the next run."
+    )
     subgraph: str | int | None = option(
         "-x",
         "--signature",
@@ -88,7 +102,8 @@ class Loading(Options):
         return by_name(self.shapes, declared)
 
     def load(self, path: Path, choose_shapes: ShapeChooser | None = None) -> Graph:
-        return load(path, choose_shapes or self.given_shapes, outputs=self.outputs or None, subgraph=self.subgraph)
+        shapes = choose_shapes or self.given_shapes
+        return load(path, shapes, outputs=self.outputs or None, subgraph=self.subgraph, carry=self.carry)
 
 
 @dataclass(frozen=True)

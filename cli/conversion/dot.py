@@ -1,6 +1,7 @@
 """Draws a graph in Graphviz's language."""
 
-from ... import Graph, TensorInfo
+from ... import Graph
+from ...data.shapes import brief
 from ...data.words import printable
 
 
@@ -14,18 +15,14 @@ def draw(graph: Graph) -> str:
         lines.append(f"  {sources[tensor]} [shape=oval, label={_label(name)}];")
     for index, node in enumerate(graph.nodes):
         held = [tensor for tensor in node.inputs if tensor not in sources]
-        notes = [f"{'state' if tensor.value is None else 'constant'} {_brief(tensor.info)}" for tensor in held]
+        notes = [f"{'state' if tensor.value is None else 'constant'} {brief(tensor.info)}" for tensor in held]
         lines.append(f"  layer{index} [label={_label(*dict.fromkeys([node.layer.kind, node.name]), *notes)}];")
         edges += [(tensor, f"layer{index}") for tensor in node.inputs]
     for index, (name, tensor) in enumerate(graph.outputs.items()):
         lines.append(f"  output{index} [shape=oval, label={_label(name)}];")
         edges.append((tensor, f"output{index}"))
-    lines += [f"  {sources[t]} -> {reader} [label={_label(_brief(t.info))}];" for t, reader in edges if t in sources]
+    lines += [f"  {sources[t]} -> {reader} [label={_label(brief(t.info))}];" for t, reader in edges if t in sources]
     return "\n".join([*lines, "}", ""])
-
-
-def _brief(info: TensorInfo) -> str:
-    return f"{info.dtype}{list(info.shape)}"
 
 
 def _label(*lines: str) -> str:

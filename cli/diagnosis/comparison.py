@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from ... import Comparison, Difference, Error, LayerComparison, TensorInfo, compare, compile, difference, save
+from ...data.shapes import fits, is_open
 from ...data.values import Array, Arrays
 from ...data.words import finite, quoted
 from ..common.causes import operators_of
@@ -19,6 +20,7 @@ from ..common.text import print_facts, shortened
 from ..results.saving import write_arrays
 from .options import Comparing
 from .peers import peer_outputs
+from .saved import Saved
 
 PEER_SPREAD = 2
 """A quantized model amplifies single roundings, so it may be off by this many times what a peer's own kernels are."""
@@ -94,12 +96,12 @@ class Verdict:
 
 
 def verdicts(
-    model: Model, comparing: Comparing, inputs: Arrays, outputs: Arrays, saved: Arrays | None
+    model: Model, comparing: Comparing, inputs: Arrays, outputs: Arrays, saved: Saved | None
 ) -> Iterator[Verdict]:
     if backends := comparing.backends:
         yield _against_backends(backends, model, comparing, inputs, outputs)
     if saved:
-        yield _against(",".join(comparing.files), [saved], model, outputs, comparing.tolerance)
+        yield _against(",".join(comparing.files), [saved.like(outputs)], model, outputs, comparing.tolerance)
     if comparing.peer:
         yield _against(*peer_outputs(model, inputs), model, outputs, comparing.tolerance)
 
@@ -111,7 +113,7 @@ def _against_backends(
     found = compare(model.graph, inputs, reference=backends, tolerance=comparing.tolerance, **model.recipe.keywords)
     expected = compile(model.graph, backends).run(inputs)
     differences = {
-        name: difference(outputs[name], expected[name], info, found.outputs[name].tolerance)
+        name: _difference(outputs[name], expected[name], info, found.outputs[name].tolerance)
         for name, info in model.network.outputs.items()
     }
     command = _save_reproducer(found, model, comparing)
@@ -125,18 +127,27 @@ def _against(
     expected, differences, undecided = {}, {}, {}
     for output in candidates[0]:
         info, arrays = model.network.outputs[output], [candidate[output] for candidate in candidates]
-        if arrays[0].shape != info.shape:
+        if arrays[0].shape != outputs[output].shape and not (is_open(info.shape) and fits(arrays[0].shape, info.shape)):
             raise Error(f"output {output!r} is {info}, but has the shape {list(arrays[0].shape)} in {name}")
-        pairs = ((difference(outputs[output], array, info, tolerance), array) for array in arrays)
+        pairs = ((_difference(outputs[output], array, info, tolerance), array) for array in arrays)
         nearest, expected[output] = min(pairs, key=lambda pair: pair[0].error)
         if tolerance is None and len(arrays) > 1:
-            spread = max((difference(a, b, info) for a, b in combinations(arrays, 2)), key=lambda found: found.error)
+            spread = max(
+                (_difference(a, b, info, None) for a, b in combinations(arrays, 2)), key=lambda found: found.error
+            )
             if spread.error <= WIDEST_SPREAD * _extent(spread, expected[output], info):
                 nearest = replace(nearest, tolerance=max(nearest.tolerance, PEER_SPREAD * spread.error))
             elif not nearest.passed:
                 undecided[output] = spread
         differences[output] = nearest
     return Verdict(name, expected, differences, undecided=undecided)
+
+
+def _difference(actual: Array, expected: Array, info: TensorInfo, tolerance: float | None) -> Difference:
+    """Where the data decides a size, two runs may differ in that too. No element then counts as right."""
+    if actual.shape != expected.shape:
+        return Difference(max(actual.size, expected.size, 1), "elements", 0)
+    return difference(actual, expected, info, tolerance)
 
 
 def _extent(found: Difference, array: Array, info: TensorInfo) -> float:

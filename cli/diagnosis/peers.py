@@ -14,6 +14,8 @@ Outputs = dict[str, Array]
 def peer_outputs(model: Model, inputs: Arrays) -> tuple[str, list[Outputs]]:
     """The peer's name, and its outputs with each of its sets of kernels."""
     name, package, run = _peer_for(model)
+    if fed := list(model.recipe.loading.carry.values()):
+        raise Error(f"-A compares one run without --carry, so give the state as an input, as in {fed[0]}=0")
     try:
         with warnings.catch_warnings(action="ignore"):
             return name, run(model, inputs)

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,23 +13,36 @@ from ...data.inputs.arrays import StoredArray
 from ...data.inputs.flat import Numbers
 from ...data.inputs.reader import read_file
 from ...data.inputs.source import Source
-from ...data.values import Array, stored
+from ...data.shapes import fits
+from ...data.values import Array, Arrays, stored
 from ...data.words import counted, printable, quoted
 
 WRITTEN_NAME = re.compile(r"(.*?)(?:, \w+ )?: ")
 
 
-def saved_outputs(files: Sequence[str], outputs: Mapping[str, TensorInfo], are_real: bool) -> dict[str, Array]:
-    """By name where the files name them all, and otherwise in order."""
-    given = [
-        (name or _written_name(Path(file), outputs), source) for file in files for name, source in read_file(Path(file))
-    ]
-    sources = dict(given)
-    if not sources.keys() >= outputs.keys():
-        if len(given) != len(outputs):
-            raise Error(f"-C holds {counted(len(given), 'array')}, but the outputs are {quoted(outputs)}")
-        sources = dict(zip(outputs, (source for _, source in given), strict=True))
-    return {name: _as_output(sources[name], name, info, are_real) for name, info in outputs.items()}
+class Saved:
+    """They go by name where the files name them all, and otherwise in order."""
+
+    def __init__(self, files: Sequence[str], outputs: Mapping[str, TensorInfo], are_real: bool) -> None:
+        paths = list(map(Path, files))
+        given = [(name or _written_name(path, outputs), source) for path in paths for name, source in read_file(path)]
+        self._outputs = outputs
+        self._are_real = are_real
+        self._sources = dict(given)
+        if not self._sources.keys() >= outputs.keys():
+            if len(given) != len(outputs):
+                raise Error(f"-C holds {counted(len(given), 'array')}, but the outputs are {quoted(outputs)}")
+            self._sources = dict(zip(outputs, (source for _, source in given), strict=True))
+
+    def like(self, run: Arrays) -> dict[str, Array]:
+        """In the shapes of this run's outputs. Where a size varies, an array may keep another."""
+        arrays = {}
+        for name, info in self._outputs.items():
+            source, shape = self._sources[name], run[name].shape
+            if isinstance(source, StoredArray) and fits(source.array.shape, info.shape):
+                shape = source.array.shape
+            arrays[name] = _as_output(source, name, replace(info, shape=shape), self._are_real)
+        return arrays
 
 
 def _written_name(path: Path, outputs: Iterable[str]) -> str | None:

@@ -9,6 +9,7 @@ from string import Template
 from typing import Any
 
 from ... import LayerComparison, LayerReport, Report
+from ...data.shapes import brief
 from ...data.words import finite
 from ..common.files import write_text
 from ..diagnosis.profile import Kernel
@@ -44,7 +45,7 @@ def write_page(
 
 def _row(layer: LayerReport) -> Row:
     reasons = [f"{backend}: {reason}" for backend, reasons in layer.reasons.items() for reason in reasons]
-    return vars(layer) | {"outputs": [f"{info.dtype}{list(info.shape)}" for info in layer.outputs], "reasons": reasons}
+    return vars(layer) | {"outputs": list(map(brief, layer.outputs)), "reasons": reasons}
 
 
 def _add_time(kernel: Kernel, rows: Sequence[Row]) -> None:

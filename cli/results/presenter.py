@@ -1,5 +1,6 @@
 """Prints a result, and writes the files that the options ask for."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,18 @@ def as_written(outputs: Arrays, interface: Interface, dequantize: bool) -> Array
     return {**outputs, **{name: real(outputs[name], info) for name, info in quantized.items()}}
 
 
+def _stacked(runs: Sequence[Arrays]) -> Arrays:
+    """An output whose shape differs from run to run stays in pieces, as name/0, name/1 and so on."""
+    arrays = {}
+    for name in runs[0]:
+        pieces = [run[name] for run in runs]
+        if len({piece.shape for piece in pieces}) == 1:
+            arrays[name] = np.stack(pieces)
+        else:
+            arrays.update({f"{name}/{number}": piece for number, piece in enumerate(pieces)})
+    return arrays
+
+
 class Keeper:
     """Gathers what --save-outputs and --draw write, from one run or from one for each piece of a file."""
 
@@ -47,9 +60,7 @@ class Keeper:
         if self._picture:
             self._write_picture(self._picture)
         if self._arrays:
-            first = self._outputs[0]
-            stacks = {name: np.stack([run[name] for run in self._outputs]) for name in first} if stacked else first
-            write_arrays(self._arrays, stacks)
+            write_arrays(self._arrays, _stacked(self._outputs) if stacked else self._outputs[0])
 
     def _write_picture(self, path: Path) -> None:
         first, *others = self._images

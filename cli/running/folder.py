@@ -15,7 +15,8 @@ from ...data.inputs.folders import files_in
 from ...data.inputs.reader import Given, is_folder, read_argument, read_file, split
 from ...data.inputs.sample import Sample
 from ...data.inputs.scaling import UnknownScaling
-from ...data.shapes import Declared, Shape
+from ...data.shapes import Declared
+from ..common.demand import Demand
 from ..common.model import Model, Recipe
 from .session import Session
 
@@ -59,7 +60,7 @@ class Folder:
 
 
 class Runner:
-    """Keeps a session for as long as the files have the same shapes. `start` makes one of a model."""
+    """Keeps a session for as long as its model takes the files. `start` makes one of a model."""
 
     def __init__(self, recipe: Recipe, settings: Settings, start: Callable[[Model], Session]) -> None:
         self._recipe = recipe
@@ -68,18 +69,20 @@ class Runner:
         self.session: Session | None = None
 
     def ready_for(self, file: Path, given: Sequence[Given]) -> tuple[Session, Sample]:
-        def choose_shapes(declared: Mapping[str, Declared], rates: Mapping[str, int]) -> dict[str, Shape]:
+        def ask(declared: Mapping[str, Declared]) -> Demand:
             chosen = self._recipe.loading.given_shapes(declared)
             with blaming(file):
-                return Sample.of(given, list(declared)).heard(self._settings, rates).shapes(declared, chosen)
+                demand = Demand(declared, chosen, Sample.of(given, list(declared)), self._settings)
+                demand.shapes({})
+            return demand
 
         if self.session is None:
-            self.session = self._start(Model(self._recipe, choose_shapes))
-        model = self.session.model
-        if choose_shapes(model.declared, model.interface.metadata.sample_rates) != model.shapes:
-            with blaming(file):
-                self.session = self._start(Model(self._recipe, choose_shapes))
-        return self.session, Sample.of(given, list(model.declared))
+            self.session = self._start(Model(self._recipe, ask))
+        demand = ask(self.session.model.declared)
+        with blaming(file):
+            if not self.session.model.serves(demand):
+                self.session = self._start(Model(self._recipe, ask))
+        return self.session, demand.sample
 
 
 def progress_bar() -> Progress:

@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from ... import Network
 from ...data import Inputs
 from ...data.inputs.sample import Sample
 from ...data.values import Arrays
 from ...data.words import counted
-from ..common.model import Model, timed
+from ..common.model import Model
 from ..common.text import notice, print_json
 from ..diagnosis.options import Comparing
 from ..results.options import Showing
@@ -21,6 +21,9 @@ from .answer import Answer
 from .options import Timing
 from .session import Session
 from .times import Times
+
+if TYPE_CHECKING:
+    from ..diagnosis.saved import Saved
 
 
 @dataclass(frozen=True)
@@ -63,8 +66,8 @@ class Job:
             script = Script(self.upstream, model, speaks_as_upstream)
             script.begin(inputs[0])
 
-        times = Times(model.load_time, model.compile_time, [])
-        for index, (outputs, milliseconds) in enumerate(_runs(model.network, inputs, timing.iterations)):
+        times = Times(model, [])
+        for index, (outputs, milliseconds) in enumerate(_runs(model, inputs, timing.iterations)):
             times.inferences.append(milliseconds)
             if index == 0:
                 first = outputs
@@ -87,17 +90,17 @@ class Job:
     def _as_written(self, outputs: Arrays) -> Arrays:
         return as_written(outputs, self.model.interface, self.showing.dequantize)
 
-    def _saved_outputs(self) -> Arrays | None:
+    def _saved_outputs(self) -> "Saved | None":
         """They are read before the run, which may write the same files."""
         if not self.comparing.files:
             return None
-        from ..diagnosis.saved import saved_outputs
+        from ..diagnosis.saved import Saved
 
         outputs = self.model.network.outputs
         wanted = {name: outputs[name] for name in self.upstream.output_order(list(outputs))}
-        return saved_outputs(self.comparing.files, wanted, self.showing.dequantize)
+        return Saved(self.comparing.files, wanted, self.showing.dequantize)
 
-    def _diagnose(self, answer: Answer, inputs: Arrays, outputs: Arrays, saved: Arrays | None) -> None:
+    def _diagnose(self, answer: Answer, inputs: Arrays, outputs: Arrays, saved: "Saved | None") -> None:
         if self.timing.profile or self.timing.trace or self.page:
             from ..diagnosis.profile import Profile
 
@@ -112,7 +115,7 @@ class Job:
             answer.write_page(self.page)
 
 
-def _runs(network: Network, inputs: Sequence[Arrays], count: int) -> Iterator[tuple[Arrays, float]]:
+def _runs(model: Model, inputs: Sequence[Arrays], count: int) -> Iterator[tuple[Arrays, float]]:
     if len(inputs) > count:
         notice(f"-d has {len(inputs):,} sets of inputs, but -I asks for {counted(count, 'run')}")
-    return (timed(network.run, inputs[index % len(inputs)]) for index in range(count))
+    return (model.run(inputs[index % len(inputs)]) for index in range(count))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
-from ... import Graph, Metadata
+from ... import Graph, Metadata, with_metadata
 from ...data import Agreement, Result, Settings, Truth
 from ...data.inputs.reader import Given
 from ...data.interface import Interface
@@ -117,4 +117,4 @@ def _inheriting(graph: Graph, first: Interface) -> Graph:
         return graph
     names = [field.name for field in fields(Metadata)]
     merged = {name: {**getattr(first.metadata, name), **getattr(graph.metadata, name)} for name in names}
-    return replace(graph, metadata=Metadata(**merged))
+    return with_metadata(graph, Metadata(**merged))

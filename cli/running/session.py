@@ -7,7 +7,7 @@ from ...data import Explainer, Inputs, Preparer, Result, Settings
 from ...data.inputs.sample import Sample
 from ...data.preparer import refuse_idle_settings
 from ...data.values import Arrays
-from ..common.model import Model, timed
+from ..common.model import Model
 
 
 @dataclass(frozen=True)
@@ -33,9 +33,8 @@ class Session:
 
     def runs(self, sample: Sample) -> Iterator[Run]:
         """State starts fresh, and carries over from each window of a sound to the next. Pages stand alone."""
-        network = self.model.network
         for inputs in self.inputs(sample):
             if not inputs.place.get("start"):
-                network.reset()
-            outputs, milliseconds = timed(network.run, inputs)
+                self.model.network.reset()
+            outputs, milliseconds = self.model.run(inputs)
             yield Run(inputs, outputs, self.explainer.explain(inputs, outputs), milliseconds)

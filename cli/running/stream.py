@@ -132,15 +132,15 @@ class Stream:
         if not comparing.is_wanted:
             return []
         from ..diagnosis.comparison import verdicts
-        from ..diagnosis.saved import saved_outputs
+        from ..diagnosis.saved import Saved
 
         with blaming(file):
             if run.inputs.place:
                 raise Error("-A, -B and -C compare one run, not windows or pages")
             if path := self._saved(file):
                 comparing = replace(comparing, files=[str(path)])
-                saved = saved_outputs(comparing.files, model.network.outputs, self._wishes.showing.dequantize)
-        found = list(verdicts(model, comparing, run.inputs, run.outputs, saved))
+                saved = Saved(comparing.files, model.network.outputs, self._wishes.showing.dequantize)
+            found = list(verdicts(model, comparing, run.inputs, run.outputs, saved))
         if failures := [verdict.failure for verdict in found if verdict.failure]:
             self._differences[file] = "; ".join(failures)
         return found
@@ -158,7 +158,7 @@ class Stream:
         return folder and folder / f"{file.relative_to(self._folder.path)}{suffix}"
 
     def _report(self, scoreboard: Scoreboard, model: Model) -> None:
-        report, times = model.network.report, Times(model.load_time, model.compile_time, self._milliseconds)
+        report, times = model.network.report, Times(model, self._milliseconds)
         facts = [*scoreboard.facts(), *self._file_facts(), *run_facts(report), *times.facts()]
         if page := self._wishes.page:
             from ..page.writer import write_page

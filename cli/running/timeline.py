@@ -17,7 +17,7 @@ from .times import Times
 def run_pieces(session: Session, sample: Sample, showing: Showing, as_json: bool) -> None:
     """Prints a line for each as it comes, or one document at the end."""
     model, keeper = session.model, Keeper(showing.save_outputs, showing.draw, showing.dequantize)
-    times = Times(model.load_time, model.compile_time, [])
+    times = Times(model, [])
     pieces = []
     for run in session.runs(sample):
         if not times.inferences:

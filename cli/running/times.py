@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from ..common.model import Model
 from ..common.text import duration
 
 PERCENTILES = (50, 90, 99)
@@ -13,8 +14,7 @@ PERCENTILES = (50, 90, 99)
 class Times:
     """In milliseconds."""
 
-    load: float
-    compile: float
+    model: Model
     inferences: list[float]
 
     def percentiles(self) -> dict[str, float]:
@@ -24,7 +24,7 @@ class Times:
         return {"min": runs[0], **ranks, "max": runs[-1]}
 
     def facts(self) -> list[tuple[str, str]]:
-        phases = f"load {duration(self.load)}, compile {duration(self.compile)}"
+        phases = f"load {duration(self.model.load_time)}, compile {duration(self.model.compile_time)}"
         first, *later = self.inferences
         if not later:
             return [("Time", f"{phases}, inference {duration(first)}")]
@@ -36,8 +36,8 @@ class Times:
 
     def as_json(self) -> dict[str, Any]:
         spread = self.percentiles()
-        phases = {"load": self.load, "compile": self.compile, "first_inference": self.inferences[0]}
+        phases = {"load": self.model.load_time, "compile": self.model.compile_time}
         return {
-            "milliseconds": {**phases, "inference": spread["p50"]},
+            "milliseconds": {**phases, "first_inference": self.inferences[0], "inference": spread["p50"]},
             "iterations": {"count": len(self.inferences), **spread},
         }

@@ -12,6 +12,7 @@ from typing import Any
 import click
 
 from ... import Error, Graph, compile, optimize, save
+from ...data.shapes import is_open
 from ...data.values import Arrays
 from ..common.files import write_text
 from ..common.model import Model
@@ -47,9 +48,11 @@ def write_layers(model: Model, inputs: Arrays) -> None:
 
 def _layer_outputs(model: Model, inputs: Arrays) -> Iterator[dict[str, Any]]:
     """From a second network that has them all as outputs, so that none is fused away."""
-    graph = optimize(model.graph)
+    graph = optimize(model.graph_for(inputs))
     slots = [(index, node, slot) for index, node in enumerate(graph.nodes) for slot in range(len(node.outputs))]
     tensors = {f"{index}:{slot}": node.outputs[slot] for index, node, slot in slots}
+    if any(is_open(tensor.info.shape) for tensor in tensors.values()):
+        raise Error("-p and -F cannot show a model whose sizes depend on the data; --outputs shows any one tensor")
     outputs = compile(Graph(graph.inputs, tensors, graph.states), **model.recipe.keywords).run(inputs)
     for (index, node, slot), array in zip(slots, outputs.values(), strict=True):
         values = abs(array) if array.dtype.kind == "c" else array.astype(float) if array.dtype.kind == "V" else array

@@ -11,9 +11,10 @@ from ... import Error
 from ...data import Settings
 from ...data.inputs.reader import Given, read_argument, read_file
 from ...data.inputs.sample import Sample
-from ...data.shapes import Declared, Shape
+from ...data.shapes import Declared
 from ...data.words import counted, quoted
 from ..common.command import Options, option
+from ..common.demand import Demand
 from ..common.options import PATH, Loading, names
 from ..common.text import notice
 from .shapes import usable_shapes
@@ -103,7 +104,8 @@ class Rotation:
         self._settings = settings
         self.samples: list[Sample] = []
 
-    def choose_shapes(self, declared: Mapping[str, Declared], rates: Mapping[str, int]) -> dict[str, Shape]:
+    def demand(self, declared: Mapping[str, Declared]) -> Demand:
+        """That of the first sample."""
         flags, order = self._flags, self._flags.input_names or list(declared)
         if sorted(order) != sorted(declared):
             raise Error(f"-i names {quoted(order)}, but must name each of the inputs {quoted(declared)}")
@@ -112,12 +114,8 @@ class Rotation:
         for files in sets:
             named = [(name, source) for name, sources in files.items() for _, source in sources]
             self.samples.append(Sample.of([*self._common, *named], list(declared), zeros=bool(flags.model)))
-        first, *others = (sample.heard(self._settings, rates) for sample in self.samples)
         given = usable_shapes(order, flags.sizes.split(":") if flags.sizes else [], declared)
-        shapes = first.shapes(declared, given | self._loading.given_shapes(declared))
-        for sample in others:
-            sample.shapes(declared, shapes)  # Refuses a file of another shape.
-        return shapes
+        return Demand(declared, given | self._loading.given_shapes(declared), self.samples[0], self._settings)
 
 
 def _sets(flag: str, files: Sequence[Item], order: Sequence[str], role: str) -> list[dict[str, Item]]:

@@ -92,7 +92,8 @@ def _type_name(dtype: np.dtype[Any]) -> str:
 
 
 def _described(name: str, info: TensorInfo) -> str:
-    line = f"{printable(name)}, [{','.join(map(str, info.shape))}], {_type_name(info.dtype)}"
+    sizes = ",".join("?" if size is None else str(size) for size in info.shape)
+    line = f"{printable(name)}, [{sizes}], {_type_name(info.dtype)}"
     if not (quantization := info.quantization):
         return line
     scales = ", ".join(f"{scale:g}" for scale in quantization.scales)
@@ -112,6 +113,8 @@ def _values(array: Array, float_style: str) -> str:
 def _byte_error(*pair: Array) -> float:
     """For floats only zero means anything, but scripts look for it."""
     actual, expected = (np.frombuffer(array.tobytes(), np.uint8).astype(float) for array in pair)
+    if actual.size != expected.size:
+        return np.inf
     return float(np.linalg.norm(actual - expected) / np.sqrt(actual.size or 1))
 
 

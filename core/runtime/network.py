@@ -1,8 +1,9 @@
 """A compiled model."""
 
 import itertools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
+from time import perf_counter
 from typing import TypeVar
 
 import numpy as np
@@ -43,6 +44,8 @@ class Network:
         self.report = self._variants.report
         self._sole = None if provenance_of(graph).retrace else self._variants.loaded[0]
         """With fixed sizes, nothing need be chosen in each run."""
+        self.seconds_compiling = 0.0
+        """How much of the runs so far went into compiling for their sizes, or into fetching that from the cache."""
         self._states: list[Array] | None = None
         """None before the first run."""
         self._lock: AbstractContextManager[object] = nullcontext()
@@ -97,7 +100,7 @@ class Network:
         candidates = self._variants.loaded
         measured: Shape = ()
         for attempt in range(MAX_ATTEMPTS):
-            for variant in candidates if attempt else itertools.chain(candidates, self._variants.from_cache()):
+            for variant in candidates if attempt else itertools.chain(candidates, self._cached_variants()):
                 try:
                     return self._attempt(variant, arrays, action)
                 except OtherSizes as other:
@@ -132,15 +135,25 @@ class Network:
             self._variants.prefer(variant)
         return result
 
+    def _cached_variants(self) -> Iterator[Variant]:
+        start = perf_counter()
+        for variant in self._variants.from_cache():
+            self.seconds_compiling += perf_counter() - start
+            yield variant
+            start = perf_counter()
+
     def _new_variant(self, inputs: list[Array], measured: Shape) -> Variant:
         """It is made without the lock, which a fork waits for."""
         arguments = inputs + (self._states or self._arguments.first_states(inputs, None))
+        start = perf_counter()
         try:
             return self._variants.make(arguments, measured)
         except LayerError as error:
             cause = str(error).removeprefix(f"{self._graph.source}: ")
             with within(self._graph.source):
                 raise InputError(f"the model cannot take {self._arguments.described(arguments)} ({cause})") from error
+        finally:
+            self.seconds_compiling += perf_counter() - start
 
 
 def _unpickled(graph: Graph, settings: Settings, states: list[Array] | None) -> Network:

@@ -15,6 +15,12 @@ from .source import Place, Series, Source
 
 RATE_INPUTS = ("sr", "rate", "sample_rate", "samplerate", "sampling_rate")
 """What models call an input that takes their sound's rate."""
+SPEECH_RATES = (8000, 16000)
+"""Such models take these, and mostly mistake any other for one of them."""
+
+
+class _Rate(Filler):
+    """Keeps the place of an input for a sound's rate, until that is known."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,8 @@ class Sample:
         if not given:
             return cls(dict.fromkeys(names, Filler(zeros)))
         sources = _bound(given, names)
+        if any(isinstance(source, Sound) for source in sources.values()):
+            sources = {name: _Rate() for name in names if name.lower() in RATE_INPUTS} | sources
         if missing := [name for name in names if name not in sources]:
             examples = some_of((f"{name}=..." for name in missing), 8).replace(",", "")
             raise Error(
@@ -45,6 +53,8 @@ class Sample:
                 sound = source.at_rate(self._stated_rate(settings) or rates.get(name, source.rate))
                 window = settings.window
                 sources[name] = Windows(sound, window, settings.hop or window) if window else sound
+                waiting = [other for other, each in sources.items() if isinstance(each, _Rate)]
+                sources |= {other: _rate_of(sound, other, bool(settings.sample_rate or rates)) for other in waiting}
         return Sample(sources)
 
     def _stated_rate(self, settings: Settings) -> int | None:
@@ -98,6 +108,15 @@ def _bound(given: Sequence[Given], names: Sequence[str]) -> dict[str, Source]:
         origins = f"{len(given):,} ({quoted(_origin(source) for _, source in given)})"
         raise Error(f"the model has {counted(len(names), 'input')} ({quoted(names)}), but was given {origins}")
     return sources | dict(zip(left, unnamed, strict=False))
+
+
+def _rate_of(sound: Sound, name: str, is_stated: bool) -> Number:
+    if not (is_stated or sound.rate in SPEECH_RATES):
+        raise Error(
+            f"{sound.origin} is at {sound.rate:,} Hz, and nothing is given for {name!r}; "
+            f"add the rate that the model takes, as in {name}=16000"
+        )
+    return Number(sound.rate)
 
 
 def _origin(source: Source) -> str:

@@ -34,7 +34,7 @@ def named_layout(interface: Interface, settings: Settings) -> str | None:
 
 def usual_resize(interface: Interface, settings: Settings) -> str:
     with suppress(Error):
-        resizes = {head.usual_resize for head in heads_of(interface, settings).values()}
+        resizes = {head.usual_resize for head in heads_of(interface.example, settings).values()}
         return resizes.pop() if len(resizes) == 1 else "stretch"
     return "stretch"
 

@@ -28,12 +28,16 @@ class PlainBoxes(Detector):
         return self.count
 
     @property
+    def takes_any_count(self) -> bool:
+        return True
+
+    @property
     def has_background(self) -> bool:
         return self.is_softmax
 
     def candidates(self, real: Arrays, is_named: bool) -> Candidates | None:
         corners = real[self.corners].reshape(-1, 4)[:, [1, 0, 3, 2] if self.y_first else slice(None)]
-        scores = real[self.scores].reshape(len(corners), -1)
+        scores = real[self.scores].reshape(len(corners), self.count or 1)
         if not (are_scores(scores) and are_corners(corners)):
             return None
         corners = corners / np.tile(unit_of(corners, self.size), 2)

@@ -44,6 +44,11 @@ class Head:
     can_be_drawn: ClassVar[bool] = True
 
     @property
+    def takes_any_count(self) -> bool:
+        """Whether its outputs have a row for each thing that was found, so that their number tells nothing."""
+        return False
+
+    @property
     def classes(self) -> int | None:
         """How many there are, if the output's shape says that."""
         return None

@@ -40,6 +40,10 @@ class Yolo(Detector):
         return self.count
 
     @property
+    def takes_any_count(self) -> bool:
+        return self.count is None
+
+    @property
     def usual_resize(self) -> str:
         return "letterbox"
 

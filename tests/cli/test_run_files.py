@@ -60,7 +60,7 @@ def test_text_decides_open_sizes(declared, shape):
 
 def test_a_shape_that_the_layers_cannot_take_is_named():
     model = onnx_file([helper.make_node("Add", ["x", "c"], ["y"])], {"x": ["n"]}, constants={"c": np.ones(3, "f")})
-    assert armnn_run.refusal(model, file_of("1 2")).endswith("check that the model takes the input shapes {'x': [2]}")
+    assert armnn_run.refusal(model, file_of("1 2")).count("cannot take input 'x' of [2]") == 1
 
 
 def test_a_model_in_the_place_of_an_input_is_named():

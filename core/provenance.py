@@ -110,6 +110,11 @@ def with_fixed_sizes(graph: Graph, purpose: str) -> Graph:
                 f"{graph.source}: {purpose} takes one shape for each input, but {name!r} is {info}; "
                 f"give one, as in --shape {name}={sizes}"
             )
+    if any(state.varies for state in graph.states):
+        raise UnsupportedError(
+            f"{graph.source}: {purpose} takes one shape for each state, but a carried state changes its shape; "
+            "give --shape for the input that it is carried to, or if it grows, leave it an input"
+        )
     raise UnsupportedError(
         f"{graph.source}: {purpose} takes fixed sizes, but some of this model's change from run to run"
     )

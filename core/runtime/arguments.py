@@ -19,6 +19,7 @@ class Arguments:
         self._states = [(state.tensor.info, state.initial) for state in graph.states]
         self._open_axes = open_axes
         self._places = [(axis.argument, axis.axis) for axis in open_axes]
+        self._twins = [(axis, axis.start) for axis in open_axes if isinstance(axis.start, OpenAxis)]
         self._last_shapes = {name: info.shape for name, info in self._infos.items()}
 
     def checked(self, inputs: Mapping[str, ArrayLike]) -> list[Array]:
@@ -54,6 +55,16 @@ class Arguments:
             else:
                 states.append(np.array(usual if initial is None else initial[position - len(inputs)], order="C"))
         return states
+
+    def check_batches(self, arguments: Sequence[Array]) -> None:
+        """Each axis of a state that goes with one of an input. Else the model might broadcast one to the other."""
+        for axis, twin in self._twins:
+            held, given = arguments[axis.argument].shape[axis.axis], arguments[twin.argument].shape[twin.axis]
+            if held != given:
+                raise InputError(
+                    f"these inputs have {given} for {twin.name}, but earlier runs left a state with {held}; "
+                    "call reset() before it changes"
+                )
 
     def check_states(self, states: Sequence[Array], initial: Sequence[Array | None]) -> None:
         for state, wanted in zip(states, initial, strict=True):

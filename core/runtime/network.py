@@ -94,6 +94,8 @@ class Network:
     ) -> Result:
         try:
             arrays = self._arguments.checked(inputs)
+            if states := self._states:
+                self._arguments.check_batches(arrays + states)
         except Error:
             with within(self._graph.source):
                 raise

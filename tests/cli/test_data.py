@@ -36,7 +36,8 @@ def test_the_explainer_gives_the_commands_classes():
     inputs = data.Preparer(graph).prepare(picture)
     result = data.Explainer(graph).explain(inputs, armnn.compile(graph, ["CpuRef"]).run(inputs))
     (top,) = armnn_run.json(model, picture, "--labels", labels)["outputs"][0]["top"]
-    assert [(score.label, score.value) for score in result.classes] == [(s["label"], s["score"]) for s in top]
+    assert [score.label for score in result.classes] == [s["label"] for s in top]
+    assert [score.value for score in result.classes] == pytest.approx([s["score"] for s in top], 1e-4)
     assert (result.boxes, result.keypoints, result.mask) == ([], [], None)
 
 

@@ -61,6 +61,12 @@ def test_the_python_example_names_the_triangle(name):
     assert names["best"] == "triangle"
 
 
+def test_the_example_of_open_sizes_runs():
+    names = {}
+    exec(examples("shapes", "python"), names)
+    assert names["outputs"]["probabilities"].shape == (64, 5)
+
+
 def test_the_readme_s_python_example_runs():
     names = {}
     exec(examples("README", "python"), names)

@@ -25,7 +25,8 @@ COLOURS = """colours (float[1,3,height,width] x) => (y) {
     means = GlobalAveragePool(x) row = Flatten(means) y = Softmax(row) }"""
 BRIGHT = """bright (float[1,3,height,width] x) => (boxes, scores) {
     means = ReduceMean<axes = [0, 2, 3], keepdims = 0>(x) is_bright = Greater(means, half)
-    places = NonZero(is_bright) kept = Squeeze(places, zero) boxes = Gather(corners, kept) scores = Gather(means, kept) }"""
+    places = NonZero(is_bright) kept = Squeeze(places, zero)
+    boxes = Gather(corners, kept) scores = Gather(means, kept) }"""
 CORNERS = np.float32([[0, 0, 0.25, 0.25], [0.25, 0.25, 0.5, 0.5], [0.5, 0.5, 1, 1]])
 
 

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -209,7 +210,7 @@ def test_exit_statuses(more_backends):
 
 
 def test_latency_leaves_the_first_run_apart():
-    times = Times(1, 2, [500, *range(100, 0, -1)])
+    times = Times(SimpleNamespace(load_time=1, compile_time=2), [500, *range(100, 0, -1)])
     assert times.percentiles() == {"min": 1, "p50": 50, "p90": 90, "p99": 99, "max": 100}
     assert times.as_json()["milliseconds"] == {"load": 1, "compile": 2, "first_inference": 500, "inference": 50}
     assert re.search(r"first inference .*\nLatency +min .* p99 .*of 9 more", armnn_run(echo([1]), "-I", 10).stdout)

@@ -50,21 +50,24 @@ static picture read_picture(const char *path) {
     return image;
 }
 
-/* The mean of the part of the picture that falls on one pixel of the input. A colour of -1 is grey. */
-static float resampled(picture image, size_t y, size_t x, size_t height, size_t width, int colour) {
-    size_t top = y * image.height / height, bottom = ((y + 1) * image.height + height - 1) / height;
-    size_t left = x * image.width / width, right = ((x + 1) * image.width + width - 1) / width;
-    float sum = 0;
-    for (size_t row = top; row < bottom; row++)
-        for (size_t column = left; column < right; column++) {
+enum { RED, GREEN, BLUE, GREY };
+
+/* The mean colour of the part of the picture that falls on one pixel of the input. */
+static void resample(picture image, int y, int x, int height, int width, int mean[4]) {
+    int top = y * image.height / height, bottom = ((y + 1) * image.height + height - 1) / height;
+    int left = x * image.width / width, right = ((x + 1) * image.width + width - 1) / width;
+    double sums[3] = {0, 0, 0}, share = 1.0 / ((bottom - top) * (right - left));
+    for (int row = top; row < bottom; row++)
+        for (int column = left; column < right; column++) {
             const unsigned char *rgb = image.rgb + 3 * (row * image.width + column);
-            sum += colour < 0 ? 0.299f * rgb[0] + 0.587f * rgb[1] + 0.114f * rgb[2] : rgb[colour];
+            sums[RED] += rgb[RED], sums[GREEN] += rgb[GREEN], sums[BLUE] += rgb[BLUE];
         }
-    return sum / ((bottom - top) * (right - left));
+    for (int colour = RED; colour <= BLUE; colour++) mean[colour] = sums[colour] * share + 0.5;
+    mean[GREY] = (299 * mean[RED] + 587 * mean[GREEN] + 114 * mean[BLUE] + 500) / 1000;
 }
 
 /* From a pixel between 0 and 255 to what the input stores. */
-static net_input_0_t stored(float pixel, int channel) {
+static net_input_0_t stored(int pixel, int channel) {
     const net_tensor *input = &net_inputs[0];
     int is_float = strcmp(input->type, "float32") == 0;
     float lowest = strcmp(input->type, "int8") == 0 ? -128 : 0;
@@ -73,7 +76,7 @@ static net_input_0_t stored(float pixel, int channel) {
     if (!input->mean_count) { /* Pixels fill the range of a byte that stands for 0 to 1, -1 to 1 or 0 to 255. */
         if (is_float || (input->scale_count && input->scales[0] * (lowest - input->zero_points[0]) < -1.1f))
             fail("the model does not say how it scales pixels; export it again with --pixels");
-        return rintf(pixel) + lowest;
+        return pixel + lowest;
     }
     float real = (pixel - input->means[channel % input->mean_count]) / input->stds[channel % input->mean_count];
     if (is_float) return real;
@@ -85,15 +88,22 @@ static void fill(net_input_0_t *input, picture image) {
     const size_t *shape = net_inputs[0].shape;
     if (net_inputs[0].rank != 4 || shape[0] != 1) fail("the input must be one picture");
     int planar = shape[3] > 3; /* Channels come first in most ONNX models, and last in TfLite's. */
-    size_t channels = shape[planar ? 1 : 3], height = shape[1 + planar], width = shape[2 + planar];
+    int channels = shape[planar ? 1 : 3], height = shape[1 + planar], width = shape[2 + planar];
     if (channels != 1 && channels != 3) fail("the input must have one channel or three");
-    for (size_t y = 0; y < height; y++)
-        for (size_t x = 0; x < width; x++)
-            for (size_t channel = 0; channel < channels; channel++) {
-                size_t place = planar ? (channel * height + y) * width + x : (y * width + x) * channels + channel;
-                int colour = channels == 1 ? -1 : (int)(net_inputs[0].bgr ? 2 - channel : channel);
-                input[place] = stored(resampled(image, y, x, height, width, colour), channel);
+    net_input_0_t table[3][256];
+    for (int channel = 0; channel < channels; channel++)
+        for (int pixel = 0; pixel < 256; pixel++) table[channel][pixel] = stored(pixel, channel);
+
+    for (int y = 0; y < height; y++)
+        for (int x = 0; x < width; x++) {
+            int mean[4];
+            resample(image, y, x, height, width, mean);
+            for (int channel = 0; channel < channels; channel++) {
+                int colour = channels == 1 ? GREY : net_inputs[0].bgr ? BLUE - channel : channel;
+                int place = planar ? (channel * height + y) * width + x : (y * width + x) * channels + channel;
+                input[place] = table[channel][mean[colour]];
             }
+        }
 }
 
 int main(int argc, char **argv) {

@@ -11,6 +11,7 @@ from .arguments import check_graph, check_type
 from .errors import UnsupportedError
 from .graph import Graph, Node, Tensor
 from .metadata import Metadata
+from .sizes import guarding
 from .tensor import Array, TensorInfo
 
 Retrace: TypeAlias = Callable[[Sequence[Array], Sequence[int], bool], Graph]
@@ -69,9 +70,12 @@ def attached(graph: Graph, provenance: Provenance) -> Graph:
 def transformed(graph: Graph, transform: Callable[[Graph], Graph]) -> Graph:
     """For a transform that keeps what the model computes, so that other sizes can still be read from its file."""
     provenance = provenance_of(graph)
-    result = transform(provenance.example or graph)
+    source = provenance.example or graph
+    with guarding(source.guards) as guards:
+        result = transform(source)
     if not provenance.retrace:
         return result
+    result = replace(result, guards=list(guards))
     return attached(result, replace(provenance, fingerprint="", example=provenance.example and result))
 
 
@@ -97,10 +101,18 @@ def open_shapes(graph: Graph) -> dict[str, tuple[int | str, ...]]:
 
 
 def with_fixed_sizes(graph: Graph, purpose: str) -> Graph:
-    """The graph itself, for a use that takes one shape for each input."""
-    provenance = provenance_of(graph)
-    if not provenance.example:
+    """The graph itself, for a use that takes one shape for each tensor."""
+    if not provenance_of(graph).example:
         return graph
+    refuse_open_arguments(graph, purpose)
+    raise UnsupportedError(
+        f"{graph.source}: {purpose} takes fixed sizes, but some of this model's depend on the data; "
+        "cut the model before those with --outputs"
+    )
+
+
+def refuse_open_arguments(graph: Graph, purpose: str) -> None:
+    provenance = provenance_of(graph)
     names = list(graph.inputs)
     for axis in provenance.open_axes:
         if axis.default is None and axis.argument < len(names):
@@ -115,9 +127,6 @@ def with_fixed_sizes(graph: Graph, purpose: str) -> Graph:
             f"{graph.source}: {purpose} takes one shape for each state, but a carried state changes its shape; "
             "give --shape for the input that it is carried to, or if it grows, leave it an input"
         )
-    raise UnsupportedError(
-        f"{graph.source}: {purpose} takes fixed sizes, but some of this model's change from run to run"
-    )
 
 
 def _shown(graph: Graph, open_axes: Sequence[OpenAxis]) -> Graph:

@@ -6,6 +6,11 @@ FORMAT_VERSION = 1
 STATE = "State"
 """The kind of the StandIn whose output is a tensor that lasts from run to run."""
 
+MEASURE = "Measure"
+"""The kind of the StandIn that takes its input's elements as sizes, for the layers after it in the file."""
+OPEN_INPUTS = "open inputs"
+"""Among a layer's parameters: for each of its graphs the shapes of the inputs, if any depends on the data."""
+
 SCALAR, UNKNOWN_RANK = 2, 0
 """Values of TensorInfo.dimensionality, whose default is 1."""
 

@@ -10,7 +10,8 @@ from ..core.backends.cpu.export import Footprint
 from ..core.errors import UnsupportedError, listed_causes, within
 from ..core.files import replacing
 from ..core.graph import Graph
-from ..core.provenance import provenance_of, with_fixed_sizes
+from ..core.measures import with_fixed_inputs, without_axes
+from ..core.provenance import provenance_of
 from ..core.runtime.settings import Settings
 from .releases import RELEASES, Obstacle, find_release
 
@@ -37,7 +38,7 @@ def save(
     check_graph(graph)
     _refuse_wrong_place(graph, checked_path(path))
     is_export = Path(path).suffix.lower() in MACHINE_CODE_SUFFIXES
-    graph = with_fixed_sizes(graph, "an export" if is_export else "a saved model")
+    graph = with_fixed_inputs(graph, "an export" if is_export else "a saved model")
     settings = Settings(["CpuAcc"], 1, cpu, None, fp16_turbo_mode, bf16_turbo_mode, fast_math)
     if is_export:
         from .machine_code import export
@@ -66,7 +67,7 @@ def footprint(
     from .machine_code import compiled
 
     check_graph(graph)
-    graph = with_fixed_sizes(graph, "an export")
+    graph = with_fixed_inputs(graph, "an export")
     return compiled(graph, Settings(["CpuAcc"], 1, cpu, None, fp16_turbo_mode, bf16_turbo_mode, fast_math)).footprint
 
 
@@ -104,6 +105,11 @@ def _tosa_content(graph: Graph, target: str | None) -> bytes:
 
     if target:
         raise UnsupportedError(f"the target {target} is a release of Arm NN, and a .tosa file has none")
+    if graph.measures:
+        raise UnsupportedError(
+            f"{graph.source}: a .tosa file takes fixed sizes, but some of this model's depend on the data; "
+            "cut the model before those with --outputs"
+        )
     graph = optimize(graph)
     with within(graph.source):
         refusals = ((node, reason) for node in graph.nodes for reason in rules.reasons(node))
@@ -117,8 +123,12 @@ def obstacles(graph: Graph, target: str | None = None) -> list[Obstacle]:
     check_graph(graph)
     from .lowering import lower
 
+    provenance = provenance_of(graph)
+    advice = "a file holds one shape for each input; give one with --shape"
+    found = [Obstacle(name, "Input", (), advice) for name, x in graph.inputs.items() if x.info.size_names]
     with within(graph.source):
-        return lower(provenance_of(graph).example or graph, find_release(target)).obstacles
+        example = provenance.example and without_axes(provenance.example, len(provenance.open_axes))
+        return found + lower(example or graph, find_release(target)).obstacles
 
 
 def _listed(found: Iterable[Obstacle]) -> str:

@@ -12,6 +12,8 @@ from .emitter import WRITERS, Emitter, Stored
 from .own import describe_layer
 from .releases import Obstacle, Release
 
+DEPENDS_ON_DATA = "no size can depend on the data"
+
 
 @dataclass(frozen=True)
 class Lowered:
@@ -34,7 +36,7 @@ class _Lowering:
         self.unsupported: list[Obstacle] = []
 
     def run(self, graph: Graph) -> Lowered:
-        self.read.update(graph.outputs.values(), *(node.inputs for node in graph.nodes))
+        self.read.update(graph.outputs.values(), graph.measures, *(node.inputs for node in graph.nodes))
         for node in graph.nodes:
             with within(repr(node)):
                 self._record(node, self._node(node))
@@ -48,6 +50,7 @@ class _Lowering:
         obstacles += [
             Obstacle(f"state {i}", "State", (), "nothing lasts from run to run") for i in range(len(graph.states))
         ]
+        obstacles += [Obstacle(f"size {i}", "Measure", (), DEPENDS_ON_DATA) for i in range(len(graph.measures))]
         obstacles += [self.obstacles[node] for node in graph.nodes if node in self.obstacles]
         return Lowered(graph, obstacles, self.unsupported)
 
@@ -63,6 +66,8 @@ class _Lowering:
         if isinstance(layer, StandIn):
             self.unsupported.append(Obstacle(node.name, layer.operator, node.origin.operators, layer.reason))
             return self._own(node, f"{layer.operator}: {layer.reason}")
+        if layer.is_open or any(tensor.info.is_open for tensor in (*node.inputs, *node.outputs)):
+            return self._own(node, DEPENDS_ON_DATA)
         # Folding these would enlarge the file, and hide from the optimizer that weights are quantized.
         is_kept = isinstance(layer, Dequantize | BroadcastTo | Tile) and not self.release.is_named
         try:

@@ -11,6 +11,9 @@ import numpy as np
 from ..core import layers
 from ..core.errors import Error
 from ..core.graph import Graph, Tensor
+from ..core.sizes import Size
+from ..schemas.conventions import OPEN_INPUTS
+from .sizes import plain_size
 
 
 def describe_layer(layer: layers.Layer, lower: Callable[[Graph], Graph]) -> dict[str, Any]:
@@ -22,6 +25,8 @@ def describe_layer(layer: layers.Layer, lower: Callable[[Graph], Graph]) -> dict
 
     def plain(value: Any) -> Any:
         match value:
+            case Size():
+                return plain_size(value)
             case Graph():
                 graphs.append(lower(value))
                 return len(graphs) - 1
@@ -36,5 +41,9 @@ def describe_layer(layer: layers.Layer, lower: Callable[[Graph], Graph]) -> dict
                 return value.item()
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
 
-    parameters = json.dumps(layer, default=plain, separators=(",", ":"))
+    fields = plain(layer)
+    held = layer.graphs if isinstance(layer, layers.ControlFlow) else ()
+    if any(x.info.is_open for graph in held for x in graph.arguments):
+        fields[OPEN_INPUTS] = [[x.shape for x in graph.arguments] for graph in held]
+    parameters = json.dumps(fields, default=plain, separators=(",", ":"))
     return {"kind": layer.kind, "parameters": parameters, "graphs": graphs, "arrays": arrays}

@@ -7,12 +7,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..core.errors import UnsupportedError
-from ..core.graph import Graph, Origin, Tensor
+from ..core.graph import Graph, Origin, Tensor, ancestors
+from ..core.measures import measures_of
 from ..core.metadata import Metadata
-from ..schemas.conventions import FORMAT_VERSION, STATE
+from ..schemas.conventions import FORMAT_VERSION, MEASURE, STATE
 from ..schemas.writer import TooLarge, encode
 from .emitter import Stored
 from .releases import Release
+from .sizes import measure_parameters
 from .tensors import Table, constant_table, info_table
 
 
@@ -45,9 +47,12 @@ class _Layout:
         for state in graph.states:
             fields = {"descriptor": {"numInputs": 0, "numOutputs": 1}, "own": {"kind": STATE}}
             self._add("StandIn", Origin(STATE), [], [state.tensor], fields)
-        for node in graph.nodes:
-            assert isinstance(node.layer, Stored)
-            self._add(node.layer.table, node.origin, node.inputs, node.outputs, self._tables(node.layer.fields))
+        for measure in measures_of(graph):
+            self._add_nodes([measure.tensor])
+            own = {"kind": MEASURE, "parameters": measure_parameters(measure)}
+            fields = {"descriptor": {"numInputs": 1, "numOutputs": 1}, "own": own}
+            self._add("StandIn", Origin(MEASURE), [measure.tensor], [Tensor(measure.tensor.info)], fields)
+        self._add_nodes(graph.results)
         for binding, (name, tensor) in enumerate(graph.outputs.items()):
             described = {"labels": graph.metadata.labels.get(name), "layout": graph.metadata.layouts.get(name)}
             self._add("Output", Origin(name), [tensor], [], {}, _bound(binding, described))
@@ -71,6 +76,12 @@ class _Layout:
             },
             "additions": {"formatVersion": FORMAT_VERSION, "states": states},
         }
+
+    def _add_nodes(self, tensors: Sequence[Tensor]) -> None:
+        """Those that these tensors need, and that are not there yet."""
+        for node in ancestors(tensors, self.connections.__contains__):
+            assert isinstance(node.layer, Stored)
+            self._add(node.layer.table, node.origin, node.inputs, node.outputs, self._tables(node.layer.fields))
 
     def _add(
         self,

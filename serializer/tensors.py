@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..core.graph import Tensor
+from ..core.sizes import is_open
 from ..core.tensor import INT32, TensorInfo
 from ..schemas.conventions import DATA_TABLES, STORAGE
 
@@ -26,7 +27,8 @@ def info_table(info: TensorInfo) -> Table:
     """A scalar is written as one element, which Arm NN's layers take more readily than its own kind of scalar."""
     name, quantization = info.dtype.name, info.quantization
     table: Table = {
-        "dimensions": info.shape or (1,),
+        "dimensions": [0 if is_open(size) else size for size in info.shape] or (1,),
+        "dimensionSpecificity": [not is_open(size) for size in info.shape] if info.is_open else None,
         "dataType": _DATA_TYPES.get(name, _NEAREST_TYPES.get(name, "Float32")),
     }
     if quantization and quantization.axis is not None:
@@ -50,7 +52,7 @@ def info_table(info: TensorInfo) -> Table:
 
 def _is_evident(info: TensorInfo) -> bool:
     """Whether Arm NN's own fields give the tensor back."""
-    if not (info.rank and info.size and info.dtype.name in _DATA_TYPES):
+    if not info.rank or info.is_empty or info.dtype.name not in _DATA_TYPES:
         return False
     if info.quantization is None:
         return not (info.is_plain_integer and info.dtype.itemsize <= 2)

@@ -2,20 +2,22 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from graphlib import CycleError, TopologicalSorter
-from pathlib import Path
 
 from ...core.errors import FormatError, InputError, UnsupportedError, within
 from ...core.graph import Graph, Node, Origin, State, Tensor
 from ...core.layers import Builder, StandIn
 from ...core.metadata import Metadata
+from ...core.optimizer.tracing import current_trace
 from ...core.tensor import Shape
-from ...schemas.conventions import STATE
+from ...schemas.conventions import MEASURE, STATE
 from ...schemas.reader import Table
-from ..inputs import input_shapes
+from ..inputs import declare_inputs, input_shapes
 from ..request import Request
 from .operation import READERS, Operation
-from .own import read_own_layer
+from .own import parameters_of, read_own_layer
+from .sizes import MeasuredSizes
 from .tensors import Declared, read_constant, read_declared, required
 
 
@@ -30,26 +32,37 @@ class _Entry:
     outputs: list[Declared]
 
     @property
+    def own_kind(self) -> str | None:
+        own = self.table.get("own")
+        return own.kind if own else None
+
+    @property
     def place(self) -> str:
         return f"layer {self.base.index} ({self.kind} {self.base.layerName!r})"
 
 
-def read_graph(root: Table, request: Request | None = None) -> Graph:
-    """The root table of a file or, without a request, a graph that a layer holds."""
-    request = request or Request(Path())
-    entries = _entries(root.layers)
-    starts, ends = _bound(root, entries, "Input"), _bound(root, entries, "Output")
-    reader = _Connector(root, entries)
-    shapes = input_shapes(request, {name: entry.outputs[0].shape for name, entry in starts.items()})
-    inputs = {name: reader.add_input(name, entry, shapes[name]) for name, entry in starts.items()}
-    for entry in _producers_first(entries):
-        with within(entry.place):
-            reader.add(entry)
-    outputs = {name: reader.operand(entry.inputs[0]) for name, entry in ends.items()}
-    states = [reader.state(state) for state in root.additions.states] if root.additions else []
-    metadata = _metadata(starts, ends)
-    graph = Graph(inputs, request.choose_outputs(outputs, reader.named_tensors()), states, metadata=metadata)
+def read_graph(root: Table, request: Request) -> Graph:
+    """From the root table of a file."""
+    reader = _Connector(root, MeasuredSizes())
+    shapes = input_shapes(request, {name: entry.outputs[0].shape for name, entry in reader.starts.items()})
+    inputs = {name: reader.add_input(name, shapes[name]) for name in reader.starts}
+    declare_inputs(request, inputs)
+    graph = reader.graph(inputs, can_measure=True)
+    graph = replace(graph, outputs=request.choose_outputs(graph.outputs, reader.named_tensors()))
     graph.nodes  # noqa: B018 (It checks that every tensor has a source.)
+    return graph
+
+
+def _read_inner_graph(sizes: MeasuredSizes, root: Table, shapes: Sequence[Shape] | None) -> Graph:
+    """One that a layer holds."""
+    reader = _Connector(root, sizes)
+    if shapes is None:
+        shapes = [entry.outputs[0].info.shape for entry in reader.starts.values()]
+    if len(shapes) != len(reader.starts):
+        raise FormatError(f"a graph of {len(reader.starts)} inputs is given {len(shapes)} shapes")
+    inputs = {name: reader.add_input(name, shape) for name, shape in zip(reader.starts, shapes, strict=True)}
+    graph = reader.graph(inputs, can_measure=False)
+    graph.nodes  # noqa: B018
     return graph
 
 
@@ -115,10 +128,13 @@ def _metadata(starts: dict[str, _Entry], ends: dict[str, _Entry]) -> Metadata:
 
 
 def _producers_first(entries: dict[int, _Entry]) -> list[_Entry]:
+    """A layer also follows the last measure before it, whose sizes it may use."""
     sources = {}
+    measure: list[int] = []
     for index, entry in entries.items():
         with within(entry.place):
-            sources[index] = [_source(entries, slot.connection)[0] for slot in entry.inputs]
+            sources[index] = [*measure, *(_source(entries, slot.connection)[0] for slot in entry.inputs)]
+        measure = [index] if entry.own_kind == MEASURE else measure
     try:
         return [entries[index] for index in TopologicalSorter(sources).static_order()]
     except CycleError as error:
@@ -135,12 +151,33 @@ def _source(entries: dict[int, _Entry], connection: Table | None) -> tuple[int, 
 class _Connector:
     """Turns layers into tensors, each after its producers."""
 
-    def __init__(self, root: Table, entries: dict[int, _Entry]) -> None:
-        self.entries, self.is_ours = entries, root.additions is not None
+    def __init__(self, root: Table, sizes: MeasuredSizes) -> None:
+        self.entries = _entries(root.layers)
+        self.starts = _bound(root, self.entries, "Input")
+        self.ends = _bound(root, self.entries, "Output")
+        self.is_ours = root.additions is not None
+        self.states = root.additions.states if root.additions else []
+        self.sizes = sizes
         self.has_old_depthwise_order = not (root.featureVersions and root.featureVersions.weightsLayoutScheme)
         self.tensors: dict[int, Sequence[Tensor]] = {}
 
-    def add_input(self, name: str, entry: _Entry, shape: Shape) -> Tensor:
+    def graph(self, inputs: dict[str, Tensor], can_measure: bool) -> Graph:
+        # A run's arguments are the inputs and then the states, and a measure may need the values of both.
+        reads = (_source(self.entries, state.read)[0] for state in self.states)
+        positions = {index: position for position, index in enumerate(reads, len(inputs))}
+        trace = current_trace()
+        for entry in _producers_first(self.entries):
+            with within(entry.place):
+                if entry.own_kind == MEASURE and not can_measure:
+                    raise FormatError("nothing can be measured inside a branch or a loop")
+                self.add(entry)
+            if can_measure and entry.own_kind == STATE and (position := positions.get(entry.base.index)) is not None:
+                trace.declare(self.tensors[entry.base.index][0], trace.arrays[position] if trace.arrays else None)
+        outputs = {name: self.operand(entry.inputs[0]) for name, entry in self.ends.items()}
+        return Graph(inputs, outputs, list(map(self.state, self.states)), metadata=_metadata(self.starts, self.ends))
+
+    def add_input(self, name: str, shape: Shape) -> Tensor:
+        entry = self.starts[name]
         (declared,) = entry.outputs
         if any(size not in (None, given) for size, given in zip(declared.shape or (), shape, strict=False)):
             raise InputError(
@@ -148,7 +185,7 @@ class _Connector:
                 f"for {list(shape)}, convert the original model again"
             )
         with within(entry.place):
-            self.tensors[entry.base.index] = [Tensor(replace(declared, shape=shape).info)]
+            self.tensors[entry.base.index] = [Tensor(declared.with_shape(shape))]
         return self.tensors[entry.base.index][0]
 
     def add(self, entry: _Entry) -> None:
@@ -190,7 +227,12 @@ class _Connector:
         if own := entry.table.get("own"):
             if own.kind == STATE:
                 return [Tensor(declared.info) for declared in entry.outputs]
-            layer = read_own_layer(own, read_graph)
+            if own.kind == MEASURE:
+                if len(inputs) != 1:
+                    raise FormatError(f"it has {len(inputs)} inputs, but measures one")
+                self.sizes.measure(inputs[0], parameters_of(own))
+                return _as_declared(operation, inputs)
+            layer = read_own_layer(own, self.sizes, partial(_read_inner_graph, self.sizes))
             return _as_declared(operation, Node(layer, inputs, operation.encoding, build.origin).outputs)
         try:
             if entry.kind not in READERS:
@@ -210,7 +252,7 @@ def _as_declared(op: Operation, results: Sequence[Tensor]) -> list[Tensor]:
 
 def _conformed(build: Builder, result: Tensor, declared: Declared) -> Tensor:
     """Arm NN is loose about axes of size 1, and lets most layers requantize."""
-    wanted = (declared if declared.is_complete else replace(declared, shape=result.shape)).info
+    wanted = declared.info if declared.is_complete else declared.with_shape(result.shape)
     if result.info == wanted:
         return result
     is_convertible = result.info.encoding == wanted.encoding or (result.info.is_real and wanted.is_real)

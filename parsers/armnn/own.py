@@ -3,7 +3,7 @@
 import dataclasses
 import inspect
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import Enum
 from types import NoneType, UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
@@ -14,29 +14,44 @@ from ...core import layers
 from ...core.errors import FormatError
 from ...core.graph import Graph
 from ...core.layers import Layer
+from ...core.tensor import Shape
+from ...schemas.conventions import OPEN_INPUTS
 from ...schemas.reader import Table
+from .sizes import MeasuredSizes
 from .tensors import read_constant, storage_type
 
 _NEWER = "the file is damaged, or needs a newer armnn-tools"
 
 
-def read_own_layer(own: Table, read_graph: Callable[[Table], Graph]) -> Layer:
+def read_own_layer(
+    own: Table, sizes: MeasuredSizes, read_graph: Callable[[Table, Sequence[Shape] | None], Graph]
+) -> Layer:
+    """`read_graph` is also given the shapes of the graph's inputs, if the file leaves any open."""
     kind = getattr(layers, own.kind, None)
     if not (inspect.isclass(kind) and issubclass(kind, Layer)) or inspect.isabstract(kind):
         raise FormatError(f"there is no layer {own.kind!r}; {_NEWER}")
+    parameters = parameters_of(own)
+    shapes = [None] * len(own.graphs)
+    if isinstance(parameters, dict) and OPEN_INPUTS in parameters:
+        shapes = _Fields({}, sizes).read(parameters.pop(OPEN_INPUTS), tuple[tuple[Shape, ...], ...])
+    graphs = map(read_graph, own.graphs, shapes)
+    arrays = (read_constant(array).value for array in own.arrays)
+    layer: Layer = _Fields({Graph: list(graphs), np.ndarray: list(arrays)}, sizes).read(parameters, kind)
+    return layer
+
+
+def parameters_of(own: Table) -> Any:
     try:
-        parameters = json.loads(own.parameters)
+        return json.loads(own.parameters)
     except (ValueError, RecursionError) as error:
         raise FormatError(f"its parameters are not JSON; {_NEWER}") from error
-    graphs, arrays = map(read_graph, own.graphs), (read_constant(array).value for array in own.arrays)
-    layer: Layer = _Fields({Graph: list(graphs), np.ndarray: list(arrays)}).read(parameters, kind)
-    return layer
 
 
 @dataclasses.dataclass(frozen=True)
 class _Fields:
     attached: dict[type, list[Any]]
     """What JSON cannot hold, by its type."""
+    sizes: MeasuredSizes
 
     def read(self, value: Any, annotation: Any) -> Any:
         kind, arguments = get_origin(annotation) or annotation, get_args(annotation)
@@ -56,6 +71,8 @@ class _Fields:
                 return tuple(map(self.read, value, each))
         elif dataclasses.is_dataclass(kind) and isinstance(value, dict):
             return self._dataclass(value, kind)
+        elif kind is int and isinstance(value, dict):
+            return self.sizes.size(value)
         elif issubclass(kind, Enum):
             if value in [member.value for member in kind]:
                 return kind(value)

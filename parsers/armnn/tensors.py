@@ -6,7 +6,7 @@ import numpy as np
 
 from ...core.errors import FormatError
 from ...core.graph import Tensor
-from ...core.tensor import BOOL, INT32, INTEGERS, STORAGE_TYPES, DType, Encoding, Quantization, TensorInfo
+from ...core.tensor import BOOL, INT32, INTEGERS, STORAGE_TYPES, DType, Encoding, Quantization, Shape, TensorInfo
 from ...schemas.conventions import SCALAR, STORAGE, UNKNOWN_RANK
 from ...schemas.reader import Table
 
@@ -26,7 +26,10 @@ class Declared:
     def info(self) -> TensorInfo:
         if self.shape is None or not self.is_complete:
             raise FormatError("a shape that cannot be worked out from the inputs is left open")
-        return TensorInfo(tuple(size or 0 for size in self.shape), self.encoding.dtype, self.encoding.quantization)
+        return self.with_shape(tuple(size or 0 for size in self.shape))
+
+    def with_shape(self, shape: Shape) -> TensorInfo:
+        return TensorInfo(shape, self.encoding.dtype, self.encoding.quantization)
 
 
 def required(table: Table | None, what: str) -> Table:
@@ -37,14 +40,15 @@ def required(table: Table | None, what: str) -> Table:
 
 def read_declared(info: Table | None) -> Declared:
     info = required(info, "a tensor's description")
+    unknown = {axis for axis, is_known in enumerate(info.dimensionSpecificity) if not is_known}
     if exact := info.exact:
         dtype = storage_type(exact.storage)
         quantization = _quantization(info, exact.zeroPoints) if exact.isQuantized else None
-        return Declared(() if exact.isScalar else info.dimensions, Encoding(dtype, quantization))
+        shape = tuple(None if axis in unknown else size for axis, size in enumerate(info.dimensions))
+        return Declared(() if exact.isScalar else shape, Encoding(dtype, quantization))
     encoding = _encoding(info)
     if info.dimensionality in (SCALAR, UNKNOWN_RANK):
         return Declared(() if info.dimensionality == SCALAR else None, encoding)
-    unknown = {axis for axis, is_known in enumerate(info.dimensionSpecificity) if not is_known}
     return Declared(tuple(None if a in unknown else size or None for a, size in enumerate(info.dimensions)), encoding)
 
 

@@ -21,6 +21,7 @@ class OnDevice(Executable):
     def __init__(self, cpu, graph):
         self._threads = cpu.options.threads
         self._program = program.ExportedProgram(graph, cpu.target, "net")
+        self.image = self._program.image
         device = DEVICES[cpu.target.name]
         self._exported = Exported(graph, device, lambda path: self._program.write(path, graph, None))
         self._answers = {}
@@ -34,13 +35,13 @@ class OnDevice(Executable):
             if isinstance(results, str):
                 raise InputError(results)
             assert all(results[name].tobytes() == alone[name].tobytes() for name in results)
-            EXECUTED.update(type(routine.kernel) for routine in self._program.image.routines)
+            EXECUTED.update(type(routine.kernel) for routine in self.image.routines)
             self._answers[key] = results.values()
         return [array.copy() for array in self._answers[key]]
 
     def timings(self, arguments):
         """The steps, without their times."""
-        schedules = self._program.image.schedules
+        schedules = self.image.schedules
         return [work for work in schedules[max(schedules)].work if work.kernel]
 
 

@@ -10,8 +10,8 @@ from ..core.graph import Graph, Tensor, counting_layers
 from ..core.layers import StandIn
 from ..core.runtime.plan import make_plan
 from ..core.tensor import Shape
+from ..parsers.tflite.entry import open_axes
 from ..parsers.tflite.model import ABSENT, Model, StoredOperator, StoredTensor
-from ..parsers.tflite.schema import listed
 from ..parsers.tflite.tensors import type_name
 from .options import DelegateOptions
 from .piece import Piece, tensors_with_memory
@@ -69,7 +69,7 @@ class _Trial:
         """What taken operators make of constants and shapes alone."""
         self._inferred: set[int] = set()
         """The tensors whose shapes follow from those of their operators' inputs."""
-        self._varying = {i for i in subgraph.inputs if subject.is_called and _open_axes(subgraph.tensors[i])}
+        self._varying = {i for i in subgraph.inputs if subject.is_called and open_axes(subgraph.tensors[i])}
         self._readers = Counter(index for operator in subgraph.operators for index in set(operator.inputs))
 
     def takes_whole(self) -> bool:
@@ -146,8 +146,8 @@ class _Trial:
         inputs = [tensors[index] for index in operator.inputs if index in self._shapes and index not in self._static]
         # An open size comes from an input's, unless integers that are computed might give it.
         has_integers = any(type_name(x) in ("INT32", "INT64") for x in inputs)
-        inherited = 0 if has_integers else max(map(len, map(_open_axes, inputs)), default=0)
-        return any(len(_open_axes(tensors[index])) > inherited for index in operator.outputs)
+        inherited = 0 if has_integers else max(map(len, map(open_axes, inputs)), default=0)
+        return any(len(open_axes(tensors[index])) > inherited for index in operator.outputs)
 
     def _leave_what_only_litert_needs(self) -> None:
         """LiteRT computes a constant or a shape once, and may then use it as one. From us it would come in each run."""
@@ -162,11 +162,7 @@ class _Trial:
 
     def _trial_shape(self, stored: StoredTensor) -> Shape:
         """A batch stays as it is where another size is open."""
-        axes = _open_axes(stored)
+        axes = open_axes(stored)
         self.has_open_sizes |= bool(axes)
         grown = [axis for axis in axes if axis or len(axes) == 1]
         return tuple(max(size, self._open_size) if axis in grown else size for axis, size in enumerate(stored.shape))
-
-
-def _open_axes(stored: StoredTensor) -> list[int]:
-    return [axis for axis, size in enumerate(listed(stored.table.shape_signature)) if size < 0]

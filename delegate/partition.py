@@ -7,10 +7,10 @@ from typing import TypeAlias
 from ..core.errors import within
 from ..core.graph import Graph, Tensor, counting_layers
 from ..core.runtime.network import Network
-from ..core.runtime.pipeline import compile
 from ..core.tensor import Array, Shape
 from ..parsers.limits import check_limits
 from ..parsers.tflite.model import Model
+from .collector import note_garbage
 from .context import Context
 from .options import DelegateOptions
 from .piece import Piece, name_of, tensors_with_memory
@@ -109,6 +109,7 @@ class Partition:
 
     def _compiled(self, givens: Givens) -> Version:
         site = self._site
+        note_garbage(len(site.model.content) * len(self._positions) // len(site.model.subgraph(site.index).operators))
         piece = self._translated(givens)
         static = {index: piece[index] for index in self._outputs if piece[index].is_static}
         outputs = [index for index in self._outputs if index not in static or index in site.read_by_litert]
@@ -143,7 +144,7 @@ class Partition:
     def _network(self, graph: Graph) -> Network:
         """LiteRT cannot have an operator back, so CpuRef runs one that a backend refuses only in these shapes."""
         options = self._site.options
-        network = compile(graph, **vars(replace(options.settings, backends=[*options.backends, "CpuRef"])))
+        network = Network(graph, replace(options.settings, backends=[*options.backends, "CpuRef"]))
         for layer in network.report.layers:
             severity = "debug" if layer.backend in options.backends else "warning"
             options.log(severity, f"{layer.type} {layer.name!r} runs on {layer.backend}")

@@ -11,7 +11,7 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 import armnn
-from armnn.delegate import partition
+from armnn.delegate import collector, partition
 from support.delegated import ADD, agreed_report, chain, interpreter_with, invoked, left, litert
 from support.tflite_cases import CASES
 from support.tflite_models import Subgraph, assert_runs_agree, model_of, packed, tensor, with_signatures
@@ -22,12 +22,12 @@ def compiled(monkeypatch):
     """The thread count and a weak reference for each network that is made."""
     networks = []
 
-    def compile_and_note(graph, **settings):
-        network = armnn.compile(graph, **settings)
-        networks.append((settings["threads"], weakref.ref(network)))
+    def compile_and_note(graph, settings):
+        network = armnn.Network(graph, settings)
+        networks.append((settings.threads, weakref.ref(network)))
         return network
 
-    monkeypatch.setattr(partition, "compile", compile_and_note)
+    monkeypatch.setattr(partition, "Network", compile_and_note)
     return networks
 
 
@@ -172,6 +172,22 @@ def test_an_interpreter_s_partitions_go_with_it(compiled, floats):
         assert network() is None
     finally:
         gc.enable()
+
+
+def test_dropped_interpreters_do_not_pile_up_their_models(monkeypatch, floats):
+    monkeypatch.setattr(collector, "MAX_GARBAGE_BYTES", 2**10)
+    graph = Subgraph([x := tensor((512,))])
+    graph.add("NEG", graph.add("ADD", x, floats(512), options=ADD))
+    first, second = packed(graph), packed(graph)
+    references = sys.getrefcount(first)
+    gc.disable()
+    try:
+        interpreter_with(first, armnn.load_delegate()).allocate_tensors()
+        interpreter_with(second, armnn.load_delegate()).allocate_tensors()
+        remaining = sys.getrefcount(first)
+    finally:
+        gc.enable()
+    assert remaining == references
 
 
 def test_an_interpreter_needs_no_other_reference_to_its_delegate(floats):

@@ -1,7 +1,7 @@
 """Keeps the models of dropped interpreters from piling up.
 
 A graph's nodes and tensors refer to each other, so only Python's collector frees them, and with them the file that
-their constants lie in. It goes by the number of objects and not by their size, and would wait for a hundred models.
+their constants lie in. It goes by the number of objects and not by their size, and would let several models wait.
 """
 
 import gc

@@ -63,6 +63,25 @@ def test_results_do_not_depend_on_the_number_of_threads(model):
     assert any(thread.name.startswith("armnn") for thread in threading.enumerate())
 
 
+def test_a_helper_that_is_late_keeps_no_workspace_alive_and_leaves_at_once(model, monkeypatch, tmp_path):
+    monkeypatch.setattr(native_loop, "SPINS_BEFORE_SLEEPING", 2**62)
+    monkeypatch.setattr(backend, "usable_cores", lambda: 2)
+    monkeypatch.setenv("ARMNN_CACHE", str(tmp_path))  # Other tests must not get this code.
+    network, workspaces, run = compiled(model, 2), [], Workspace.run
+    with (
+        patch.object(Workspace, "run", lambda self, ends: (workspaces.append(weakref.ref(self)), run(self, ends))),
+        patch.object(Helpers, "wake") as wake,
+    ):
+        network.run(model.feeds)
+    del network
+    gc.collect()
+    assert [workspace() for workspace in workspaces] == [None]
+    helper = threading.Thread(target=wake.call_args.args[0], args=(1,), daemon=True)
+    helper.start()
+    helper.join(30)
+    assert not helper.is_alive()
+
+
 def test_python_threads_may_share_a_network_or_compile_their_own(model, rng):
     shared, feeds = compiled(model, 2), [random_inputs(model.graph, rng) for _ in range(4)]
     expected = [output_bytes(shared, each) for each in feeds]

@@ -1,8 +1,10 @@
 """All that one caller needs to run an Image, apart from the Image."""
 
 import ctypes
+import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from ....errors import InputError
 from ....storage import allocate
@@ -46,6 +48,9 @@ class Workspace:
         self._control[Control.TABLE] = address_of(schedule.table)
         self._control[Control.THREADS] = threads
         self._control[Control.YIELD] = yield_address()
+        self._help = partial(_help, library, self._control, schedule.table)
+        # On a busy machine a helper takes seconds to give up by itself.
+        weakref.finalize(self, self._control.__setitem__, Control.IS_ENDING, 1)
 
     def fit(self, extent: Extent) -> None:
         """Gets ready for a run of other sizes. Room for its slots doubles, so that it is seldom allocated."""
@@ -85,13 +90,14 @@ class Workspace:
         finally:
             self._control[Control.STOPWATCH] = 0
 
-    def _help(self, thread: int) -> None:
-        """A method, so that a helper keeps all this alive for as long as it reads it."""
-        self._library.help(self._address, thread)
-
     def _fault(self) -> str:
         kind, *numbers = self._control[Control.FAULT :][:3].tolist()
         return f"{self._schedule.checks[self._control[Control.FAULTY_STEP]]}: {FAULTS[kind].format(*numbers)}"
+
+
+def _help(library: Library, control: Array, table: Array, thread: int) -> None:
+    """Its arguments keep alive all that a helper reads between runs, and neither the weights nor the arena."""
+    library.help(address_of(control), thread)
 
 
 def address_of(array: Array) -> int:

@@ -35,7 +35,7 @@ class Resize(Layer):
         batch, height, width, channels = x.shape_of_rank(4)
         if self.method is ResizeMethod.BILINEAR:
             check_real(x)
-        if len(self.size) != 2 or min(height, width, *self.size) < 1:
+        if len(self.size) != 2 or any(size < 1 for size in (height, width, *self.size)):
             raise LayerError(f"a {height}x{width} image cannot be resized to {list(self.size)}")
         return x.with_shape((batch, *self.size, channels))
 

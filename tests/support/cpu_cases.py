@@ -7,12 +7,19 @@ import numpy as np
 
 import armnn
 from armnn.core.backends.cpu.targets import find_target
-from armnn.core.backends.reference import evaluate
 from armnn.core.graph import Graph, Node, Origin, Tensor
 from armnn.core.layers import BatchMatMul, Weighted
 from armnn.core.tensor import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, INT32, Encoding
 from support.devices import DEVICE
-from support.graphs import assert_same, keeping_narrow_floats, quantized, random_array, variable
+from support.graphs import (
+    assert_same,
+    evaluate_at_examples,
+    info_at_examples,
+    keeping_narrow_floats,
+    quantized,
+    random_array,
+    variable,
+)
 from support.guard_pages import guard_pages
 
 TOLERANCES = {BFLOAT16: 2**-7, FLOAT16: 2**-10, FLOAT32: 1e-5, FLOAT64: 1e-12}
@@ -56,7 +63,8 @@ class Cases:
 
     def input(self, shape, encoding=np.float32, value=None):
         x = self.inputs[f"x{len(self.inputs)}"] = variable(shape, encoding)
-        self.values[x] = random_array(self.rng, x.info) if value is None else np.full(shape, value, x.info.dtype)
+        info = info_at_examples(x.info)
+        self.values[x] = random_array(self.rng, info) if value is None else np.full(info.shape, value, info.dtype)
         return x
 
     def value(self, tensor):
@@ -66,9 +74,11 @@ class Cases:
         """Without `into`, a quantized result gets a scale under which a few of its values saturate."""
         values = [self.value(x) for x in inputs]
         if into is None and layer.converts and inputs[0].info.quantization:
-            into = fitting(evaluate(Node(layer, inputs, Encoding(FLOAT32)), values)[0], inputs[0].info.dtype)
+            into = fitting(
+                evaluate_at_examples(Node(layer, inputs, Encoding(FLOAT32)), values)[0], inputs[0].info.dtype
+            )
         node = Node(layer, inputs, into, Origin(f"{layer.kind}{len(self.values)}"))
-        self.values.update(zip(node.outputs, evaluate(node, values), strict=True))
+        self.values.update(zip(node.outputs, evaluate_at_examples(node, values), strict=True))
         for x in inputs:
             self.outputs.pop(x, None)
         for y in node.outputs:
@@ -122,7 +132,7 @@ class Cases:
         failures = []
         for tensor, name in self.outputs.items():
             try:
-                (compare or assert_same)(results[name], self.values[tensor], tolerance or _tolerance(tensor, target))
+                (compare or assert_same)(results[name], self.values[tensor], tolerance or tolerance_for(tensor, target))
             except AssertionError as error:
                 failures.append(f"{name}{error}")
         assert not failures, "\n\n".join(failures)
@@ -133,7 +143,7 @@ def target_named(name):
     return find_target(name or DEVICE)
 
 
-def _tolerance(tensor, target):
+def tolerance_for(tensor, target):
     is_sum = isinstance(tensor.producer.layer, Weighted)
     if is_sum and tensor.info.dtype == FLOAT16 and target_named(target).computes_halves:
         return 2**-7  # It rounds at every step.

@@ -5,8 +5,10 @@ from unittest.mock import patch
 import numpy as np
 
 import armnn
-from armnn.core.graph import Graph, State, Tensor
+from armnn.core.backends.reference import evaluate
+from armnn.core.graph import Graph, Node, State, Tensor
 from armnn.core.layers import BinaryOperation, Builder
+from armnn.core.sizes import guarding, substituted
 from armnn.core.tensor import FLOATS, Encoding, Quantization, TensorInfo
 
 build = Builder()
@@ -40,6 +42,19 @@ def random_array(rng, info):
     limits = np.iinfo(info.dtype)
     low, high = (limits.min, limits.max) if info.dtype.itemsize <= 2 else (max(limits.min, -100), 100)
     return rng.integers(low, high, info.shape, info.dtype, endpoint=True)
+
+
+def info_at_examples(info):
+    return substituted(info, lambda symbol: symbol.example)
+
+
+def evaluate_at_examples(node, values):
+    """What CpuRef makes of a node, whose sizes may be open."""
+    if node.layer.is_open or any(x.info.is_open for x in node.inputs):
+        with guarding():
+            inputs = [Tensor(info_at_examples(x.info)) for x in node.inputs]
+            node = Node(substituted(node.layer, lambda symbol: symbol.example), inputs, node.output.info.encoding)
+    return evaluate(node, values)
 
 
 def random_inputs(graph, rng):

@@ -11,6 +11,7 @@ import numpy as np
 from armnn.core.backends.cpu.host import loaded, workspace
 from armnn.core.backends.cpu.image import assembly, weights
 from armnn.core.backends.cpu.layout import ALIGNMENT, aligned
+from armnn.core.sizes import Evaluator
 
 PAGE = mmap.PAGESIZE
 SLACK = ALIGNMENT
@@ -44,6 +45,7 @@ class Guards:
         self.at_end = True
         self.unused = []
         self._arenas = {}
+        self._slots = []
 
     def empty(self, shape, dtype):
         memory = guarded_bytes(int(np.prod(shape)) * np.dtype(dtype).itemsize, self.at_end)
@@ -69,6 +71,19 @@ class Guards:
         self._arenas[start] = places
         return offsets, start
 
+    def fit(self, space, extent):
+        """Each slot of open size gets pages of its own, and lies at the same end of them as the arguments do."""
+        self.check_slots()
+        self._slots = []
+        for sizes in Evaluator.of_sizes(space._schedule.slots).evaluate(extent.sizes):
+            memory = guarded_bytes(aligned(max(sizes)) + SLACK, self.at_end)
+            memory[:] = POISON
+            self._slots.append((memory, max(sizes)))
+        space._place_bases(extent.sizes, [memory.ctypes.data for memory, _ in self._slots])
+
+    def check_slots(self):
+        assert all((memory[used:] == POISON).all() for memory, used in self._slots), "a kernel wrote beyond a slot"
+
     def allocate_weights(self, nbytes):
         return guarded_bytes(aligned(nbytes) + SLACK, at_end=True)[:nbytes]
 
@@ -93,8 +108,11 @@ def guard_pages():
     with (
         patch.object(loaded, "np", numpy),
         patch.object(assembly, "plan_arena", guards.plan_arena),
+        patch.object(assembly, "plan_slots", lambda lifetimes: [[buffer] for buffer in lifetimes]),
+        patch.object(workspace.Workspace, "fit", lambda space, extent: guards.fit(space, extent)),
         patch.object(weights, "allocate", guards.allocate_weights),
         patch.object(workspace, "allocate", guards.allocate),
     ):
         yield guards
+    guards.check_slots()
     assert all((gap == POISON).all() for gap in guards.unused), "a kernel wrote beside a buffer of the arena"

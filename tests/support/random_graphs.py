@@ -10,44 +10,61 @@ import numpy as np
 
 from armnn.core import layers
 from armnn.core.arithmetic import decode, encode
-from armnn.core.backends.reference import evaluate
 from armnn.core.errors import LayerError
 from armnn.core.graph import Graph, Node, Origin, Tensor
 from armnn.core.layers import ActivationFunction, BinaryOperation, ReduceOperation, UnaryOperation
+from armnn.core.sizes import Relation, example, guarding, is_open, same
 from armnn.core.tensor import FLOAT32, Encoding
-from support.graphs import constant, quantized, random_array, random_constant, variable
+from support.graphs import (
+    constant,
+    evaluate_at_examples,
+    info_at_examples,
+    quantized,
+    random_array,
+    random_constant,
+    variable,
+)
 
 MAX_SIZE = 4000
 ARITHMETIC = [BinaryOperation[name] for name in ("ADD", "SUB", "MUL", "MAXIMUM", "MINIMUM")]
 STEPS = []
 
 
-def random_graph(seed, dtype=np.float32, steps=12, only=None):
-    """A valid graph in float32, int8 or uint8. A step adds a layer or a few; `only` names those to choose from."""
-    grower = Grower(np.random.default_rng(seed), np.dtype(dtype))
+def random_graph(seed, dtype=np.float32, steps=12, only=None, sizes=None):
+    """A valid graph in float32, int8 or uint8. A step adds a layer or a few; `only` names those to choose from.
+
+    `sizes` are open ones for the inputs' height and width. The graph's guards then say where it is valid.
+    """
+    grower = Grower(np.random.default_rng(seed), np.dtype(dtype), sizes)
     choices = [step for step in STEPS if only is None or step.__name__ in only]
     while len(grower.tensors) < len(grower.inputs) + steps:
         try:
-            grower.tensors.append(grower.choose(choices)(grower, grower.some_tensor()))
+            with guarding() as guards:
+                tensor = grower.choose(choices)(grower, grower.some_tensor())
         except LayerError:
             continue
+        if all(guard.relation is not Relation.ZERO for guard in guards):
+            grower.tensors.append(tensor)
+            grower.guards += guards
     return grower.graph()
 
 
 class Grower:
-    def __init__(self, rng, dtype):
+    def __init__(self, rng, dtype, sizes=None):
+        self.guards = []
         self.rng, self.dtype, self.is_float = rng, dtype, dtype == FLOAT32
-        shape = (self.choose([1, 1, 2]), *self.integers(3, 9, 2), self.choose([1, 3, 4, 6, 8, 17]))
+        shape = (self.choose([1, 1, 2]), *(sizes or self.integers(3, 9, 2)), self.choose([1, 3, 4, 6, 8, 17]))
         self.inputs = [variable(shape, self.fitting(np.array([-2, 3]))) for _ in range(self.choose([1, 1, 2]))]
         self.tensors = list(self.inputs)
-        self.samples = {x: random_array(rng, x.info) for x in self.inputs}
+        self.samples = {x: random_array(rng, info_at_examples(x.info)) for x in self.inputs}
 
     def graph(self):
         """Every loose end is an output, and so is now and then an inner tensor."""
         made = self.tensors[len(self.inputs) :]
         read = {x for node in Graph.between(self.inputs, made).nodes for x in node.inputs}
         outputs = [x for x in dict.fromkeys(made) if x not in read or self.chance(0.05)]
-        return Graph({f"x{i}": x for i, x in enumerate(self.inputs)}, {f"y{i}": y for i, y in enumerate(outputs)})
+        inputs = {f"x{i}": x for i, x in enumerate(self.inputs)}
+        return Graph(inputs, {f"y{i}": y for i, y in enumerate(outputs)}, guards=self.guards)
 
     def choose(self, options):
         return list(options)[self.rng.integers(len(options))]
@@ -77,9 +94,9 @@ class Grower:
     def add(self, layer, *inputs, into=None):
         values = [self.samples.get(x, x.value) for x in inputs]
         if into is None and layer.converts:
-            into = self.fitting(evaluate(Node(layer, inputs, Encoding(FLOAT32)), values)[0])
+            into = self.fitting(evaluate_at_examples(Node(layer, inputs, Encoding(FLOAT32)), values)[0])
         node = Node(layer, inputs, into, Origin(f"{layer.kind.lower()}{len(self.samples)}", (layer.kind,)))
-        (sample,) = evaluate(node, values)
+        (sample,) = evaluate_at_examples(node, values)
         if not 0 < sample.size <= MAX_SIZE or not 0.02 < np.abs(decode(sample, node.output.info)).max() < 100:
             raise LayerError("too large or too small to be of use")
         self.samples[node.output] = sample
@@ -115,7 +132,10 @@ def on_images(function):
 
     def wrapped(grow, x):
         x.info.shape_of_rank(4)
-        if grow.chance(0.6):
+        has_channels_last = grow.chance(0.6)
+        if is_open(x.shape[3 if has_channels_last else 1]):
+            raise LayerError("kernels keep the number of channels fixed")
+        if has_channels_last:
             return function(grow, x)
         return grow.add(layers.Transpose((0, 3, 1, 2)), function(grow, grow.add(layers.Transpose((0, 2, 3, 1)), x)))
 
@@ -148,13 +168,16 @@ def transpose_convolution(grow, x):
 def pooling(grow, x):
     algorithm = grow.choose([layers.PoolingAlgorithm.MAX, layers.PoolingAlgorithm.AVERAGE])
     layer = layers.Pooling2d(algorithm, grow.integers(1, 3, 2), grow.chance(0.5), grow.chance(0.3), **grow.geometry())
+    if x.info.is_open and 1 in layer.window and not layer.is_unpadded:
+        raise LayerError("windows that hold only padding are found for one size at a time")
     return grow.add(layer, x, into=x.info.encoding)
 
 
 @on_images
 def resize(grow, x):
     corners, centres = grow.choose([(False, False), (True, False), (False, True)])
-    layer = layers.Resize(grow.integers(2, 9, 2), grow.choose(layers.ResizeMethod), corners, centres)
+    size = (2 * x.shape[1], x.shape[2] + 1) if x.info.is_open and grow.chance(0.7) else grow.integers(2, 9, 2)
+    layer = layers.Resize(size, grow.choose(layers.ResizeMethod), corners, centres)
     return grow.add(layer, x, into=x.info.encoding)
 
 
@@ -210,7 +233,7 @@ def arithmetic_with_constant(grow, x):
 @step
 def arithmetic(grow, x):
     def broadcasts(y):
-        return all(a == b or 1 in (a, b) for a, b in zip(x.shape[::-1], y.shape[::-1], strict=False))
+        return all(same(a, b) or same(a, 1) or same(b, 1) for a, b in zip(x.shape[::-1], y.shape[::-1], strict=False))
 
     partners = [y for y in grow.tensors if y is not x and broadcasts(y)] or [x]
     return grow.add(layers.ElementwiseBinary(grow.choose(ARITHMETIC)), x, grow.choose(partners))
@@ -219,11 +242,11 @@ def arithmetic(grow, x):
 @step
 def concat(grow, x):
     axis = grow.choose(range(x.info.rank))
-    fits = [
-        y
-        for y in grow.tensors
-        if y.info.rank == x.info.rank and not np.delete(np.subtract(x.shape, y.shape), axis).any()
-    ]
+
+    def others(y):
+        return y.shape[:axis], y.shape[axis + 1 :]
+
+    fits = [y for y in grow.tensors if y.info.rank == x.info.rank and same(others(y), others(x))]
     y = grow.choose(fits)
     if y.info.encoding != x.info.encoding:
         y = grow.add(layers.Quantize(x.info.encoding), y)
@@ -233,14 +256,24 @@ def concat(grow, x):
 @step
 def strided_slice(grow, x):
     cuts = [slice(None)] * 4 + [slice(1, None), slice(None, -1), slice(None, None, 2), slice(None, None, -1)]
-    kept = [range(size)[grow.choose(cuts)] or range(size) for size in x.shape]
-    return grow.add(layers.Slice(*zip(*((r.start, len(r), r.step) for r in kept), strict=True)), x)
+    return grow.add(layers.Slice(*zip(*(_kept(size, grow.choose(cuts)) for size in x.shape), strict=True)), x)
+
+
+def _kept(size, cut):
+    """The start, count and step of one of those cuts, or of the whole axis if it would leave nothing."""
+    if not is_open(size):
+        kept = range(size)[cut] or range(size)
+        return kept.start, len(kept), kept.step
+    if cut.step == -1:
+        return size - 1, size, -1
+    start, step = cut.start or 0, cut.step or 1
+    return start, -(-(size + (cut.stop or 0) - start) // step), step
 
 
 @step
 def pad(grow, x):
     axes = grow.choose([(1, 2), (2, 3), range(x.info.rank)])
-    widths = tuple(grow.integers(0, int(axis in axes and size > 1), 2) for axis, size in enumerate(x.shape))
+    widths = tuple(grow.integers(0, int(axis in axes and example(size) > 1), 2) for axis, size in enumerate(x.shape))
     if grow.chance(0.2):
         return grow.add(
             layers.Pad(widths, mode=grow.choose([layers.PaddingMode.REFLECT, layers.PaddingMode.SYMMETRIC])), x
@@ -260,7 +293,7 @@ def reshape(grow, x):
     before, size, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
     if after and grow.chance(x.info.rank / 7):
         return grow.add(layers.Reshape((*before, size * after[0], *after[1:])), x)
-    factor = grow.choose([n for n in range(1, size + 1) if size % n == 0])
+    factor = grow.choose([n for n in range(1, example(size) + 1) if same(size % n, 0)])
     shape = (*before, factor, size // factor, *after) if x.info.rank < 5 else x.shape[::-1]
     return grow.add(layers.Reshape(shape), x)
 
@@ -287,7 +320,11 @@ def softmax(grow, x):
 @step
 def gather(grow, x):
     axis = grow.choose(range(x.info.rank))
-    return grow.add(layers.Gather(axis), x, constant(grow.integers(0, x.shape[axis] - 1, 3), np.int32))
+    return grow.add(
+        layers.Gather(axis),
+        x,
+        constant(grow.integers(0, 0 if is_open(x.shape[axis]) else x.shape[axis] - 1, 3), np.int32),
+    )
 
 
 @step

@@ -53,7 +53,7 @@ def sums_are_exact(layer: Weighted, node: Node) -> str | None:
     if x.info.is_float:
         return None
     largest = largest_sum(node) + sum(
-        abs(value_of(b).astype(float)).max(initial=0) if b.is_static else 256.0**b.info.dtype.itemsize for b in bias
+        int(abs(value_of(b).astype(float)).max(initial=0)) if b.is_static else 256**b.info.dtype.itemsize for b in bias
     )
     return (
         f"sums of {x.info.dtype} by {weights.info.dtype} may reach {largest:.3g}" if largest >= MAX_EXACT_SUM else None

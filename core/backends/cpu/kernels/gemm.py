@@ -8,13 +8,13 @@ from itertools import chain
 from typing import TypeAlias
 
 from ....sizes import estimate, is_open, same
-from ....tensor import FLOAT32, INT8, Shape
+from ....tensor import FLOAT32, INT8, INT64, Shape
 from ..codegen.dots import Dot
 from ..codegen.emitter import Emitter, Variable, ravel, unravel
 from ..codegen.memory import CACHE_LINE, Pointer
 from ..codegen.values import Value, gathered, joined
 from .epilogue import Epilogue, Rescale
-from .kernel import Axis, Each, Index, Kernel, Operands, advanced, counts
+from .kernel import Axis, Each, Index, Kernel, Operands, advanced, counts, has_open_strides
 
 Sums: TypeAlias = list[list[Variable]]
 """By the pixels that the dot product serves at once, then by vector of channels."""
@@ -42,6 +42,7 @@ class GemmOperands(Operands[Each]):
     excess_bounds: Each
     """Where each vector of channels has its entries in the next two."""
     excess_offsets: Each
+    """Into the input; or, where those depend on open sizes, the numbers of the steps."""
     excess_weights: Each
     finishing: Sequence[Each]
 
@@ -235,9 +236,15 @@ class Gemm(Kernel):
         for vector, totals in enumerate(zip(*sums, strict=True)):
             first, end = ((at.excess_bounds + first_vector + vector + side).load() for side in (0, 1))
             with code.when(first < end), code.loop(end, first) as entry:
-                spread = self._spreader(code, at.x + (at.excess_offsets + entry).load(), steps=1)
+                spread = self._spreader(code, self._excess_inputs(at, entry), steps=1)
                 weights = at.excess_weights + entry * self._width
                 self._take_steps([[total] for total in totals], spread, [weights], self.tile.lanes)
+
+    def _excess_inputs(self, at: GemmOperands[Pointer], entry: Index) -> Pointer:
+        place = (at.excess_offsets + entry).load().astype(INT64)
+        if has_open_strides(self.taps):
+            return advanced([at.x], self.taps, unravel(place, counts(self.taps)))[0]
+        return at.x + place
 
     def _finish(self, code: Emitter, sums: Sums, multipliers: Value, places: list[list[Pointer]], count: Index) -> None:
         split = ([self.dot.rearranged(total.value).split(self.tile.lanes) for total in totals] for totals in sums)

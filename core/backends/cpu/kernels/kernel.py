@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Generic, Self, TypeAlias, TypeVar
 
-from ....sizes import same
+from ....sizes import is_open, same
 from ....tensor import DType, Shape
 from ..codegen.memory import Pointer
 from ..codegen.values import Value
@@ -87,6 +87,10 @@ class Axis:
 
 def counts(axes: Sequence[Axis]) -> Shape:
     return tuple(axis.count for axis in axes)
+
+
+def has_open_strides(axes: Sequence[Axis]) -> bool:
+    return any(is_open(*axis.strides) for axis in axes)
 
 
 def advanced(pointers: Iterable[Pointer], axes: Sequence[Axis], indices: Sequence[Index]) -> list[Pointer]:

@@ -31,7 +31,12 @@ class SelectBest(Kernel):
         with code.loop(self.k) as turn:
             heap.sink(last - turn, last - turn, last)
         if not same(self.line.count, self.k):
-            with code.loop(self.line.count, self.k) as index, code.when(heap.beats(code.index(index), heap[0])):
+            # An open k may be 0, and the heap then has no root.
+            with (
+                code.when(code.is_at_least(self.k, 1)),
+                code.loop(self.line.count, self.k) as index,
+                code.when(heap.beats(code.index(index), heap[0])),
+            ):
                 heap.sink(code.index(index), 0, last)
         with code.loop(self.k) as turn:
             end, worst = last - turn, heap[0]

@@ -14,7 +14,7 @@ from ..codegen.dots import Dot
 from ..codegen.target import Target
 from ..kernels.epilogue import Epilogue, Rescale
 from ..kernels.gemm import Gemm, GemmOperands, Tile
-from ..kernels.kernel import Axis, counts
+from ..kernels.kernel import Axis, counts, has_open_strides
 from .loops import merged
 from .packing import Excess, in_panels, in_vectors, split_excess
 from .plan import Plan, Rows, lane_strides
@@ -87,8 +87,8 @@ def multiply_by_constants(plan: Plan, product: Product, matrices: Matrices) -> N
     taps, tile = product.step_loops, product.tile(plan)
     layout = (product.dot, tile.vectors, product.channels, product.taps[-1].count)
     panels, excess = plan.shared((matrices.key, layout), lambda: _packed(matrices.weights(), product, tile))
-    offsets = np.zeros(0, INT32)
-    if excess.steps.size:
+    offsets = excess.steps.astype(INT32)
+    if offsets.size and not has_open_strides(taps):
         places = zip(np.unravel_index(excess.steps, counts(taps)), taps, strict=True)
         offsets = np.asarray(sum(place * tap.strides[0] for place, tap in places), INT32)
     operands = GemmOperands(

@@ -93,7 +93,8 @@ def _choose_dot(site: Site, sums: Sums, run: int, target: Target) -> Dot:
         return target.word_dot
     if not sums.suits_byte_dots:
         return Doubles()
-    return cheapest_dot(target, sums.weights.reshape(len(sums.weights), -1, run), pixels_sharing_tiles(site))
+    pixels = pixels_sharing_tiles(site, target.byte_dots)
+    return cheapest_dot(target, sums.weights.reshape(len(sums.weights), -1, run), pixels)
 
 
 def _rows(geometry: _Geometry, x: View, output: View, sums: Sums, dot: Dot, target: Target) -> Rows | None:

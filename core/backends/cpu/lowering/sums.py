@@ -1,6 +1,7 @@
 """What the exact sums of a quantized layer need, worked out once from its constants."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
@@ -84,10 +85,14 @@ def held_zero_point(x: TensorInfo, held: DType) -> int:
     return x.zero_point + {(INT8, UINT8): 128, (UINT8, INT8): -128}.get((x.dtype, held), 0)
 
 
-def pixels_sharing_tiles(site: Site) -> int:
-    """1 unless there are several in one line: only those are sure to share a tile."""
-    pixels = site.result.shape[:-1]
-    return max(2, estimate(math.prod(pixels))) if pixels and pixels[-1] > 1 else 1
+def pixels_sharing_tiles(site: Site, dots: Sequence[Dot]) -> int:
+    """1 unless there are several in one line: only those are sure to share a tile.
+
+    A dot product that serves several pixels at once relies on that in every run. For the others it is only a hint.
+    """
+    *outer, line = site.result.shape[:-1] or (1,)
+    has_several = (line if any(dot.pixels > 1 for dot in dots) else estimate(line)) > 1
+    return max(2, estimate(math.prod(outer) * line)) if has_several else 1
 
 
 def float_dot(site: Site, target: Target, run: int) -> Dot:
@@ -96,7 +101,7 @@ def float_dot(site: Site, target: Target, run: int) -> Dot:
     for dot in target.narrow_float_dots:
         # Unlike integers, floats cannot be read beyond a run: even a weight of zero would let a NaN through.
         holds_result = dot.sums.itemsize >= site.result.dtype.itemsize
-        fits = run % dot.depth == 0 and (dot.pixels == 1 or dot.pixels <= pixels_sharing_tiles(site))
+        fits = run % dot.depth == 0 and (dot.pixels == 1 or dot.pixels <= pixels_sharing_tiles(site, [dot]))
         if x.dtype == weights.dtype == dot.inputs and holds_result and fits:
             return dot
     return Doubles() if float_type(*(tensor.info for tensor in site.inputs)) == FLOAT64 else Dot()

@@ -1,6 +1,7 @@
 """Non-maximum suppression."""
 
 from ....layers import NonMaxSuppression
+from ....sizes import estimate
 from ....tensor import FLOAT32
 from ...views import View
 from ..kernels.kernel import Axis
@@ -34,5 +35,5 @@ def non_max_suppression(layer: NonMaxSuppression, site: Site, plan: Plan) -> Non
         inclusive=layer.inclusive,
         lanes=lanes,
     )
-    sweeps = min(layer.capacity, length)
+    sweeps = min(estimate(layer.capacity), estimate(length))
     plan.launch(kernel, views, scores.size * (lanes + sweeps * INSTRUCTIONS_PER_SWEEP) // lanes)

@@ -46,11 +46,11 @@ def multiply_in_floats(layer: Weighted, node: Node, build: Rewriter) -> Replacem
     return round_steps(build, build.binary(BinaryOperation.MUL, cast(build, sums, FLOAT32), multipliers), output)
 
 
-def largest_sum(node: Node) -> float:
+def largest_sum(node: Node) -> int:
     """A bound on a weighted layer's sums of integer products, from its shapes and types."""
     x, weights = node.input_infos[:2]
     terms = x.shape[-1] if isinstance(node.layer, BatchMatMul) else weights.size // max(1, node.output.shape[-1])
-    return terms * 256.0 ** (x.dtype.itemsize + weights.dtype.itemsize)
+    return terms * int(256 ** (x.dtype.itemsize + weights.dtype.itemsize))
 
 
 def _product(build: Builder, layer: Weighted, x: Tensor, weights: Tensor, shape: Shape) -> Tensor:

@@ -39,12 +39,13 @@ class Job:
     heights: range
     widths: range
     tolerance: float = 1e-4
+    dtype: type = np.float32
 
 
 ANY_PHOTO, PHOTO_IN_CELLS = range(128, 449), range(256, 641, 32)
 JOBS = {
     "mobilenet_v2_0.35_128_dynamic_batch_opset13.onnx": Job(400, ANY_PHOTO, ANY_PHOTO),
-    "mobilenet_v2_1.0_224_qdq_int8_opset13.onnx": Job(150, ANY_PHOTO, ANY_PHOTO, tolerance=0.2),
+    "mobilenet_v2_1.0_224_qdq_int8_opset13.onnx": Job(150, ANY_PHOTO, ANY_PHOTO, tolerance=0.2, dtype=np.uint8),
     "resnet18_float32.onnx": Job(50, ANY_PHOTO, ANY_PHOTO),
     "yolox_nano_416.onnx": Job(80, PHOTO_IN_CELLS, PHOTO_IN_CELLS),
     "ch_PP-OCRv4_det_infer.onnx": Job(40, PHOTO_IN_CELLS, PHOTO_IN_CELLS, tolerance=1e-3),
@@ -90,13 +91,14 @@ def work(engine, path, job, image, seeds):
     """The seconds for each seed, the first with loading; the peak in kilobytes; and a sample of the results."""
     name, has_channels_last = image
     pixels = np.random.default_rng(0).random(3 * job.heights[-1] * job.widths[-1], np.float32)
+    pixels = pixels if job.dtype is np.float32 else (pixels * 256).astype(job.dtype)
     marks, samples = [time.perf_counter()], []
     run = engine(path)
     for rng in map(np.random.default_rng, seeds):
         for height, width in zip(*(rng.choice(sizes, job.images) for sizes in (job.heights, job.widths)), strict=True):
             shape = (1, height, width, 3) if has_channels_last else (1, 3, height, width)
             result = run({name: pixels[: 3 * height * width].reshape(shape)}).ravel()
-            samples.append(result[:: 1 + result.size // KEPT_VALUES].copy())
+            samples.append(result[:: 1 + result.size // KEPT_VALUES].astype(np.float32))
         marks.append(time.perf_counter())
     peak = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
     return np.diff(marks), peak, np.concatenate(samples)

@@ -108,7 +108,8 @@ def indexing(cases, scheme, m, n):
     cases.add(layers.GatherElements(0), x, cases.indices((m, n), 7))
     for function in (layers.ScatterFunction.UPDATE, layers.ScatterFunction.MAX):
         cases.add(layers.ScatterNd(function), x, cases.indices((m, 1), 7), cases.input((m, n)))
-    cases.add(layers.Fill(2.5, (m, n), Encoding(FLOAT32)), cases.add(layers.Sizes((m, n))))
+    sizes = cases.add(layers.Cast(Encoding(INT32)), cases.add(layers.Sizes((m, n))))
+    cases.add(layers.Fill(2.5, (m, n), Encoding(FLOAT32)), sizes)
     cases.add(layers.TopK(m, axis=1), cases.input((2, m + n)))
 
 

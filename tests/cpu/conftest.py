@@ -13,7 +13,8 @@ from support.on_device import running_on
 CHOSEN = (DEVICE or os.environ.get("ARMNN_TEST_TARGETS", "")).split()
 NATIVE = [target.name for target in runnable_targets()]
 NOT_OF_KERNELS = ["test_assembly.py", "test_cache.py", "test_cpu_names.py", "test_execution.py", "test_graphs.py"]
-collect_ignore = NOT_OF_KERNELS if DEVICE else ["test_coverage.py"]
+NOT_EXPORTED = ["test_open_kernels.py"]
+collect_ignore = NOT_OF_KERNELS + NOT_EXPORTED if DEVICE else ["test_coverage.py"]
 
 
 def pytest_collection_modifyitems(items):

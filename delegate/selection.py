@@ -132,7 +132,7 @@ class _Trial:
         if not any(all(backend.rules.reasons(node) for backend in self._backends) for node in nodes):
             return
         for layer in make_plan(graph, self._settings).report.layers:
-            if layer.backend is None:
+            if layer.backend is None and layer.holder is None:
                 causes = (f"on {name}, {', and '.join(reasons)}" for name, reasons in layer.reasons.items())
                 raise UnsupportedError(" and ".join(causes))
 

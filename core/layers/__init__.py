@@ -42,7 +42,7 @@ from .quantized_lstm import QLstm
 from .random import RandomBits, Sampler
 from .reduction import ArgMinMax, Reduce, ReduceOperation, Softmax
 from .resize import Resize, ResizeMethod
-from .scan import MAX_UNROLLED_STEPS, Scan, scan
+from .scan import MAX_UNROLLED_STEPS, SHORT_SEQUENCE, Scan, scan
 from .scatter import ScatterElements, ScatterFunction, ScatterNd
 from .selection import DetectionPostProcess, NonMaxSuppression, TopK
 from .sizes import Positions, Sizes
@@ -63,6 +63,7 @@ __all__ = [
     "MAX_NESTING",
     "MAX_TRIPS",
     "MAX_UNROLLED_STEPS",
+    "SHORT_SEQUENCE",
     "Activation",
     "ActivationFunction",
     "ArgMinMax",

@@ -21,6 +21,7 @@ GUESS = 160
 MAX_MEASURED = 4096
 """Elements in one tensor, and tensors in one model."""
 MAX_REMEMBERED_BYTES = 2**22
+NOT_MEASURABLE = "depends on the data, inside a branch or a loop"
 
 _current: ContextVar[Trace | None] = ContextVar("trace", default=None)
 
@@ -119,7 +120,7 @@ class Trace:
         """By CpuRef, if the run's arguments are at hand or not needed."""
         unknown = self._sources(tensor)
         if not unknown <= self._arguments:
-            raise UnsupportedError(f"its {name} depends on the data, inside a branch or a loop")
+            raise UnsupportedError(f"its {name} {NOT_MEASURABLE}")
         if unknown or (self.arrays is None and not tensor.follows_from_shapes):
             return None
         values = dict(self._values)

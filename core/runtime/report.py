@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from ..backends.protocol import Backend
 from ..errors import UnsupportedError, listed_causes
 from ..graph import Node
+from ..layers import ControlFlow
 from ..sizes import example
 from ..tensor import TensorInfo
 from .partitions import Partition
@@ -25,6 +26,8 @@ class LayerReport:
     inputs: tuple[int, ...]
     """The places in the report of the layers that it reads."""
     outputs: tuple[TensorInfo, ...]
+    holder: int | None = None
+    """The place of the branch or loop that it is inside. That also stands for what it reads from outside."""
 
 
 @dataclass(frozen=True)
@@ -58,9 +61,11 @@ class Report:
 def build_report(
     placements: Sequence[Placement], partitions: Sequence[Partition], backends: Sequence[Backend]
 ) -> Report:
-    places = {placement.node: place for place, placement in enumerate(placements)}
-    layers = tuple(_layer_report(placement, places) for placement in placements)
-    return Report(layers, tuple(map(_partition_report, partitions)), tuple(map(_backend_report, backends)))
+    layers: list[LayerReport] = []
+    _add_layers(layers, placements, None, 1)
+    counts = {placement.node: placement.layer_count for placement in placements}
+    parts = tuple(_partition_report(partition, counts) for partition in partitions)
+    return Report(tuple(layers), parts, tuple(map(_backend_report, backends)))
 
 
 def _backend_report(backend: Backend) -> BackendReport:
@@ -68,26 +73,42 @@ def _backend_report(backend: Backend) -> BackendReport:
     return BackendReport(backend.name, "" if why else backend.describe(), why)
 
 
-def _partition_report(partition: Partition) -> PartitionReport:
+def _partition_report(partition: Partition, counts: Mapping[Node, int]) -> PartitionReport:
     backend, graph = partition.backend, partition.graph
     copied = (*graph.arguments, *graph.results) if backend and backend.has_own_memory else ()
-    return PartitionReport(backend.name if backend else None, len(graph.nodes), sum(x.info.nbytes for x in copied))
+    count = sum(counts[node] for node in graph.nodes)
+    return PartitionReport(backend.name if backend else None, count, sum(x.info.nbytes for x in copied))
 
 
-def _layer_report(placement: Placement, places: Mapping[Node, int]) -> LayerReport:
-    node, backend = placement.node, placement.backend.name if placement.backend else None
-    multiplies = example(node.layer.multiplies(node.input_infos, node.output.info))
-    inputs = tuple(dict.fromkeys(places[x.producer] for x in node.inputs if x.producer))
-    outputs = tuple(tensor.info.shown() for tensor in node.outputs)
-    name, kind, operators = node.name, node.layer.kind, node.origin.operators
-    return LayerReport(name, kind, operators, backend, placement.reasons, multiplies, inputs, outputs)
+def _add_layers(layers: list[LayerReport], placements: Sequence[Placement], holder: int | None, turns: int) -> None:
+    """Each layer is followed by those inside it, whose multiplies count for every turn that is certain."""
+    places: dict[Node | None, int | None] = {None: holder}
+    for placement in placements:
+        node = placement.node
+        sources = (places[x.producer] for x in node.inputs if x.value is None)
+        report = LayerReport(
+            name=node.name,
+            type=node.layer.kind,
+            operators=node.origin.operators,
+            backend=placement.backend.name if placement.backend else None,
+            reasons=placement.reasons,
+            multiplies=turns * example(node.layer.multiplies(node.input_infos, node.output.info)),
+            inputs=tuple(dict.fromkeys(place for place in sources if place is not None)),
+            outputs=tuple(tensor.info.shown() for tensor in node.outputs),
+            holder=holder,
+        )
+        places[node] = len(layers)
+        layers.append(report)
+        if isinstance(node.layer, ControlFlow):
+            _add_layers(layers, placement.inner, places[node], turns * example(node.layer.turns(node.input_infos)))
 
 
 def refuse_unplaced(report: Report) -> None:
     """Names every cause for which a layer has no backend, in one message."""
     if all(backend.why_unavailable for backend in report.backends) and not report.supported:
         raise UnsupportedError("; ".join(f"{b.name} is not available: {b.why_unavailable}" for b in report.backends))
-    if listed := listed_causes((_cause(layer), layer.name) for layer in report.layers if layer.backend is None):
+    unplaced = (layer for layer in report.layers if layer.backend is None and layer.holder is None)
+    if listed := listed_causes((_cause(layer), layer.name) for layer in unplaced):
         raise UnsupportedError(f"cannot run {listed}. armnn-check shows what each backend takes")
 
 

@@ -4,9 +4,8 @@ from collections import ChainMap
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...core.errors import UnsupportedError
 from ...core.graph import Graph, Tensor
-from ...core.layers import StandIn
+from ..deciding import ShapesVary, check_readable
 from .gaps import Gaps
 from .operator import Operator
 from .ordering import names_in
@@ -30,14 +29,14 @@ class Closure:
         return list(self._arguments)
 
     def graph(self, arguments: Sequence[Tensor], results: Sequence[Value]) -> Graph:
-        self.check_complete()
-        return Graph.between([*arguments, *self._arguments.values()], tensors_of(results))
+        return Graph.between([*arguments, *self._arguments.values()], self.passing(results))
 
-    def check_complete(self) -> None:
-        """Operators that cannot be read make the whole subgraph one StandIn, which names them all."""
-        layers = (node.layer for node in self.scope.gaps.stand_ins)
-        if found := dict.fromkeys(f"{x.operator} ({x.reason})" for x in layers if isinstance(x, StandIn)):
-            raise UnsupportedError(f"its subgraph holds {', '.join(found)}")
+    def passing(self, values: Sequence[Value]) -> list[Tensor]:
+        """What goes into the layer or comes out of it, if all that has been translated inside can be one."""
+        check_readable(self.scope.gaps.stand_ins, "its subgraph holds")
+        if not all(isinstance(value, Tensor) for value in values):
+            raise ShapesVary
+        return tensors_of(values)
 
     def _inner(self, value: Value | None) -> Value | None:
         if isinstance(value, TensorList):

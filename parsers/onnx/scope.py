@@ -21,7 +21,7 @@ from .values import Value
 
 MAX_NESTING = 32
 MAX_NESTED_OPERATORS = 200_000
-"""Over all subgraphs, function calls and recurrent steps, which can multiply beyond any bound in a small file."""
+"""Over all subgraphs and function calls, which can multiply beyond any bound in a small file."""
 
 
 @dataclass
@@ -47,7 +47,7 @@ class Model:
     def spend(self, operators: int) -> None:
         self.nested_operators += operators
         if self.nested_operators > MAX_NESTED_OPERATORS:
-            raise FormatError(f"subgraphs, functions and recurrences expand to over {MAX_NESTED_OPERATORS} operators")
+            raise FormatError(f"subgraphs and functions expand to over {MAX_NESTED_OPERATORS} operators")
 
     @cached_property
     def functions(self) -> dict[tuple[str, str], onnx.FunctionProto]:

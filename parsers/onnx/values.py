@@ -52,7 +52,5 @@ def widened_type(dtype: DType) -> DType:
 def tensors_of(values: Sequence[Value]) -> list[Tensor]:
     tensors = [value for value in values if isinstance(value, Tensor)]
     if len(tensors) < len(values):
-        raise UnsupportedError(
-            "only tensors of the usual types can pass through a branch or loop that is decided at run time"
-        )
+        raise UnsupportedError("only tensors of the usual types can stand here, not sequences or narrow numbers")
     return tensors

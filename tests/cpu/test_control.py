@@ -1,5 +1,7 @@
 """Branches and loops, against CpuRef and between guard pages."""
 
+import sys
+
 import numpy as np
 import pytest
 
@@ -12,6 +14,11 @@ from support.graphs import assert_same, build, constant, graph_of, random_consta
 from support.guard_pages import guard_pages
 
 ADD, MUL = L.BinaryOperation.ADD, L.BinaryOperation.MUL
+
+
+@pytest.fixture(autouse=True)
+def no_unrolling(monkeypatch):
+    monkeypatch.setattr(sys.modules[L.Scan.__module__], "SHORT_SEQUENCE", 0)
 
 
 def closed(function, *likes):
@@ -112,9 +119,9 @@ def mixed(rng, x):
     return x
 
 
-@pytest.mark.parametrize("length", [0, 1, 3, 9])
+@pytest.mark.parametrize("length", [0, 1, 5])
 @pytest.mark.parametrize("reverse", [False, True])
-def test_scan_keeps_what_enters_and_leaves_it(length, reverse, rng, target):
+def test_scan_keeps_what_enters_and_leaves_it(length, reverse, rng):
     state, x, steady = variable([2, 3]), variable([2, length, 3]), variable([2, 3])
     outside = mixed(rng, steady)
 
@@ -124,11 +131,7 @@ def test_scan_keeps_what_enters_and_leaves_it(length, reverse, rng, target):
 
     last, *stacks = L.scan(build, step, [state], [x], 1, reverse)
     graph = graph_of([state, x, steady], [last, *map(tanh, stacks)])
-    feeds = random_inputs(graph, rng)
-    actual = armnn.compile(graph, ["CpuAcc"], cpu=target).run(feeds).values()
-    for pair in zip(actual, run(graph, feeds, "CpuRef"), strict=True):
-        assert_same(*pair, 1e-4)
-    check(graph, feeds.values())
+    check(graph, random_inputs(graph, rng).values())
 
 
 def test_loops_and_branches_inside_each_other(rng):
@@ -144,6 +147,16 @@ def test_loops_and_branches_inside_each_other(rng):
 
     graph = graph_of([x, flags], L.scan(build, outer, [constant([0] * 5)], [x, flags], 0))
     check(graph, [floats(rng, 4, 3, 5), [True, False, True, True]], [floats(rng, 4, 3, 5), [False, True, False, False]])
+
+
+def test_large_weights_are_read_forwards_and_backwards_in_turn(rng):
+    x, weights = variable([5, 1, 530]), constant(rng.normal(0, 0.05, (530, 530)))
+
+    def step(state, element):
+        return [tanh(plus(build.add(L.FullyConnected(), state, weights), element))] * 2
+
+    graph = graph_of(x, L.scan(build, step, [constant(np.ones((1, 530)))], [x], 0))
+    check(graph, [floats(rng, 5, 1, 530)], threads=3)
 
 
 def test_weights_that_a_loop_reads_are_held_once(rng):

@@ -83,7 +83,7 @@ def test_generated_code_and_a_saved_file_draw_the_same(compiled, tmp_path):
 
 @pytest.mark.parametrize("most", [10_000, 1], ids=["unrolled", "as a layer"])
 def test_each_turn_of_a_loop_has_new_numbers_even_in_a_branch(most, compiled, monkeypatch):
-    monkeypatch.setattr("armnn.parsers.onnx.operators.control.MAX_UNROLLED_OPERATORS", most)
+    monkeypatch.setattr("armnn.parsers.onnx.operators.loops.MAX_UNROLLED_OPERATORS", most)
     network = compiled("""g (bool c) => (y) { n = Constant<value_int=4>()
         y = Loop(n, "") <body = turn (int64 i, bool on) => (bool still, float[3] r) { still = Identity(on)
             r = If(c) <then_branch = one () => (float[3] t) { t = RandomUniform<shape=[3], seed=1.0>() },

@@ -27,10 +27,8 @@ def agrees(load, tmp_path):
         graph, expected = load(model, shapes), litert_runs(packed(model), runs, kernels=kernels)
         armnn.save(graph, tmp_path / "saved.armnn")
         assert_runs_agree(network_runs(graph, runs, "CpuRef"), expected, **closeness)
-        assert_runs_agree(network_runs(graph, runs, "CpuAcc", "CpuRef"), expected, **closeness)
+        assert_runs_agree(network_runs(graph, runs, "CpuAcc"), expected, **closeness)
         assert_runs_agree(network_runs(armnn.load(tmp_path / "saved.armnn"), runs, "CpuRef"), expected, **closeness)
-        layers = armnn.check(graph, ["CpuAcc"]).layers
-        assert {layer.type for layer in layers if not layer.backend} <= {"If", "While"}
         return graph
 
     return checked

@@ -4,7 +4,17 @@ from ai_edge_litert import schema_py_generated as schema
 
 import armnn
 from support.graphs import kinds
-from support.tflite_models import Subgraph, applying, constant, model_of, network_runs, tensor
+from support.tflite_models import (
+    Subgraph,
+    applying,
+    assert_runs_agree,
+    constant,
+    litert_runs,
+    model_of,
+    network_runs,
+    packed,
+    tensor,
+)
 
 ADD, MUL = schema.AddOptionsT(), schema.MulOptionsT()
 
@@ -63,10 +73,34 @@ def test_if_on_a_constant_leaves_one_branch(agrees, floats, holds, kind):
     assert kinds(graph) == [kind]
 
 
-def test_branches_of_different_shapes_are_reported(load):
-    graph = load(branching(tensor((1,), bool), applying("TANH"), applying("RESHAPE", (2, 3), [6])))
-    with pytest.raises(armnn.Error, match=r"IF: shapes are fixed.*\[2, 3\].*\[6\]"):
-        armnn.compile(graph)
+@pytest.fixture
+def agrees_as_it_varies(load):
+    """For models whose shapes depend on the data, which no file can hold."""
+
+    def checked(model, runs):
+        for backend in ("CpuRef", "CpuAcc"):
+            assert_runs_agree(network_runs(load(model), runs, backend), litert_runs(packed(model), runs))
+
+    return checked
+
+
+def test_branches_may_differ_in_shape(agrees_as_it_varies, floats):
+    model = branching(tensor((1,), bool), applying("TANH"), applying("RESHAPE", (2, 3), [6]))
+    agrees_as_it_varies(model, [[floats(2, 3), np.array([holds])] for holds in (True, False, True)])
+
+
+def test_a_branch_that_does_not_fit_is_refused_only_when_taken(load, floats):
+    graph = load(branching(tensor((1,), bool), applying("NEG"), applying("RESHAPE", (2, 3), [7])))
+    x = floats(2, 3)
+    assert (network_runs(graph, [[x, np.array([True])]], "CpuAcc")[0][0] == -x).all()
+    with pytest.raises(armnn.Error, match="RESHAPE"):
+        network_runs(graph, [[x, np.array([False])]], "CpuAcc")
+
+
+def test_a_loop_may_grow_a_tensor_as_often_as_an_input_says(agrees_as_it_varies, floats):
+    body = Subgraph(carried((3,)))
+    longer = body.add("CONCATENATION", x := body.inputs[2], body.add("SIN", x), options=schema.ConcatenationOptionsT())
+    agrees_as_it_varies(counted_loop(turn(body, longer)), [[count(turns), floats(3)] for turns in (2, 0, 3, 2)])
 
 
 def test_unknown_operators_in_both_branches_are_named(load):

@@ -9,9 +9,10 @@ from ....core.errors import LayerError
 from ....core.graph import Tensor
 from ....core.layers import Builder, ComparisonOperation, FullyConnected, scan
 from ....core.optimizer.folding import value_of
+from ....core.tensor import BFLOAT16, FLOAT16, FLOAT32
 from ..operator import MICROSOFT, Operator, handles
 from .activations import Function, named_activation
-from .common import ADD, MUL, SUB, along, filled, unstacked
+from .common import ADD, MUL, SUB, along, cast, filled, unstacked
 from .encodings import Scaling
 from .integer import dynamic_product
 
@@ -40,7 +41,7 @@ class Direction:
             raise LayerError(
                 f"input {position} has the shape {list(given.shape)}, but there are {self.count} directions"
             )
-        return unstacked(self.build, given, 0)[self.index]
+        return _wide(self.build, unstacked(self.build, given, 0)[self.index])
 
     def product(self, position: int, gates: slice = slice(None)) -> Callable[[Tensor], Tensor]:
         """The function that multiplies by the input or recurrent weights of some gates, and adds their bias."""
@@ -127,10 +128,16 @@ def _recur(
     """Every step's output, and then each last state."""
     is_batch_first, backwards = op.flag("layout"), op.choice("direction", BACKWARDS, "forward")
     order = (1, 0, 2) if is_batch_first else (0, 1, 2)
-    x, units = build.transpose(op.input(), order), op.integer("hidden_size", op.input(RECURRENT_WEIGHTS).shape[-1])
+    x, units = (
+        build.transpose(_wide(build, op.input()), order),
+        op.integer("hidden_size", op.input(RECURRENT_WEIGHTS).shape[-1]),
+    )
     shape = (len(backwards), x.shape[1], units)
     given = (op.optional(INITIAL_STATES + index) for index in range(states))
-    initial = [build.transpose(state, order) if state else filled(build, shape, 0, x.info.dtype) for state in given]
+    initial = [
+        build.transpose(_wide(build, state), order) if state else filled(build, shape, 0, x.info.dtype)
+        for state in given
+    ]
     if any(state.shape != shape for state in initial):
         raise LayerError(f"the initial states must be {list(shape)}, not {[list(state.shape) for state in initial]}")
     functions, results = _functions(op, defaults, len(backwards)), []
@@ -140,7 +147,13 @@ def _recur(
         results.append(_run(op, build, cell(own), own.product(INPUT_WEIGHTS)(x), starts, is_backwards))
     outputs, *finals = zip(*results, strict=True)
     y = build.transpose(build.stack(outputs, 1), (2, 0, 1, 3) if is_batch_first else range(4))
-    return [y, *(build.transpose(build.stack(final, 0), order) for final in finals)]
+    lasts = (build.transpose(build.stack(final, 0), order) for final in finals)
+    return [cast(build, each, op.input().info.dtype) for each in (y, *lasts)]
+
+
+def _wide(build: Builder, x: Tensor) -> Tensor:
+    """A loop would round states of a narrow type at every step."""
+    return cast(build, x, FLOAT32) if x.info.dtype in (FLOAT16, BFLOAT16) else x
 
 
 def _functions(op: Operator, defaults: list[str], directions: int) -> list[Function]:

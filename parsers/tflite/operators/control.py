@@ -1,12 +1,14 @@
 """Operators that run other subgraphs, and resource variables."""
 
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 
 from ....core.errors import FormatError, LayerError, UnsupportedError
 from ....core.graph import Graph, Tensor
-from ....core.layers import Builder, If, StandIn, While
+from ....core.layers import Builder, If, While
 from ....core.optimizer.folding import value_of
 from ....core.tensor import BOOL
+from ...deciding import ShapesVary, check_readable, holds, takes_turn
 from ..lowering import plain
 from ..memory import Memory, Resource
 from ..operator import Operator, handles
@@ -42,13 +44,12 @@ def _with_variables(
     op: Operator, build: Builder, layer: If | While, inputs: list[Tensor], keys: list[Hashable]
 ) -> list[Tensor]:
     """Adds a layer whose last inputs and outputs are variables, and gives its other outputs."""
-    inner, memory = (node.layer for graph in layer.graphs for node in graph.nodes), op.scope.memory
-    if missing := {f"{each.operator} ({each.reason})": None for each in inner if isinstance(each, StandIn)}:
-        raise UnsupportedError(f"its subgraphs hold {', '.join(missing)}")
+    memory = op.scope.memory
+    check_readable((node for graph in layer.graphs for node in graph.nodes), "its subgraphs hold")
     try:
         results = build.add_many(layer, *inputs, *map(memory.read, keys))
     except LayerError as error:  # LiteRT lets shapes change from branch to branch and from turn to turn.
-        raise UnsupportedError(str(error)) from error
+        raise ShapesVary(str(error)) from error
     count = len(results) - len(keys)
     memory.written.update(zip(keys, results[count:], strict=True))
     return list(results[:count])
@@ -69,8 +70,16 @@ def _arguments(op: Operator, first: int = 0) -> list[Tensor]:
 def branch(op: Operator, build: Builder) -> list[Tensor]:
     condition, arguments, options = op.input(0), _arguments(op, 1), op.options(tflite.IfOptions)
     indices = (options.then_subgraph_index, options.else_subgraph_index)
-    if (holds := _decided([condition])) is not None:
-        return call(op.scope, indices[not holds], arguments)
+    if _decided([condition]) is None and not condition.follows_from_shapes:
+        # A branch that does not fit these shapes is an error only in a run that takes it.
+        with suppress(ShapesVary, LayerError):
+            return _run_time_branch(op, build, condition, indices, arguments)
+    return call(op.scope, indices[not holds(condition, build.origin.name)], arguments)
+
+
+def _run_time_branch(
+    op: Operator, build: Builder, condition: Tensor, indices: Sequence[int], arguments: list[Tensor]
+) -> list[Tensor]:
     fixed = [x.is_static for x in arguments]
     traces = [_Trace(op, index, arguments, fixed) for index in indices]
     keys = _variables(*traces)
@@ -88,13 +97,19 @@ def loop(op: Operator, build: Builder) -> list[Tensor]:
     if len(op.scope.model.subgraph(body).outputs) != len(values):
         raise FormatError(f"the body does not give back its {len(values)} inputs")
     for _ in range(MAX_UNROLLED_TURNS):
-        holds = _decided(_condition(op, test, values, [x.is_static for x in values]).results)
-        if holds is False:
+        goes_on = _decided(_condition(op, test, values, [x.is_static for x in values]).results)
+        if goes_on is False:
             return values
-        if holds is None or op.scope.progress.called_operators > MAX_CALLED_OPERATORS // 2:
+        if goes_on is None or op.scope.progress.called_operators > MAX_CALLED_OPERATORS // 2:
             break
         values = call(op.scope, body, values)
-    return _run_time_loop(op, build, test, body, values)
+    with suppress(ShapesVary):
+        return _run_time_loop(op, build, test, body, values)
+    turn = 0
+    while takes_turn(call(op.scope, test, values)[0], build.origin.name, turn):
+        values = call(op.scope, body, values)
+        turn += 1
+    return values
 
 
 def _condition(op: Operator, index: int, values: list[Tensor], fixed: list[bool]) -> _Trace:

@@ -57,7 +57,7 @@ def _emit_kernel(module: Any, name: str, routine: Routine, target: Target) -> An
     grid = routine.kernel.grid
     if is_open(*grid):
         begin, end = (share * math.prod(grid) >> SHARE_BITS for share in (begin, end))
-    with code.when(not is_open(*grid) or begin < end), code.walk(grid, begin, end) as cell:
+    with code.when(not is_open(*grid) or begin < end), routine.kernel.cells(code, begin, end, operands) as cell:
         routine.kernel.emit(code, cell, *operands)
     code.builder.ret_void()
     return code.function

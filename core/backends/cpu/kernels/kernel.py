@@ -3,15 +3,18 @@
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, fields
 from typing import Any, Generic, Self, TypeAlias, TypeVar
 
 from ....sizes import is_open, same
 from ....tensor import DType, Shape
+from ..codegen.emitter import Emitter
 from ..codegen.memory import Pointer
 from ..codegen.values import Value
 
 Index: TypeAlias = Value | int
+Cell: TypeAlias = list[Index]
 Each = TypeVar("Each")
 
 
@@ -49,6 +52,12 @@ class Kernel(ABC):
     @abstractmethod
     def emit(self, *args: Any, **kwargs: Any) -> None:
         """Takes an Emitter, a cell's coordinates and one Pointer for each operand, and emits that cell's work."""
+
+    def cells(
+        self, code: Emitter, begin: Value, end: Value, operands: Sequence[Pointer]
+    ) -> AbstractContextManager[Cell]:
+        """The loop over a range of its cells, which may take them in any order."""
+        return code.walk(self.grid, begin, end)
 
     def rows_read(self, row: int) -> range:
         """For a kernel that goes row by row: which rows of its first operand one row takes."""

@@ -1,13 +1,16 @@
 """Kernels that count the turns of a loop, or whose operands move on with each."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from ....tensor import UINT8, Shape
-from ..codegen.emitter import Emitter
+from ..codegen.emitter import Emitter, unravel
 from ..codegen.memory import Pointer
+from ..codegen.values import Value
 from ..layout import Fault
 from .indexed import record_fault
-from .kernel import Axis, Index, Kernel, advanced
+from .kernel import Axis, Cell, Index, Kernel, advanced
 
 
 @dataclass(frozen=True)
@@ -16,6 +19,8 @@ class InTurn(Kernel):
 
     kernel: Kernel
     strides: Shape
+    alternates: bool
+    """Whether odd turns go through the cells backwards, and so begin with the weights that are still in cache."""
 
     @property
     def grid(self) -> Shape:
@@ -24,6 +29,16 @@ class InTurn(Kernel):
     @property
     def name(self) -> str:
         return self.kernel.name
+
+    @contextmanager
+    def cells(self, code: Emitter, begin: Value, end: Value, operands: Sequence[Pointer]) -> Iterator[Cell]:
+        if not self.alternates:
+            with self.kernel.cells(code, begin, end, operands[:-1]) as cell:
+                yield cell
+            return
+        is_odd = (operands[-1].load() & 1).compare("!=", 0)
+        with code.loop(end, begin) as number:
+            yield unravel(is_odd.select(begin + end - 1 - number, number), self.grid)
 
     def emit(self, code: Emitter, cell: list[Index], *operands: Pointer) -> None:
         *moving, turn = operands

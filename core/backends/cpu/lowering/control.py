@@ -8,8 +8,10 @@ import numpy as np
 
 from ....graph import Graph, Tensor
 from ....layers import MAX_TRIPS, If, Scan, While
+from ....sizes import same
 from ....tensor import BOOL, INT64, UINT8
 from ...views import Buffer, View
+from ..kernels.gemm import Gemm
 from ..kernels.turns import CheckTurn, InTurn, NextTurn
 from .plan import Jump, Label, Launch, Plan, Site, lowers
 
@@ -100,9 +102,13 @@ class _Turns:
 
     def _moving(self, launch: Launch) -> Launch:
         sequences = [self._sequences.get(view.buffer) for view in launch.operands]
-        if not any(sequences):
+        weight_bytes = sum(view.buffer.nbytes for view in launch.operands if view.buffer.value is not None)
+        # With one tile to a panel, a product does little but read its weights.
+        is_streaming = isinstance(launch.kernel, Gemm) and same(launch.kernel.block, 1)
+        alternates = is_streaming and weight_bytes > self._plan.target.cache_bytes // 4
+        if not (any(sequences) or alternates):
             return launch
-        kernel = InTurn(launch.kernel, tuple(sequence.strides[0] if sequence else 0 for sequence in sequences))
+        kernel = InTurn(launch.kernel, tuple(x.strides[0] if x else 0 for x in sequences), alternates)
         pairs = zip(launch.operands, sequences, strict=True)
         operands = (replace(view, buffer=sequence.buffer) if sequence else view for view, sequence in pairs)
         return replace(launch, kernel=kernel, operands=(*operands, self.number), rows=None)

@@ -17,6 +17,7 @@ from .sizes import Guard, Symbol, substituted
 from .tensor import Array, Encoding, Quantization, Shape, TensorInfo
 
 MAX_LAYERS = 500_000
+ROOM_STEP = 256
 
 _made: ContextVar[Iterator[int] | None] = ContextVar("made", default=None)
 
@@ -134,6 +135,14 @@ class State:
     update: Tensor
     varies: bool = False
     """Whether its shape is open, or changes from run to run. It then starts as zeros, whatever `initial` is."""
+    grows_along: int | None = None
+    """In a partition that updates its states in place: the axis along which the update only adds to the tensor."""
+
+    @property
+    def room(self) -> Shape:
+        """The shape of the array that it then lies in, which it outgrows only once in many steps."""
+        sizes = enumerate(self.update.shape)
+        return tuple((size // ROOM_STEP + 1) * ROOM_STEP if axis == self.grows_along else size for axis, size in sizes)
 
     def __post_init__(self) -> None:
         info = self.tensor.info

@@ -17,6 +17,8 @@ class Buffer:
     nbytes: int
     value: Array | None = None
     is_external: bool = False
+    is_private: bool = False
+    """Whether it is scratch memory, of which each task gets its own."""
     is_cold: bool = False
     """Whether it is read so seldom that it needs no room in the cache."""
 

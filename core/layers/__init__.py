@@ -1,6 +1,7 @@
 """Each layer once, a family to a file: its parameters and its shape and type inference."""
 
 from ..layer import Layer
+from .attention import Append, Attention
 from .blocks import BatchToSpaceNd, ChannelShuffle, DepthToSpace, SpaceToBatchNd, SpaceToDepth
 from .builder import Builder
 from .checks import broadcast, positive_axis
@@ -66,7 +67,9 @@ __all__ = [
     "SHORT_SEQUENCE",
     "Activation",
     "ActivationFunction",
+    "Append",
     "ArgMinMax",
+    "Attention",
     "BatchMatMul",
     "BatchNormalization",
     "BatchToSpaceNd",

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ..backends.growth import in_place
 from ..backends.protocol import Backend
 from ..graph import Graph, Node, ancestors
 from .placement import Placement
@@ -22,9 +23,10 @@ class Partition:
 def partition(graph: Graph, placements: Sequence[Placement]) -> list[Partition]:
     """The partitions, in an order in which they can run."""
     backends = list(dict.fromkeys(placement.backend for placement in placements))
-    is_steady = not graph.measures and not any(state.varies for state in graph.states)
-    if len(backends) == 1 and backends[0] and backends[0].updates_states and is_steady:
-        return [Partition(backends[0], Graph(graph.inputs, graph.outputs, graph.states))]
+    if len(backends) == 1 and backends[0] and backends[0].updates_states and not graph.measures:
+        states = in_place(graph)
+        if states is not None:
+            return [Partition(backends[0], Graph(graph.inputs, graph.outputs, states))]
     # In each round the backends take turns, and a node runs in its backend's first turn at which its inputs are ready.
     rounds = _rounds(graph)
     turns: dict[Node | None, tuple[int, int]] = {}

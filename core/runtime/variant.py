@@ -13,6 +13,7 @@ import numpy as np
 from ..backends.protocol import Executable, Timing
 from ..sizes import Evaluator, Guard, guarding, symbols_in
 from ..tensor import Array, Shape, integers_in
+from .rooms import Rooms
 
 if TYPE_CHECKING:
     from .plan import Plan
@@ -88,6 +89,8 @@ class Variant:
         is_kept_inside = any(part.graph.states for part in plan.partitions)
         updates = [] if is_kept_inside else [state.update for state in graph.states]
         self._updates = [(slots[x], x.producer is not None) for x in updates]
+        laid_out = plan.partitions[0].graph.states if is_kept_inside else graph.states
+        self._rooms = Rooms(laid_out) if any(state.varies for state in laid_out) else None
         self.initial_states = [None if state.varies else state.initial for state in graph.states]
 
         last_reader = {tensor: part for part in plan.partitions for tensor in part.graph.arguments}
@@ -110,8 +113,11 @@ class Variant:
 
     def run(self, inputs: list[Array], states: list[Array], sizes: Shape) -> list[Array]:
         """The outputs. The states are updated in their list. A small model takes microseconds, so this does little."""
+        after = self._rooms.prepare(states, sizes) if self._rooms else states
         if self._whole:
-            return (self._whole.for_sizes(sizes) if sizes else self._whole)(inputs + states)
+            outputs = (self._whole.for_sizes(sizes) if sizes else self._whole)(inputs + states)
+            states[:] = after
+            return outputs
         values = self._values(inputs, states, sizes, None)
         outputs = [values[slot] if is_fresh else values[slot].copy() for slot, is_fresh in self._outputs]
         if self._updates:
@@ -127,7 +133,10 @@ class Variant:
 
     def profile(self, inputs: list[Array], states: list[Array], sizes: Shape) -> list[PartitionProfile]:
         profiles: list[PartitionProfile] = []
-        self._values(inputs, [state.copy() for state in states], sizes, profiles)
+        copies = [state.copy() for state in states]
+        if self._rooms:
+            self._rooms.prepare(copies, sizes)
+        self._values(inputs, copies, sizes, profiles)
         return profiles
 
     def _values(

@@ -94,7 +94,20 @@ CASES = [
     (L.RandomBits(3, 7), [[(), INT64], [(), INT64]], (3, 4), {"blocks": -1}),
     (DETECTOR, [(1, 7, 4), (1, 7, 4), (7, 4)], (1, 10, 4), {"classes": 2, "iou_threshold": 0, "scales": (1, 1, 1, 0)}),
 ]
-TESTED_ELSEWHERE = {L.Positions, L.Sizes, L.Lstm, L.QLstm, L.If, L.Scan, L.While, L.Merge, L.Switch, L.StandIn}
+TESTED_ELSEWHERE = {
+    L.Append,
+    L.Attention,
+    L.Positions,
+    L.Sizes,
+    L.Lstm,
+    L.QLstm,
+    L.If,
+    L.Scan,
+    L.While,
+    L.Merge,
+    L.Switch,
+    L.StandIn,
+}
 EVERY_CASE = pytest.mark.parametrize(
     ("layer", "inputs", "shape", "faults"), CASES, ids=[case[0].kind for case in CASES]
 )

@@ -240,6 +240,10 @@ CASES = {
     ),
     "scalars": lambda m: m.graph(L.ElementwiseBinary(L.BinaryOperation.ADD), m.x(), m.fixed()),
     "Transpose scalar": lambda m: m.graph(L.Transpose(()), m.x()),
+    "Attention": lambda m: m.graph(
+        L.Attention(0.4, 3, 5.0), m.x(1, 4, 2, 3), m.x(1, 2, 6, 3), m.x(1, 2, 6, 5), constant([[4, 6]], np.int64)
+    ),
+    "Append": lambda m: m.graph(L.Append(6), m.x(2, 1, 3, 4), m.x(2, 1, 2, 4), constant([1, 3], np.int64)),
     "Sizes": lambda m: graph_of([], [build.add(L.Sizes((2, -5, 2**40)))]),
     "Positions": lambda m: graph_of([], [build.add(L.Positions(19))]),
     "Tile scalar": lambda m: m.graph(L.Tile(()), m.x()),

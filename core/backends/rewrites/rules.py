@@ -2,6 +2,7 @@
 
 from ...graph import Node
 from ...layers import (
+    Append,
     Concat,
     ControlFlow,
     Fill,
@@ -29,11 +30,11 @@ def no_complex_numbers(layer: Layer, node: Node) -> str | None:
     return "a tensor is complex64" if any(t.info.dtype == COMPLEX64 for t in (*node.inputs, *node.outputs)) else None
 
 
-@rules.require("only Concat, Pad, ScatterNd, branches and loops make something of an empty input")
+@rules.require("only Append, Concat, Pad, ScatterNd, branches and loops make something of an empty input")
 def inputs_are_not_empty(layer: Layer, node: Node) -> str | None:
     checked = (
         ()
-        if isinstance(layer, Concat | ControlFlow | Pad | Fill)
+        if isinstance(layer, Append | Concat | ControlFlow | Pad | Fill)
         else node.inputs[: 1 if isinstance(layer, ScatterNd) else None]
     )
     empty = next((tensor for tensor in checked if tensor.info.is_empty), None)

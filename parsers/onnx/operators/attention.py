@@ -2,20 +2,17 @@
 
 import math
 
-import numpy as np
-
 from ....core.errors import UnsupportedError
 from ....core.graph import Tensor
-from ....core.layers import Builder, ComparisonOperation, Gather, Softmax
+from ....core.layers import Attention, Builder, ComparisonOperation, Gather
 from ....core.tensor import FLOAT32, INT64
 from ..operator import MICROSOFT, Operator, handles
 from .common import ADD, MUL, SUB, along, cast, constant, coordinates, unstacked
 from .encodings import Scaling
 from .integer import Product
-from .matrices import multiply, transposed
+from .matrices import multiply
 
 SWAP_HEADS = (0, 2, 1, 3)
-LOWEST = float(np.finfo(FLOAT32).min)
 
 
 @handles("Attention", domain=MICROSOFT)
@@ -108,29 +105,28 @@ def joined_heads(build: Builder, x: Tensor) -> Tensor:
     return build.reshape(build.transpose(x, SWAP_HEADS), (batch, length, heads * width))
 
 
-def scaled_scores(op: Operator, build: Builder, query: Tensor, key: Tensor) -> Tensor:
-    scale = op.real("scale", 0) or 1 / math.sqrt(query.shape[3])
-    return build.binary(MUL, multiply(build, query, transposed(build, key)), scale)
+def scale_of(op: Operator, query: Tensor) -> float:
+    return op.real("scale", 0) or 1 / math.sqrt(query.shape[3])
+
+
+def attended(build: Builder, layer: Attention, heads: tuple[Tensor, ...], ends: Tensor, bias: Tensor | None) -> Tensor:
+    """In float32, whatever the type of the queries, keys and values. The result has its heads joined."""
+    query, key, value, *biases = (cast(build, x, FLOAT32) for x in (*heads, *([bias] if bias else [])))
+    return cast(build, joined_heads(build, build.add(layer, query, key, value, ends, *biases)), heads[0].info.dtype)
 
 
 def _attend(
     op: Operator, build: Builder, heads: tuple[Tensor, ...], mask: Tensor | None, bias: Tensor | None
 ) -> Tensor:
-    query, key, value = (cast(build, x, FLOAT32) for x in heads)
-    batch, _, length, _ = query.shape
-    penalty, total = op.real("mask_filter_value", -10000), key.shape[2]
-    scores = scaled_scores(op, build, query, key)
-    scores = build.binary(ADD, scores, bias) if bias else scores
+    (batch, _, length, _), total = heads[0].shape, heads[1].shape[2]
+    penalty = op.real("mask_filter_value", -10000)
     if mask:
-        scores = build.binary(
-            ADD, scores, build.select(_kept(build, mask, batch, total), constant(0, FLOAT32), penalty)
-        )
+        penalties = build.select(_kept(build, mask, batch, total), constant(0, FLOAT32), penalty)
+        bias = build.binary(ADD, cast(build, bias, FLOAT32), penalties) if bias else penalties
+    ends = build.sizes([total])
     if op.flag("unidirectional"):
-        ahead = build.binary(SUB, coordinates(scores.shape, 3), coordinates(scores.shape, 2))
-        is_past = build.compare(ComparisonOperation.LESS_OR_EQUAL, ahead, total - length)
-        scores = build.select(is_past, scores, LOWEST)
-    y = multiply(build, build.add(Softmax(3), scores), value)
-    return cast(build, joined_heads(build, y), heads[0].info.dtype)
+        ends = build.binary(ADD, coordinates((length,), 0), total - length + 1)
+    return attended(build, Attention(scale_of(op, heads[0])), heads, ends, bias)
 
 
 def _kept(build: Builder, mask: Tensor, batch: int, total: int) -> Tensor:

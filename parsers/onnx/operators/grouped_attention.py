@@ -2,12 +2,11 @@
 
 from ....core.errors import UnsupportedError
 from ....core.graph import Tensor
-from ....core.layers import Activation, ActivationFunction, Builder, ComparisonOperation, Gather, Softmax
-from ....core.tensor import FLOAT32, INT64
+from ....core.layers import Append, Attention, Builder, ComparisonOperation, Gather
+from ....core.tensor import INT64
 from ..operator import MICROSOFT, Operator, handles
-from .attention import LOWEST, by_heads, joined_heads, rotated, scaled_scores
-from .common import ADD, DIV, MINIMUM, MUL, SUB, along, cast, coordinates, filled, padded
-from .matrices import multiply
+from .attention import attended, by_heads, rotated, scale_of
+from .common import ADD, SUB, cast, coordinates, filled
 
 
 @handles("GroupQueryAttention", domain=MICROSOFT)
@@ -24,43 +23,29 @@ def group_query_attention(op: Operator, build: Builder) -> list[Tensor]:
     ends = build.binary(ADD, build.reshape(cast(build, op.input(5), INT64), (query.shape[0], 1)), 1)
     # A first prompt is padded on the right, so its tokens start at 0 however many of them count.
     starts = filled(build, ends.shape, 0, INT64) if length == total else build.binary(SUB, ends, length)
-    positions, is_interleaved = build.binary(ADD, starts, coordinates((length,), 0)), op.flag("rotary_interleaved")
+    is_interleaved = op.flag("rotary_interleaved")
+    pasts = [op.optional(index) or build.slice(new, {2: slice(0)}) for index, new in ((3, key), (4, value))]
+    starts = _within(build, starts, pasts[0].shape[2] + 1)
+    positions = build.binary(ADD, starts, coordinates((length,), 0))
     op.ignore(7, 8)  # The tables count only with do_rotary.
     if op.flag("do_rotary"):
         query, key = (rotated(build, x, positions, (op.input(7), op.input(8)), is_interleaved) for x in (query, key))
-    cache = [_appended(build, op.optional(index), new, starts, total) for index, new in ((3, key), (4, value))]
+    append = Append(total if total >= pasts[0].shape[2] else pasts[0].shape[2])
+    cache = [
+        build.add(append, *pair, build.reshape(starts, starts.shape[:1]))
+        for pair in zip(pasts, (key, value), strict=True)
+    ]
     key, value = (build.slice(x, {2: slice(total)}) for x in cache)
-    return [_attend_in_groups(op, build, (query, key, value), positions, ends), *cache]
+    ends = build.binary(ADD, positions, 1) if op.flag("causal", True) else ends
+    if (window := op.integer("local_window_size", -1)) == 0:
+        raise UnsupportedError("its local_window_size is 0, so that no query sees any key")
+    layer = Attention(scale_of(op, query), max(window, 0), max(op.real("softcap", 0), 0))
+    return [attended(build, layer, (query, key, value), ends, op.optional(10)), *cache]
 
 
-def _appended(build: Builder, past: Tensor | None, new: Tensor, starts: Tensor, total: int) -> Tensor:
-    """Each sample's past up to its start, then what is new, and zeros after that."""
-    held, added = past.shape[2] if past else 0, new.shape[2]
-    rows = padded(build, build.concat([past, new], 2) if past else new, [(0, 0), (0, 0), (0, 1), (0, 0)])
-    places = coordinates((max(held, total),), 0)
-    later = build.binary(MINIMUM, build.binary(ADD, build.binary(SUB, places, starts), held), held + added)
-    sources = build.select(build.compare(ComparisonOperation.LESS, places, starts), places, later)
-    return build.add(Gather(2, batch_dims=1), rows, sources)
-
-
-def _attend_in_groups(
-    op: Operator, build: Builder, heads: tuple[Tensor, ...], positions: Tensor, ends: Tensor
-) -> Tensor:
-    """The heads of a group are stacked like one longer sequence, so that the keys need no copies."""
-    query, key, value = (cast(build, x, FLOAT32) for x in heads)
-    (batch, groups, total, width), length = key.shape, query.shape[2]
-    scores = scaled_scores(op, build, build.reshape(query, (batch, groups, -1, width)), key)
-    scores = build.reshape(scores, (batch, -1, length, total))
-    if (cap := op.real("softcap", 0)) > 0:
-        scores = build.binary(MUL, build.add(Activation(ActivationFunction.TANH), build.binary(DIV, scores, cap)), cap)
-    scores = build.binary(ADD, scores, cast(build, op.input(10), FLOAT32)) if op.has(input=10) else scores
-    keys, ends = coordinates((total,), 0), along(build, ends, 0, 4)
-    if op.flag("causal", True):
-        ends = build.binary(ADD, build.reshape(positions, (batch, 1, length, 1)), 1)
-    is_seen = build.compare(ComparisonOperation.LESS, keys, ends)
-    if (window := op.integer("local_window_size", -1)) >= 0:
-        is_near = build.compare(ComparisonOperation.GREATER_OR_EQUAL, keys, build.binary(SUB, ends, window))
-        is_seen = build.select(is_near, is_seen, 0)
-    shares = build.add(Softmax(3), build.select(is_seen, scores, LOWEST))
-    y = multiply(build, build.reshape(shares, (batch, groups, -1, total)), value)
-    return cast(build, joined_heads(build, build.reshape(y, query.shape)), heads[0].info.dtype)
+def _within(build: Builder, starts: Tensor, count: int) -> Tensor:
+    """The same numbers. One that is not from 0 to below `count` stops the run, as a bad index does."""
+    is_positive = build.compare(ComparisonOperation.GREATER_OR_EQUAL, starts, 0)
+    return build.add(
+        Gather(0), build.positions(count), build.select(is_positive, starts, build.binary(SUB, starts, count))
+    )

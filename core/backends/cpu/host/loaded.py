@@ -86,10 +86,8 @@ class LoadedImage(Executable):
         return _from_cache, (bare, list(map(stored_name, self.image.blocks)), self._code)
 
     def timings(self, arguments: Sequence[Array]) -> list[Timing]:
-        """The steps that ran. Those of a loop are summed over its turns."""
-        inputs = len(self.image.inputs)
-        states = [state.copy() for state in arguments[inputs:]]
-        ends = (*arguments[:inputs], *states, *(np.empty(shape, dtype) for shape, dtype in self._results))
+        """The steps that ran. Those of a loop are summed over its turns. Like any run, it updates the states."""
+        ends = (*arguments, *(np.empty(shape, dtype) for shape, dtype in self._results))
         workspace = self.workspace()
         laps = [(-1, time.perf_counter())]
         workspace.run_watched(ends, lambda step: laps.append((step, time.perf_counter())))

@@ -84,7 +84,11 @@ def _split(run: Sequence[Launch], most: int) -> list[Task]:
     if len(run) > 1:
         return [row_calls(run, rows) for rows in _shares(row_count(last), most)]
     cells = 1 << SHARE_BITS if is_open(*last.kernel.grid) else math.prod(last.kernel.grid)
-    return [[Cells(last, last.operands, span)] for span in _shares(cells, most)]
+    return [[Cells(last, tuple(map(_for_one_task, last.operands)), span)] for span in _shares(cells, most)]
+
+
+def _for_one_task(view: View) -> View:
+    return replace(view, buffer=Buffer(view.buffer.nbytes)) if view.buffer.is_private else view
 
 
 def _task_count(run: Sequence[Launch], threads: int) -> int:

@@ -1,6 +1,7 @@
 """From layers to launches of kernels. Each module lowers one family, and registers itself on import."""
 
 from . import (  # noqa: F401
+    attention,
     control,
     counting,
     depthwise,

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeAlias, TypeVar
 
 from ....errors import within
-from ....graph import Graph, Node, Tensor, ancestors
+from ....graph import Graph, Node, State, Tensor, ancestors
 from ....layers import BatchMatMul, Layer
 from ....optimizer.driver import apply_rewrites
 from ....optimizer.folding import fold_constants, value_of
@@ -112,11 +112,13 @@ class Plan:
     def __init__(self, graph: Graph, target: Target) -> None:
         self.target = target
         self.sequence: list[Launch | Label | Jump] = []
-        self.inputs, self.states, self.outputs = (
-            [View.new(tensor.shape, tensor.info.dtype, is_external=True) for tensor in ends]
-            for ends in (graph.inputs.values(), (state.tensor for state in graph.states), graph.outputs.values())
+        self.inputs, self.outputs = (
+            [View.new(tensor.shape, tensor.info.dtype, is_external=True) for tensor in ends.values()]
+            for ends in (graph.inputs, graph.outputs)
         )
-        self.updates = [View.new(state.shape, state.dtype) for state in self.states]
+        places = list(map(_places, graph.states))
+        self.states = [before for before, _ in places]
+        self.updates = [after for _, after in places]
         self.fault = View.new((3,), INT64, is_external=True)
         """Where a kernel records bad data, which ends the run."""
         self.turns_taken: View | None = None
@@ -258,6 +260,14 @@ class Plan:
         return destination
 
 
+def _places(state: State) -> tuple[View, View]:
+    """Where a state is read, and where its update is written."""
+    room = View.new(state.room, state.tensor.info.dtype, is_external=True)
+    if state.grows_along is None:
+        return room, View.new(room.shape, room.dtype)
+    return replace(room, shape=state.tensor.shape), replace(room, shape=state.update.shape)
+
+
 def lane_strides(operands: Sequence[View]) -> Shape:
     """How far each moves from one channel to the next."""
     return tuple(1 if same(view.shape[-1], 1) else view.strides[-1] for view in operands)
@@ -274,7 +284,8 @@ def _commit_states(plan: Plan) -> None:
     """Last, so that a fault leaves them as they were. The copies count as no work, so no pause falls between them."""
     first = len(plan.sequence)
     for update, state in zip(plan.updates, plan.states, strict=True):
-        plan.copy(update, state, state.dtype)
+        if update.buffer is not state.buffer:
+            plan.copy(update, state, state.dtype)
     plan.sequence[first:] = [replace(copy, cost=0) for copy in plan.sequence[first:] if isinstance(copy, Launch)]
 
 

@@ -1,9 +1,10 @@
 """Spells the layers that have no kernel of their own in layers that do."""
 
 from ... import rewrites as shared
-from . import detection, products, rows, uniform, windows
+from . import attention, detection, products, rows, uniform, windows
 
 REWRITES = (
+    *attention.REWRITES,
     *detection.REWRITES,
     *uniform.REWRITES,
     *rows.REWRITES,

@@ -1,7 +1,7 @@
 """Long float32 rows have kernels of their own; every other softmax and composite layer is spelled out."""
 
 from ....graph import Node
-from ....layers import Activation, Composite, Cumulative, LayerNormalization, Scan, Softmax
+from ....layers import Activation, Append, Attention, Composite, Cumulative, LayerNormalization, Scan, Softmax
 from ....layers.normalization import widened
 from ....optimizer.driver import Replacement, Rewriter, rewrite
 from ....optimizer.folding import expand_composite
@@ -21,7 +21,9 @@ def expand_other_composites(layer: Composite, node: Node, build: Rewriter) -> Re
         if x is node.inputs[0] and x.info.encoding == node.output.info.encoding:
             return None
         return build.like(node, Activation.clamp(), build.add(layer, x))
-    has_kernel = isinstance(layer, Scan) or (isinstance(layer, LayerNormalization) and _suits_row_kernel(node))
+    has_kernel = isinstance(layer, Append | Attention | Scan) or (
+        isinstance(layer, LayerNormalization) and _suits_row_kernel(node)
+    )
     return None if has_kernel else expand_composite.function(layer, node, build)
 
 

@@ -1,0 +1,67 @@
+"""Generating token by token: the cache of keys and values is carried, and grows in place."""
+
+import numpy as np
+import onnxruntime
+import pytest
+
+import armnn
+from support.onnx_models import parsed, saved
+
+ANGLES = np.arange(400)[:, None] * 100.0 ** (-np.arange(8) / 8)
+GROUPED = """g (float[batch, new, 64] q, float[batch, new, 32] k, float[batch, new, 32] v, int32[batch] last,
+    float[batch, 2, past, 16] keys, float[batch, 2, past, 16] values) => (y, all_keys, all_values) {
+    held = Shape<start=2, end=3>(keys)   added = Shape<start=1, end=2>(q)   sum = Add(held, added)
+    total = Cast<to=6>(sum)
+    y, all_keys, all_values = com.microsoft.GroupQueryAttention<num_heads=4, kv_num_heads=2, do_rotary=1>(
+        q, k, v, keys, values, last, total, cosines, sines) }"""
+SPELLED_OUT = """g (float[batch, new, 64] q, float[batch, new, 32] k, float[batch, new, 32] v, int32[batch] last,
+    float[batch, 2, past, 16] keys, float[batch, 2, past, 16] values) => (y, all_keys, all_values) {
+    a = Reshape(k, heads)   b = Transpose<perm=[0, 2, 1, 3]>(a)   all_keys = Concat<axis=2>(keys, b)
+    c = Reshape(v, heads)   d = Transpose<perm=[0, 2, 1, 3]>(c)   all_values = Concat<axis=2>(values, d)
+    turned = Transpose<perm=[0, 1, 3, 2]>(all_keys)   scores = MatMul(d, turned)   scaled = Div(scores, root)
+    shares = Softmax(scaled)   y = MatMul(shares, all_values) }"""
+CONSTANTS = {
+    GROUPED: {"cosines": np.cos(ANGLES).astype(np.float32), "sines": np.sin(ANGLES).astype(np.float32)},
+    SPELLED_OUT: {"heads": np.array([0, 0, 2, 16]), "root": np.float32(4)},
+}
+CARRY = {"all_keys": "keys", "all_values": "values"}
+MODELS = pytest.mark.parametrize("text", [GROUPED, SPELLED_OUT], ids=["GroupQueryAttention", "spelled out"])
+
+
+def step(rng, batch, new, seen):
+    inputs = {
+        name: rng.standard_normal((batch, new, size), np.float32)
+        for name, size in zip("qkv", (64, 32, 32), strict=True)
+    }
+    return inputs | {"last": np.full(batch, seen + new - 1, np.int32)}
+
+
+@MODELS
+@pytest.mark.parametrize("batch", [1, 2])
+def test_a_carried_cache_gives_what_onnx_runtime_gives_and_is_not_copied(text, batch, rng, tmp_path):
+    path = saved(parsed(text, **CONSTANTS[text]), tmp_path)
+    network, peer = armnn.compile(armnn.load(path, carry=CARRY), ["CpuAcc"]), onnxruntime.InferenceSession(path)
+    cache, rooms = dict.fromkeys(CARRY.values(), np.zeros((batch, 2, 0, 16), np.float32)), []
+    for new in [240, *[1] * 30, *[7] * (batch == 1), 1]:
+        inputs = step(rng, batch, new, cache["keys"].shape[2])
+        expected, cache["keys"], cache["values"] = peer.run(None, inputs | cache)
+        np.testing.assert_allclose(network.run(inputs)["y"], expected, atol=2e-5, strict=True)
+        rooms.append(network._states[0].base)
+    np.testing.assert_allclose(network._states[0], cache["keys"], atol=2e-6, strict=True)
+    assert len({id(room) for room in rooms[1:]}) == 2, "it moves once, when it passes 256 tokens"
+    assert len(network._variants.loaded) <= 3
+    (profile,) = network.profile(step(rng, batch, 1, cache["keys"].shape[2]))
+    assert "AttendSingly" in {timing.kernel for timing in profile.timings}
+    np.testing.assert_allclose(network._states[0], cache["keys"], atol=2e-6, strict=True)
+
+
+@pytest.mark.parametrize("backend", ["CpuAcc", "CpuRef"])
+@pytest.mark.parametrize(
+    ("length", "last"), [(401, 400), (1, 9), (1, -3)], ids=["beyond the tables", "long", "negative"]
+)
+def test_positions_that_do_not_fit_are_refused(backend, length, last, rng, tmp_path):
+    network = armnn.compile(armnn.load(saved(parsed(GROUPED, **CONSTANTS[GROUPED]), tmp_path), carry=CARRY), [backend])
+    network.run(step(rng, 1, 3, 0))
+    with pytest.raises(armnn.Error, match=r"the index -?\d+ is outside an axis of size"):
+        network.run(step(rng, 1, length, 3) | ({} if length > 1 else {"last": np.int32([last])}))
+    assert network.run(step(rng, 1, 1, 3))["y"].shape == (1, 1, 64)

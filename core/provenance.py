@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
@@ -38,6 +39,8 @@ class Provenance:
     open_axes: tuple[OpenAxis, ...] = ()
     example: Graph | None = None
     """If the graph is only for show: the model for sizes that were guessed."""
+    guessed: frozenset[tuple[str, int]] = frozenset()
+    """Outputs and their axes that are open, although the example has a number there."""
     retrace: Retrace | None = field(default=None, compare=False)
 
 
@@ -62,7 +65,7 @@ def provenance_of(graph: Graph) -> Provenance:
 
 def attached(graph: Graph, provenance: Provenance) -> Graph:
     """The graph that users get. It is for show if the provenance has an example, and is otherwise a copy."""
-    public = _shown(graph, provenance.open_axes) if provenance.example else replace(graph, guards=())
+    public = _shown(graph, provenance) if provenance.example else replace(graph, guards=())
     PROVENANCES[public] = provenance
     return public
 
@@ -129,14 +132,21 @@ def refuse_open_arguments(graph: Graph, purpose: str) -> None:
         )
 
 
-def _shown(graph: Graph, open_axes: Sequence[OpenAxis]) -> Graph:
+def _shown(graph: Graph, provenance: Provenance) -> Graph:
+    open_axes = provenance.open_axes
+    guessed: defaultdict[Tensor, dict[int, str]] = defaultdict(dict)
+    for name, place in provenance.guessed:
+        guessed[graph.outputs[name]][place] = "?"
     copies: dict[Tensor, Tensor] = {}
     for position, tensor in enumerate(graph.arguments):
         names = {axis.axis: axis.name for axis in open_axes if axis.argument == position and axis.default is None}
         copies[tensor] = Shown(tensor.info.shown(names))
+    copies.update(
+        (x, Tensor(x.info.shown(names), value=x.value)) for x, names in guessed.items() if x.value is not None
+    )
     for node in graph.nodes:
         inputs = (copies.get(tensor, tensor) for tensor in node.inputs)
-        copy = Node.unchecked(node.layer, inputs, (tensor.info.shown() for tensor in node.outputs), node.origin)
+        copy = Node.unchecked(node.layer, inputs, (x.info.shown(guessed.get(x)) for x in node.outputs), node.origin)
         copies.update(zip(node.outputs, copy.outputs, strict=True))
     return graph.with_ends(*([copies.get(x, x) for x in ends] for ends in (graph.arguments, graph.results)))
 

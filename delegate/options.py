@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ..core.backends.registry import DEFAULT_BACKENDS, find_backends
 from ..core.errors import UnsupportedError
-from ..core.runtime.plan import Settings
+from ..core.runtime.settings import Settings
 
 SEVERITIES = ("trace", "debug", "info", "warning", "error", "fatal")
 SWITCH_POSITIONS = {"true": True, "1": True, "false": False, "0": False}

@@ -12,7 +12,7 @@ from ..core import cache, pickling  # noqa: F401
 from ..core.arguments import checked_path
 from ..core.errors import Error, within
 from ..core.graph import Graph
-from ..core.provenance import OpenAxis, Provenance, attached
+from ..core.provenance import Provenance, attached
 from ..core.runtime.memory import LARGE_WEIGHTS, has_large_weights, release_weights
 from ..core.storage import out_of_memory
 from ..core.tensor import UINT8, Array
@@ -91,24 +91,24 @@ class _Parsed:
     """All that follows from a model's content, wherever its file lies. The graph's files are relative to it."""
 
     graph: Graph
-    open_axes: tuple[OpenAxis, ...]
-    is_example: bool
+    provenance: Provenance
     snapshot: _Snapshot | None
 
     def public(self, source: str, path: Path, fingerprint: str) -> Graph:
         files = dict.fromkeys(file.absolute() for file in (path, *(path.parent / file for file in self.graph.files)))
         graph = replace(self.graph, source=source, files=tuple(files))
         retrace = self.snapshot and replace(self.snapshot, source=source)
-        return attached(graph, Provenance(fingerprint, self.open_axes, graph if self.is_example else None, retrace))
+        example = self.provenance.example and graph
+        return attached(graph, replace(self.provenance, fingerprint=fingerprint, example=example, retrace=retrace))
 
 
 def _parse(content: Array, request: Request) -> _Parsed:
     from .opening import parse_for_show  # With the optimizer, which a start from the cache does without.
 
-    graph, open_axes, is_example = parse_for_show(content, request)
+    graph, provenance = parse_for_show(content, request)
     graph = replace(graph, files=tuple(file.relative_to(request.path.parent) for file in graph.files))
-    snapshot = _Snapshot(content, request.sealed()) if open_axes or is_example else None
-    return _Parsed(graph, open_axes, is_example, snapshot)
+    snapshot = _Snapshot(content, request.sealed()) if provenance.open_axes or provenance.example else None
+    return _Parsed(graph, replace(provenance, example=provenance.example and graph), snapshot)
 
 
 def _put_away(parsed: _Parsed, survey: _Survey, name: str, request: Request) -> _Parsed:

@@ -7,8 +7,8 @@ from ..core.errors import FormatError, InputError, LayerError
 from ..core.graph import Graph, counting_layers
 from ..core.optimizer.settling import settled
 from ..core.optimizer.tracing import Trace
-from ..core.provenance import OpenAxis
-from ..core.sizes import Evaluator, Guard, Relation, guarding, symbols_in
+from ..core.provenance import Provenance
+from ..core.sizes import Evaluator, Guard, Relation, guarding, is_open, same, symbols_in
 from ..core.tensor import Array
 from .carrying import with_carried_states, with_starts
 from .formats import parse
@@ -31,8 +31,8 @@ def parse_for_run(
     return attempt
 
 
-def parse_for_show(content: Array, request: Request) -> tuple[Graph, tuple[OpenAxis, ...], bool]:
-    """A graph, the open axes, and whether that graph is only an example, since its sizes are not all known."""
+def parse_for_show(content: Array, request: Request) -> tuple[Graph, Provenance]:
+    """A graph, which is also the provenance's example if its sizes are not all known."""
     try:
         graph = _guessed(content, request, is_exact=False)
     except (TypeError, AttributeError):
@@ -40,7 +40,24 @@ def parse_for_show(content: Array, request: Request) -> tuple[Graph, tuple[OpenA
     inputs = len(graph.inputs)
     is_open = any(axis.default is None and axis.argument < inputs for axis in request.open_axes)
     is_example = is_open or bool(graph.measures) or any(state.varies for state in graph.states)
-    return graph, with_starts(graph, request.open_axes), is_example
+    example, axes = graph if is_example else None, with_starts(graph, request.open_axes)
+    return graph, Provenance(open_axes=axes, example=example, guessed=_guessed_sizes(content, request, graph))
+
+
+def _guessed_sizes(content: Array, request: Request, graph: Graph) -> frozenset[tuple[str, int]]:
+    """The outputs' axes that are numbers only because a guess was pinned. Other guesses give them other sizes."""
+    shapes = [tensor.shape for tensor in graph.arguments]
+    sizes = {
+        index: shapes[axis.argument][axis.axis] for index, axis in enumerate(request.open_axes) if not axis.default
+    }
+    others = {index: 2 * size for index, size in sizes.items() if not is_open(size) and size > 1}
+    other = _attempt(content, request.sealed(), Trace(examples=others)) if others else None
+    if not isinstance(other, Graph):
+        return frozenset()
+    pairs = ((name, zip(x.shape, other.outputs[name].shape, strict=False)) for name, x in graph.outputs.items())
+    return frozenset(
+        (name, axis) for name, axes in pairs for axis, (a, b) in enumerate(axes) if not is_open(a) and not same(a, b)
+    )
 
 
 @dataclass(frozen=True)

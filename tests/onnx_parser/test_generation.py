@@ -38,7 +38,8 @@ def step(rng, batch, new, seen):
 
 @MODELS
 @pytest.mark.parametrize("batch", [1, 2])
-def test_a_carried_cache_gives_what_onnx_runtime_gives_and_is_not_copied(text, batch, rng, tmp_path):
+def test_a_carried_cache_gives_what_onnx_runtime_gives_and_is_not_copied(text, batch, rng, tmp_path, monkeypatch):
+    monkeypatch.setenv("ARMNN_CACHE", str(tmp_path / "cache"))
     path = saved(parsed(text, **CONSTANTS[text]), tmp_path)
     network, peer = armnn.compile(armnn.load(path, carry=CARRY), ["CpuAcc"]), onnxruntime.InferenceSession(path)
     cache, rooms = dict.fromkeys(CARRY.values(), np.zeros((batch, 2, 0, 16), np.float32)), []

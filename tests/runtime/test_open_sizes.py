@@ -114,10 +114,11 @@ def test_variants_share_their_weights(model):
 
 def test_only_so_many_variants_are_kept(tmp_path, monkeypatch):
     monkeypatch.setattr(variants, "MAX_VARIANTS", 3)
-    path = saved(parsed("g (float[n, n] x) => (y) { y = EyeLike(x) }"), tmp_path)
+    path = saved(parsed("g (float[1, n] x) => (y) { y = EyeLike(x) }"), tmp_path)
     network = armnn.compile(armnn.load(path))
+    assert network.outputs["y"].shape == (1, None)
     for size in [*range(2, 9), 2]:
-        np.testing.assert_array_equal(network.run({"x": np.zeros((size, size), np.float32)})["y"], np.eye(size))
+        np.testing.assert_array_equal(network.run({"x": np.zeros((1, size), np.float32)})["y"], np.eye(1, size))
     assert count(network) == 3
 
 

@@ -3,6 +3,7 @@
 from ....core.errors import UnsupportedError
 from ....core.graph import Tensor
 from ....core.layers import Append, Attention, Builder, ComparisonOperation, Gather
+from ....core.sizes import example
 from ....core.tensor import INT64
 from ..operator import MICROSOFT, Operator, handles
 from .attention import attended, by_heads, rotated, scale_of
@@ -19,18 +20,20 @@ def group_query_attention(op: Operator, build: Builder) -> list[Tensor]:
         query, key, value = (by_heads(build, x, count) for x, count in zip(op.inputs(3), heads, strict=True))
     else:
         query, key, value = build.split(by_heads(build, op.input(), sum(heads)), 1, heads)
-    length, total = query.shape[2], op.integer("total_sequence_length", input=6)
+    length = query.shape[2]
+    held = op.input(3).shape[2] if op.has(input=3) else 0
+    (total,) = op.sizes("total_sequence_length", input=6, guess=[example(held + length)])
     ends = build.binary(ADD, build.reshape(cast(build, op.input(5), INT64), (query.shape[0], 1)), 1)
     # A first prompt is padded on the right, so its tokens start at 0 however many of them count.
     starts = filled(build, ends.shape, 0, INT64) if length == total else build.binary(SUB, ends, length)
     is_interleaved = op.flag("rotary_interleaved")
     pasts = [op.optional(index) or build.slice(new, {2: slice(0)}) for index, new in ((3, key), (4, value))]
-    starts = _within(build, starts, pasts[0].shape[2] + 1)
+    starts = _within(build, starts, held + 1)
     positions = build.binary(ADD, starts, coordinates((length,), 0))
     op.ignore(7, 8)  # The tables count only with do_rotary.
     if op.flag("do_rotary"):
         query, key = (rotated(build, x, positions, (op.input(7), op.input(8)), is_interleaved) for x in (query, key))
-    append = Append(total if total >= pasts[0].shape[2] else pasts[0].shape[2])
+    append = Append(total if total >= held else held)
     cache = [
         build.add(append, *pair, build.reshape(starts, starts.shape[:1]))
         for pair in zip(pasts, (key, value), strict=True)

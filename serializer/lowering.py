@@ -6,7 +6,19 @@ from dataclasses import dataclass
 from ..core.backends.reference import evaluate
 from ..core.errors import UnsupportedError, within
 from ..core.graph import Graph, Node, Origin, Tensor, ancestors
-from ..core.layers import BroadcastTo, Cast, Composite, Dequantize, Fill, Merge, StandIn, Switch, Tile, expansion
+from ..core.layers import (
+    BlockCoded,
+    BroadcastTo,
+    Cast,
+    Composite,
+    Dequantize,
+    Fill,
+    Merge,
+    StandIn,
+    Switch,
+    Tile,
+    expansion,
+)
 from . import elementwise, movement, recurrent, spatial  # noqa: F401
 from .emitter import WRITERS, Emitter, Stored
 from .own import describe_layer
@@ -68,6 +80,8 @@ class _Lowering:
             return self._own(node, f"{layer.operator}: {layer.reason}")
         if layer.is_open or any(tensor.info.is_open for tensor in (*node.inputs, *node.outputs)):
             return self._own(node, DEPENDS_ON_DATA)
+        if isinstance(layer, BlockCoded) and not self.release.is_named:
+            return self._own(node, f"there are no weights of {layer.bits} bits in blocks")
         # Folding these would enlarge the file, and hide from the optimizer that weights are quantized.
         is_kept = isinstance(layer, Dequantize | BroadcastTo | Tile) and not self.release.is_named
         try:

@@ -7,6 +7,7 @@ import numpy as np
 from ..graph import Node, Tensor
 from ..layers import (
     BinaryOperation,
+    BlockFullyConnected,
     Builder,
     Composite,
     Elementwise,
@@ -101,4 +102,5 @@ def _takes_steps(fused: Fused) -> bool:
     # As in Arm NN, what follows a Maximum or a Minimum stays a layer of its own.
     if isinstance(last, ElementwiseBinary) and last.operation in (BinaryOperation.MAXIMUM, BinaryOperation.MINIMUM):
         return False
-    return isinstance(fused.head, Weighted | Pooling2d | Reduce | Resize | Elementwise) and len(fused.steps) < MAX_STEPS
+    heads = Weighted | BlockFullyConnected | Pooling2d | Reduce | Resize | Elementwise
+    return isinstance(fused.head, heads) and len(fused.steps) < MAX_STEPS

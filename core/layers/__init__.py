@@ -5,6 +5,7 @@ from .attention import Append, Attention
 from .blocks import BatchToSpaceNd, ChannelShuffle, DepthToSpace, SpaceToBatchNd, SpaceToDepth
 from .builder import Builder
 from .checks import broadcast, positive_axis
+from .coded import BlockCoded, BlockDequantize, BlockFullyConnected
 from .composite import Composite, expansion
 from .control import MAX_NESTING, MAX_TRIPS, ControlFlow, If, While
 from .cumulative import Cumulative
@@ -74,6 +75,9 @@ __all__ = [
     "BatchNormalization",
     "BatchToSpaceNd",
     "BinaryOperation",
+    "BlockCoded",
+    "BlockDequantize",
+    "BlockFullyConnected",
     "BroadcastTo",
     "Builder",
     "Cast",

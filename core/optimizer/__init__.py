@@ -2,7 +2,20 @@
 
 from ..errors import within
 from ..graph import Graph
-from . import affine, clamps, control, folding, idle, products, quantization, recognition, reshapes, transposes, windows
+from . import (
+    affine,
+    clamps,
+    coded,
+    control,
+    folding,
+    idle,
+    products,
+    quantization,
+    recognition,
+    reshapes,
+    transposes,
+    windows,
+)
 from .driver import apply_rewrites
 from .quantization import sparing_exits
 
@@ -13,7 +26,7 @@ _SIMPLIFY = (
     *clamps.REWRITES,
 )
 _MERGE = (reshapes.merge_reshapes, transposes.merge_transposes)
-_ABSORB = (*affine.REWRITES, *products.REWRITES, *windows.REWRITES)
+_ABSORB = (*coded.REWRITES, *affine.REWRITES, *products.REWRITES, *windows.REWRITES)
 _SINK = (
     reshapes.sink_reshape,
     transposes.sink_through_operands,

@@ -9,7 +9,7 @@ from ..arithmetic import decode
 from ..backends.reference import evaluate
 from ..errors import Error
 from ..graph import Node, Tensor, ancestors
-from ..layers import Composite, ControlFlow, Dequantize, Fill, Layer, Merge, StandIn, Switch, expansion
+from ..layers import BlockDequantize, Composite, ControlFlow, Dequantize, Fill, Layer, Merge, StandIn, Switch, expansion
 from ..sizes import same
 from ..tensor import Array
 from .driver import Replacement, Rewriter, producer, rewrite
@@ -17,7 +17,7 @@ from .driver import Replacement, Rewriter, producer, rewrite
 MAX_GROWTH = 2**20
 """How many elements a folded constant may have beyond twice those that it is made from."""
 
-_NEVER_FOLDED = (ControlFlow, Fill, Merge, StandIn, Switch)
+_NEVER_FOLDED = (BlockDequantize, ControlFlow, Fill, Merge, StandIn, Switch)
 
 _values: WeakKeyDictionary[Tensor, Array] = WeakKeyDictionary()
 

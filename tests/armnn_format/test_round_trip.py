@@ -17,7 +17,17 @@ from support.armnn_files import assert_same_bytes, random_arguments, reloaded
 from support.graphs import build, constant, graph_of, kinds, quantized, random_constant, run, variable
 from support.random_graphs import random_graph
 
-FAMILIES = {"Layer", "Composite", "ControlFlow", "Convolution", "Elementwise", "Pooling", "Sliding", "Weighted"}
+FAMILIES = {
+    "BlockCoded",
+    "Layer",
+    "Composite",
+    "ControlFlow",
+    "Convolution",
+    "Elementwise",
+    "Pooling",
+    "Sliding",
+    "Weighted",
+}
 NEVER_RUN = {"Merge", "Switch", "StandIn"}
 
 

@@ -17,6 +17,7 @@ from support.graphs import quantized, variable
 INT8 = quantized(np.int8, 0.1, 3)
 IMAGE = (2, 4, 6, 8)
 MAX, SUM, ADD = L.PoolingAlgorithm.MAX, L.ReduceOperation.SUM, L.ScatterFunction.ADD
+BLOCKS = [[(5, 3, 4), np.uint8], (5, 3), [(5, 3), np.uint8]]
 DETECTOR = L.DetectionPostProcess(5, 2, 1, 0.1, 0.5, 3, False, (1, 1, 1, 1))
 
 # The layer, its inputs, the shape of its first output, and changes to its fields that must each be refused.
@@ -71,6 +72,8 @@ CASES = [
     ),
     (L.Pooling3d(MAX, (1, 2, 3)), [(1, *IMAGE)], (1, 2, 3, 4, 8), {"window": (1, 1), "dilation": (1, 1)}),
     (L.Convolution2d(groups=2), [IMAGE, (6, 3, 3, 4)], (2, 2, 4, 6), {"groups": 4, "padding": ((0, 0), (-1, 0))}),
+    (L.BlockDequantize(4, 8, 20), BLOCKS, (5, 20), {"bits": 3, "block": 0, "length": 25, "dtype": INT32}),
+    (L.BlockFullyConnected(4, 8, True), [(2, 20), *BLOCKS, (5,)], (2, 5), {"bits": 8, "block": 9}),
     (L.Convolution3d(), [(1, *IMAGE), (5, 2, 2, 2, 8), (5,)], (1, 1, 3, 5, 5), {"dilation": (2, 1, 1)}),
     (L.DepthwiseConvolution2d(stride=(1, 2)), [IMAGE, (1, 2, 2, 16)], (2, 3, 3, 16), {"stride": (1,)}),
     (L.TransposeConvolution2d(stride=(2, 1)), [IMAGE, (3, 2, 2, 8)], (2, 8, 7, 3), {"padding": ((9, 0), (0, 0))}),

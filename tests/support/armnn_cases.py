@@ -61,6 +61,10 @@ class Maker:
         return self.graph(layer, self.x(*shape), weights, *[bias] * has_bias)
 
 
+def blocks(m):
+    return random_constant(m.rng, (5, 3, 4), np.uint8), m.fixed(5, 3), constant(8, np.uint8)
+
+
 def lstm_parameters(cifg=False, peephole=False, projection=False, norm=False):
     features = {"CELL_TO": peephole, "PROJECTION": projection, "NORM": norm}
     return tuple(
@@ -239,6 +243,8 @@ CASES = {
         x := m.x(3, 5), build.add(L.Softmax(0), x, into=quantized(np.uint8, 2**-8))
     ),
     "scalars": lambda m: m.graph(L.ElementwiseBinary(L.BinaryOperation.ADD), m.x(), m.fixed()),
+    "BlockDequantize": lambda m: m.graph(L.BlockDequantize(4, 8, 20), variable((5, 3, 4), np.uint8), *blocks(m)[1:]),
+    "BlockFullyConnected": lambda m: m.graph(L.BlockFullyConnected(4, 8), m.x(2, 20), *blocks(m)),
     "Transpose scalar": lambda m: m.graph(L.Transpose(()), m.x()),
     "Attention": lambda m: m.graph(
         L.Attention(0.4, 3, 5.0), m.x(1, 4, 2, 3), m.x(1, 2, 6, 3), m.x(1, 2, 6, 5), constant([[4, 6]], np.int64)

@@ -6,6 +6,7 @@ from ...arithmetic import centred, decode, encode, round_steps, sum_multipliers
 from ...graph import Node
 from ...layers import (
     BatchMatMul,
+    BlockDequantize,
     Convolution,
     Convolution2d,
     Convolution3d,
@@ -51,6 +52,11 @@ def depthwise(layer: DepthwiseConvolution2d, node: Node, x: Array, weights: Arra
 def fully_connected(layer: FullyConnected, node: Node, x: Array, weights: Array, bias: Array | None = None) -> Array:
     x, weights = _operands(node, x, weights)
     return _finish(node, np.tensordot(x, weights, (-1, 1)), bias)
+
+
+@on_stored_values(BlockDequantize)
+def block_dequantize(layer: BlockDequantize, node: Node, codes: Array, scales: Array, zero_points: Array) -> Array:
+    return layer.values(codes, scales, zero_points)
 
 
 @on_stored_values(BatchMatMul)

@@ -1,4 +1,4 @@
-"""ONNX Runtime's weights of 2, 4 or 8 bits with a scale for each block. They are computed on as floats."""
+"""ONNX Runtime's weights of 2, 4 or 8 bits with a scale for each block."""
 
 import math
 
@@ -6,12 +6,15 @@ import numpy as np
 
 from ....core.errors import LayerError, UnsupportedError
 from ....core.graph import Tensor
-from ....core.layers import Builder, FullyConnected, Gather, positive_axis
-from ....core.tensor import FLOAT32, UINT8, Array
+from ....core.layers import BlockFullyConnected, Builder, FullyConnected, Gather, positive_axis
+from ....core.layers.coded import bit_fields
+from ....core.tensor import FLOAT32, UINT8, Shape
 from ..operator import MICROSOFT, Operator, handles, known_value
 from .common import cast, constant
 from .encodings import Scaling, stored_input
 from .matrices import transposed
+
+INT8_ACCURACY = 4
 
 _FLOAT_4 = (0, 1 / 192, 2 / 3, 1, 1 / 3, 1 / 2, 1 / 6, 1 / 4)
 _NORMAL_4 = (
@@ -24,18 +27,34 @@ CODE_BOOKS = ((*_FLOAT_4, *(-value for value in _FLOAT_4)), _NORMAL_4)
 
 @handles("MatMulNBits", domain=MICROSOFT)
 def matmul_n_bits(op: Operator, build: Builder) -> Tensor:
-    op.ignore("accuracy_level")  # It allows less precision, and never asks for it.
-    x, units, depth, bits = op.input(), op.integer("N"), op.integer("K"), op.integer("bits", 4)
-    scales, zero_points, bias = build.reshape(op.input(2), (units, -1)), op.optional(3), op.optional(5)
-    codes = _unpacked(build.reshape(op.input(1), (units, -1)), bits, depth)
+    x, units, depth = op.input(), op.integer("N"), op.integer("K")
+    bits, block = op.integer("bits", 4), op.integer("block_size")
+    if x.shape[-1:] != (depth,) or min(units, depth, block) < 1:
+        raise LayerError(f"N = {units}, K = {depth} and blocks of {block} do not fit an input of {list(x.shape)}")
+    _check_bits(op.input(1), bits)
+    if op.has(input=4):
+        raise UnsupportedError("its g_idx is not supported; export the model without reordering its activations")
+    blocks = -(-depth // block)
+    codes = _shaped(build, op.input(1), (units, blocks, -(-block * bits // 8)), "weights")
+    scales, zero_points, bias = _shaped(build, op.input(2), (units, blocks), "scales"), op.optional(3), op.optional(5)
     if zero_points is None:
         zero_points = constant(2 ** (bits - 1), UINT8)
     elif zero_points.info.is_float:
-        zero_points = build.reshape(zero_points, scales.shape)
+        zero_points = _shaped(build, zero_points, scales.shape, "zero points")
     else:
-        zero_points = _unpacked(build.reshape(zero_points, (units, -1)), bits, scales.shape[1])
-    weights = Scaling(scales, zero_points, 1, op.integer("block_size")).dequantize(build, codes, x.info.dtype)
-    return build.add(FullyConnected(), x, weights, *([bias] if bias else []))
+        zero_points = _unpacked(
+            _shaped(build, zero_points, (units, -(-blocks * bits // 8)), "zero points"), bits, blocks
+        )
+    # The other levels allow 16-bit floats, and never ask for them.
+    rounds_input = op.integer("accuracy_level", 0) == INT8_ACCURACY and not zero_points.info.is_float
+    layer = BlockFullyConnected(bits, block, rounds_input)
+    return build.add(layer, x, codes, scales, zero_points, *([bias] if bias else []))
+
+
+def _shaped(build: Builder, x: Tensor, shape: Shape, role: str) -> Tensor:
+    if x.info.size != math.prod(shape):
+        raise LayerError(f"its {role} are {x.info}, but its N, K, bits and block_size call for {list(shape)}")
+    return build.reshape(x, shape) if x.value is None else Tensor.constant(x.value.reshape(shape))
 
 
 @handles("MatMulBnb4", domain=MICROSOFT)
@@ -61,21 +80,17 @@ def gather_block_quantized(op: Operator, build: Builder) -> Tensor:
         zero_points = (
             _unpacked(zero_points, bits, scales.shape[-1]) if zero_points else constant(2 ** (bits - 1), UINT8)
         )
-    table = Scaling(scales, zero_points, op.integer("quantize_axis", 1), block).dequantize(
-        build, codes, scales.info.dtype
-    )
+    scaling = Scaling(scales, zero_points, op.integer("quantize_axis", 1), block)
+    table = scaling.dequantize(build, codes, scales.info.dtype)
     return build.add(Gather(positive_axis(op.integer("gather_axis", 0), table.info.rank)), table, op.input(1))
 
 
 def _unpacked(packed: Tensor, bits: int, count: int) -> Tensor:
     """The first `count` codes along the last axis, of which each byte holds the earliest in its low bits."""
-    if bits not in (2, 4, 8) or packed.info.dtype != UINT8:
-        raise UnsupportedError(f"its weights are {bits} bits in {packed.info.dtype}, but must be 2, 4 or 8 in uint8")
+    _check_bits(packed, bits)
     return Tensor.constant(bit_fields(known_value(packed, "weights"), bits)[..., :count])
 
 
-def bit_fields(packed: Array, bits: int, run: int = 1) -> Array:
-    """Along the last axis: the lowest field of each of `run` bytes, then their next fields, and then the next run."""
-    *rows, size = packed.shape
-    fields = packed.reshape(*rows, size // run, 1, run) >> np.arange(0, 8, bits, dtype=UINT8)[:, None]
-    return np.asarray(fields & (2**bits - 1)).reshape(*rows, size * 8 // bits)
+def _check_bits(packed: Tensor, bits: int) -> None:
+    if bits not in (2, 4, 8) or packed.info.dtype != UINT8:
+        raise UnsupportedError(f"its weights are {bits} bits in {packed.info.dtype}, but must be 2, 4 or 8 in uint8")

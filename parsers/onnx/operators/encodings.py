@@ -8,12 +8,13 @@ from ....core.errors import LayerError, UnsupportedError
 from ....core.graph import Tensor
 from ....core.layers import Builder, Cast, Dequantize, Gather, Quantize, UnaryOperation
 from ....core.layers.checks import positive_axis
+from ....core.layers.coded import dequantized_blocks
 from ....core.optimizer.folding import value_of
-from ....core.tensor import FLOAT32, INT32, INTEGERS, DType, Encoding, Quantization
+from ....core.tensor import FLOAT32, INT8, INT32, INTEGERS, MAX_RANK, UINT8, DType, Encoding, Quantization
 from ..operator import Operator
 from ..tensors import check_generated
 from ..values import as_narrow
-from .common import ADD, DIV, MUL, SUB, along, cast, constant
+from .common import ADD, DIV, MUL, SUB, along, cast, constant, move_axis
 
 
 def with_meaning(build: Builder, x: Tensor, quantization: Quantization | None, axis: int | None = None) -> Tensor:
@@ -64,10 +65,30 @@ class Scaling:
     def dequantize(self, build: Builder, x: Tensor, dtype: DType = FLOAT32) -> Tensor:
         if x.info.dtype in INTEGERS and (quantization := self.quantization(x.info.rank)):
             return build.add(Dequantize(dtype), with_meaning(build, x, quantization))
+        if weights := self._kept_in_blocks(build, x, dtype):
+            return weights
         if self.zero_point:
             exact = FLOAT32 if x.info.is_float or self.zero_point.info.is_float else INT32
             x = build.binary(SUB, cast(build, x, exact), self.spread(build, self.zero_point, x, exact))
         return cast(build, build.binary(MUL, cast(build, x, FLOAT32), self.spread(build, self.scale, x)), dtype)
+
+    def _kept_in_blocks(self, build: Builder, x: Tensor, dtype: DType) -> Tensor | None:
+        """Constant weights, through the layer that lets them stay narrow."""
+        zero_point = self.zero_point or constant(0, x.info.dtype)
+        if self.block < 1 or x.info.dtype not in (INT8, UINT8) or zero_point.info.dtype != x.info.dtype:
+            return None
+        if not all(tensor.is_static for tensor in (x, self.scale, zero_point)) or not 0 < x.info.rank < MAX_RANK:
+            return None
+        axis = positive_axis(self.axis, x.info.rank)
+        blocks = (*x.shape[:axis], -(-x.shape[axis] // self.block), *x.shape[axis + 1 :])
+        if x.info.is_empty or self.scale.shape != blocks or zero_point.shape not in (blocks, ()):
+            return None
+        codes, scales, zero_points = (
+            np.moveaxis(value_of(tensor), axis, -1) if tensor.shape else value_of(tensor)
+            for tensor in (x, self.scale, zero_point)
+        )
+        weights = dequantized_blocks(build, codes, scales, zero_points, min(self.block, x.shape[axis]), dtype)
+        return move_axis(build, weights, -1, axis)
 
     def quantize(self, build: Builder, x: Tensor, dtype: DType) -> Tensor:
         """Plain integers, as ONNX has them."""

@@ -7,9 +7,9 @@ import numpy as np
 from ....core.errors import LayerError
 from ....core.graph import Tensor
 from ....core.layers import Builder
+from ....core.layers.coded import bit_fields
 from ....core.tensor import FLOAT32, INT8, UINT8, Array
 from ..operator import Operator, handles, known_value
-from .blocks import bit_fields
 from .common import constant
 
 

@@ -1,6 +1,8 @@
 """The ways in which CPUs add products to a vector of sums. Every one that takes integers is exact."""
 
+import functools
 import math
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
@@ -91,6 +93,22 @@ class FourBytes(Dot):
     def interleaved(self, rows: Sequence[Value]) -> Value:
         first, second, third, fourth = [*rows, *[rows[-1]] * 3][:4]
         return _zipped(_zipped(first, second).view(INT16), _zipped(third, fourth).view(INT16)).view(self.inputs)
+
+
+@dataclass(frozen=True)
+class BytesInWords(FourBytes):
+    """For a CPU with no dot product. Signed bytes multiply into 16-bit sums, which must last for `together` steps."""
+
+    inputs = INT8
+
+    def add_together(self, sums: Value, inputs: Sequence[Value], weights: Sequence[Value]) -> Value:
+        products = (x.astype(INT16) * w.view(INT8).astype(INT16) for x, w in zip(inputs, weights, strict=True))
+        return sums + _pair_sums(_pair_sums(functools.reduce(operator.add, products)))
+
+
+def _pair_sums(x: Value) -> Value:
+    even, odd = (x.shuffle(range(side, x.lanes, 2)).astype(INT32) for side in (0, 1))
+    return even + odd
 
 
 def _zipped(even: Value, odd: Value) -> Value:

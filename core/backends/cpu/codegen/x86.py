@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ....tensor import BFLOAT16, INT8, INT16, INT32, Array
+from ....tensor import BFLOAT16, INT8, INT16, INT32, UINT16, Array
 from .dots import Dot, FourBytes
 from .values import Value, joined
 
@@ -56,6 +56,15 @@ class VpmaddwdOfBytes(Vpmaddwd):
 
     def instructions(self, rows: int) -> float:
         return 2 * rows + 1
+
+
+@dataclass(frozen=True)
+class VpmaddwdOfHalves(FourBytes):
+    """For factors that both fill their bytes: the even ones are widened in place, and then the odd ones."""
+
+    def add(self, sums: Value, inputs: Value, weights: Value) -> Value:
+        unsigned, signed = inputs.view(UINT16), weights.view(INT16)
+        return sums + _multiply_pairs(unsigned & 255, signed << 8 >> 8) + _multiply_pairs(unsigned >> 8, signed >> 8)
 
 
 @dataclass(frozen=True)

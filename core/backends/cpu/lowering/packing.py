@@ -1,12 +1,32 @@
 """Lays weights out in the order in which the GEMM kernel reads them."""
 
+import math
 import mmap
 from dataclasses import dataclass
 
 import numpy as np
 
-from ....tensor import INT32, Array
+from ....tensor import BFLOAT16, FLOAT16, FLOAT32, INT32, UINT32, Array, DType, Shape
 from ..codegen.dots import Dot
+from ..codegen.target import Target
+
+
+def own_pages(shape: Shape, dtype: DType) -> Array:
+    """Zeros that go back to the system once the program has copied them, which the heap's would not."""
+    nbytes = math.prod(shape) * dtype.itemsize
+    memory = mmap.mmap(-1, nbytes, access=mmap.ACCESS_COPY) if nbytes > 2**18 else bytearray(nbytes)
+    return np.ndarray(shape, dtype, memory)
+
+
+def narrowest_float(values: Array, target: Target) -> DType:
+    """A 16-bit type that holds all these float32 values exactly and that the CPU widens quickly, or else float32."""
+    pieces = np.array_split(values, min(len(values), 1 + values.size // 2**16))
+    with np.errstate(all="ignore"):
+        if not any((piece.view(UINT32) & 0xFFFF).any() for piece in pieces):
+            return BFLOAT16
+        if target.converts_halves and all(np.array_equal(piece.astype(FLOAT16), piece) for piece in pieces):
+            return FLOAT16
+    return FLOAT32
 
 
 def in_vectors(weights: Array, dot: Dot, lanes: int) -> Array:
@@ -23,9 +43,7 @@ def in_panels(vectors: Array, dot: Dot, width: int) -> Array:
     words = np.ascontiguousarray(vectors, dot.weights).view(f"u{dot.depth * dot.weights.itemsize}")
     matrices, count, lanes = vectors.shape[:3]
     words = words.reshape(matrices, count * lanes, -1)
-    # Pages of its own go back to the system once the program has copied it, which the heap's would not.
-    memory = mmap.mmap(-1, words.nbytes, access=mmap.ACCESS_COPY) if words.nbytes > 2**18 else bytearray(words.nbytes)
-    packed = np.ndarray(words.shape, words.dtype, memory)
+    packed = own_pages(words.shape, words.dtype)
     for first in range(0, count * lanes, width * lanes):
         panel = words[:, first : first + width * lanes].transpose(0, 2, 1)
         packed[:, first : first + width * lanes].reshape(panel.shape)[...] = panel

@@ -1,13 +1,24 @@
 """Long float32 rows have kernels of their own; every other softmax and composite layer is spelled out."""
 
 from ....graph import Node
-from ....layers import Activation, Append, Attention, Composite, Cumulative, LayerNormalization, Scan, Softmax
+from ....layers import (
+    Activation,
+    Append,
+    Attention,
+    BlockFullyConnected,
+    Composite,
+    Cumulative,
+    LayerNormalization,
+    Scan,
+    Softmax,
+)
 from ....layers.normalization import widened
 from ....optimizer.driver import Replacement, Rewriter, rewrite
 from ....optimizer.folding import expand_composite
 from ....sizes import estimate, is_open
 from ....tensor import FLOAT32
 from ...rewrites.reductions import expand_softmax
+from ..lowering.coded import suits_block_kernels
 
 SHORTEST_ROW = 8
 """Shorter rows are quicker with vectors across them, which the expanded layers give."""
@@ -21,6 +32,8 @@ def expand_other_composites(layer: Composite, node: Node, build: Rewriter) -> Re
         if x is node.inputs[0] and x.info.encoding == node.output.info.encoding:
             return None
         return build.like(node, Activation.clamp(), build.add(layer, x))
+    if isinstance(layer, BlockFullyConnected) and suits_block_kernels(layer, node):
+        return None
     has_kernel = isinstance(layer, Append | Attention | Scan) or (
         isinstance(layer, LayerNormalization) and _suits_row_kernel(node)
     )

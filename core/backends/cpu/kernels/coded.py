@@ -1,0 +1,316 @@
+"""Products with weights that are quantized by blocks, which are unpacked in registers. One layout serves any rows."""
+
+import functools
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from ....layers.coded import LARGEST_STEP, SMALLEST_PEAK
+from ....tensor import FLOAT32, INT8, INT32, UINT8, UINT32, DType, Shape
+from ..codegen.conversions import cast
+from ..codegen.dots import Dot
+from ..codegen.emitter import Emitter
+from ..codegen.memory import CACHE_LINE, Pointer, lanes_for
+from ..codegen.values import Value, gathered, joined
+from .epilogue import Epilogue
+from .kernel import Axis, Each, Index, Kernel, Operands, advanced, counts
+from .reduce import across_lanes
+
+UNROLLED = 32
+"""How many codes of a block one turn of the innermost loop takes."""
+TILES_IN_CELL = 16
+"""So many tiles of rows go through a panel while it is in the first-level cache."""
+PREFETCH_BYTES = 4096
+SUMS_IN_FLIGHT = 8
+"""Fewer sums of floats than this would each wait for their own last product."""
+
+
+@dataclass(frozen=True)
+class Panels:
+    """How the weights lie: a panel for each few vectors of channels, and in it a record for each block.
+
+    A record has the codes, then the scales, then any zero points. The codes go word by word, with a word for each
+    channel, and a word is the next few bytes of that channel's block just as the layer has them.
+    """
+
+    bits: int
+    block: int
+    depth: int
+    word_bytes: int
+    vectors: int
+    lanes: int
+    scales: DType
+    zero_points: DType | None
+    """None if all are `zero_point`."""
+    zero_point: float
+
+    @property
+    def channels(self) -> int:
+        return self.vectors * self.lanes
+
+    @property
+    def blocks(self) -> int:
+        return -(-self.depth // self.block)
+
+    @property
+    def word_codes(self) -> int:
+        return self.word_bytes * 8 // self.bits
+
+    @property
+    def words(self) -> int:
+        """In one channel's block."""
+        return -(-self.block // self.word_codes)
+
+    @property
+    def scales_start(self) -> int:
+        return self.words * self.word_bytes * self.channels
+
+    @property
+    def zero_points_start(self) -> int:
+        return self.scales_start + self.channels * self.scales.itemsize
+
+    @property
+    def record_bytes(self) -> int:
+        return self.zero_points_start + (0 if self.zero_points is None else self.channels * self.zero_points.itemsize)
+
+    @property
+    def rounded_bytes(self) -> int:
+        """Of a block of rounded inputs: a byte for each code, their float32 scale, and an int32 from their sum."""
+        return self.words * self.word_codes + 8
+
+
+@dataclass(frozen=True)
+class RoundBlocks(Kernel):
+    """Rounds rows of float32 to bytes, and puts those in the order in which shifts bring out a word's codes."""
+
+    axes: tuple[Axis, ...]
+    panels: Panels
+
+    @property
+    def grid(self) -> Shape:
+        return counts(self.axes)
+
+    def emit(self, code: Emitter, cell: list[Index], *operands: Pointer) -> None:
+        x, output = advanced(operands, self.axes, cell)
+        for start, length in code.unrolled_chunks(self.panels.depth, self.panels.block):
+            self._round(code, x + start, output + start // self.panels.block * self.panels.rounded_bytes, length)
+
+    def _round(self, code: Emitter, x: Pointer, output: Pointer, length: int) -> None:
+        panels = self.panels
+        lanes = max(panels.word_codes, lanes_for(length, max(16, 2 * panels.lanes)))
+        # Magnitudes are in the order of their bits, in which NaN comes last.
+        peaks = code.variable(code.constant(SMALLEST_PEAK, FLOAT32, lanes).view(INT32))
+        for start, count in code.chunks(length, lanes):
+            peaks.value = peaks.value.at_least((x + start).load(lanes, count).view(INT32) & 0x7FFFFFFF)
+        peak = across_lanes(Value.at_least, peaks.value).view(FLOAT32).lane(0)
+        factor = LARGEST_STEP / peak
+        sums = code.variable(code.constant(0, INT32, lanes))
+        for start, count in code.unrolled_chunks(length, lanes):
+            # Adding 1.5 * 2**23 rounds to an integer, and leaves it in the low bits.
+            steps = ((x + start).load(lanes, count) * factor + 1.5 * 2**23).view(INT32) - 0x4B400000
+            sums.value += steps
+            (output + start).store(steps.astype(INT8).shuffle(self._order(lanes)), count + -count % panels.word_codes)
+        total = across_lanes(operator.add, sums.value).lane(0)
+        end = output + panels.rounded_bytes
+        (end + -8).view(FLOAT32).store(peak * (1 / LARGEST_STEP))
+        (end + -4).view(INT32).store(total * -(int(panels.zero_point) if panels.zero_points is None else 1))
+
+    def _order(self, lanes: int) -> list[int]:
+        fields, size = 8 // self.panels.bits, self.panels.word_codes
+        word = [place for field in range(fields) for place in range(field, size, fields)]
+        return [start + place for start in range(0, lanes, size) for place in word]
+
+
+@dataclass(frozen=True)
+class BlockOperands(Operands[Each]):
+    x: Each
+    weights: Each
+    bias: Each
+    finishing: Sequence[Each]
+
+
+@dataclass(frozen=True)
+class _BlockGemm(Kernel):
+    """A cell takes a few tiles of rows through one panel."""
+
+    panels: Panels
+    rows: int
+    """Of a tile."""
+    axes: tuple[Axis, ...]
+    """The output's axes but for its channels. Tiles run along the last."""
+    channels: int
+    result: DType
+    epilogue: Epilogue
+
+    @property
+    def name(self) -> str:
+        return f"{type(self).__name__} {self.rows}x{self.panels.channels}"
+
+    @property
+    def grid(self) -> Shape:
+        *outer, line = counts(self.axes)
+        return *outer, -(-line // (self.rows * TILES_IN_CELL)), -(-self.channels // self.panels.channels)
+
+    def emit(self, code: Emitter, cell: list[Index], *operands: Pointer) -> None:
+        *outer, band, panel = cell
+        panels = self.panels
+        for row, rows in self._tiles(code, band):
+            at = BlockOperands.of(advanced(operands, self.axes, [*outer, row]))
+            bias = (at.bias + panel * panels.channels).load(panels.channels).split(panels.lanes)
+            inputs = [at.x + n * self.axes[-1].strides[0] for n in range(rows)]
+            results = self._multiply(code, inputs, at.weights + panel * (panels.blocks * panels.record_bytes), bias)
+            first = advanced(at.finishing, [Axis(self.channels, self.epilogue.strides)], [panel * panels.channels])
+            line = Axis(rows, self.axes[-1].strides[-len(first) :])
+            for count in code.chunk(panel, self.channels, panels.channels):
+                for n, result in enumerate(results):
+                    stored = cast(code.target, result, self.result)
+                    self.epilogue.finish(code, stored, [advanced(first, [line], [n])], count)
+
+    def _tiles(self, code: Emitter, band: Index) -> Iterator[tuple[Index, int]]:
+        """The first row and the height of each. The last steps back; an open line may be shorter than any tile."""
+        line, height = self.axes[-1].count, self.rows * TILES_IN_CELL
+        fits = code.is_at_least(line, self.rows)
+        start = code.index(band * height)
+        with code.when(fits), code.loop((start + height).at_most(line), start, self.rows) as row:
+            yield code.index(row).at_most(line - self.rows), self.rows
+        if isinstance(fits, Value):
+            with code.when(~fits), code.loop(line) as row:
+                yield row, 1
+
+    def _multiply(self, code: Emitter, inputs: list[Pointer], panel: Pointer, bias: list[Value]) -> list[Value]:
+        """For each row, the results of all the panel's channels."""
+        raise NotImplementedError
+
+    def _words(self, record: Pointer, start: Index, length: int, rows: int) -> list[Pointer]:
+        """Where the words of these codes of a block lie. One row waits for memory, and more work on the next panel."""
+        panels = self.panels
+        pitch = panels.word_bytes * panels.channels
+        first, count = record + start // panels.word_codes * pitch, -(-length // panels.word_codes)
+        ahead = PREFETCH_BYTES if rows == 1 else max(PREFETCH_BYTES, panels.blocks * panels.record_bytes)
+        for offset in range(0, count * panels.record_bytes // panels.words, CACHE_LINE):
+            (first + ahead + offset).prefetch(level=1 if rows == 1 else 2)
+        return [first + word * pitch for word in range(count)]
+
+    def _parameters(self, code: Emitter, start: Pointer, stored: DType, dtype: DType) -> list[Value]:
+        """A block's scales or zero points, for each vector of channels."""
+        lanes = self.panels.lanes
+        vectors = ((start.view(stored) + vector * lanes).load(lanes) for vector in range(self.panels.vectors))
+        return [cast(code.target, vector, dtype) for vector in vectors]
+
+
+@dataclass(frozen=True)
+class FloatBlockGemm(_BlockGemm):
+    """Turns each code into its weight, which then serves all the rows of a tile."""
+
+    def _multiply(self, code: Emitter, inputs: list[Pointer], panel: Pointer, bias: list[Value]) -> list[Value]:
+        panels = self.panels
+        copies = max(1, SUMS_IN_FLIGHT // (len(inputs) * panels.vectors))
+        totals = [
+            [[code.variable(each.like(0) if copy else each) for each in bias] for _ in inputs] for copy in range(copies)
+        ]
+        # Many rows make long code, for which one word at a time is enough.
+        unrolled = UNROLLED if len(inputs) == 1 else panels.word_codes
+        for first, size in code.unrolled_chunks(panels.depth, panels.block):
+            record = panel + first // panels.block * panels.record_bytes
+            weight = self._dequantizer(code, record)
+            for start, length in code.unrolled_chunks(size, unrolled):
+                words = self._words(record, start, length, len(inputs))
+                vectors = [word.view(UINT32).load(panels.channels).split(panels.lanes) for word in words]
+                rows = [x + first + start for x in inputs]
+                for step in range(length):
+                    word, field = divmod(step, panels.word_codes)
+                    weights = [weight(each, field, vector) for vector, each in enumerate(vectors[word])]
+                    for x, sums in zip(rows, totals[step % copies], strict=True):
+                        factor = (x + step).load().broadcast(panels.lanes)
+                        for total, each in zip(sums, weights, strict=True):
+                            total.value = each.multiply_add(factor, total.value)
+        by_copy = ([joined([total.value for total in row]) for row in copy] for copy in totals)
+        return [functools.reduce(operator.add, parts) for parts in zip(*by_copy, strict=True)]
+
+    def _dequantizer(self, code: Emitter, record: Pointer) -> Callable[[Value, int, int], Value]:
+        """A function from words, the number of a code in them and that of their vector, to the weights."""
+        panels = self.panels
+        scales = self._parameters(code, record + panels.scales_start, panels.scales, FLOAT32)
+        zero_points = [scale.like(panels.zero_point) for scale in scales]
+        if panels.zero_points is not None:
+            zero_points = self._parameters(code, record + panels.zero_points_start, panels.zero_points, FLOAT32)
+
+        def weight(words: Value, field: int, vector: int) -> Value:
+            codes = (words >> field * panels.bits & 2**panels.bits - 1).view(INT32).astype(FLOAT32)
+            steps: Value = codes - zero_points[vector]
+            return steps * scales[vector]
+
+        return weight
+
+
+@dataclass(frozen=True)
+class ByteBlockGemm(_BlockGemm):
+    """Takes what RoundBlocks gives. Each block is summed exactly, in integers, and only then scaled."""
+
+    dot: Dot
+
+    def _multiply(self, code: Emitter, inputs: list[Pointer], panel: Pointer, bias: list[Value]) -> list[Value]:
+        panels = self.panels
+        totals = [[code.variable(each) for each in bias] for _ in inputs]
+        for first, size in code.unrolled_chunks(panels.depth, panels.block):
+            number = first // panels.block
+            record = panel + number * panels.record_bytes
+            rows = [x + number * panels.rounded_bytes for x in inputs]
+            sums = self._block_sums(code, rows + rows[-1:] * (-len(rows) % self.dot.pixels), record, size)
+            scales = self._parameters(code, record + panels.scales_start, panels.scales, FLOAT32)
+            for x, row_sums, row_totals in zip(rows, sums, totals, strict=False):
+                step = (x + (panels.rounded_bytes - 8)).view(FLOAT32).load()
+                for each, scale, total in zip(row_sums, scales, row_totals, strict=True):
+                    total.value = each.astype(FLOAT32).multiply_add(scale * step, total.value)
+        return [joined([total.value for total in row]) for row in totals]
+
+    def _block_sums(self, code: Emitter, rows: list[Pointer], record: Pointer, size: int) -> list[tuple[Value, ...]]:
+        """By row and vector, the sums of (code - zero point) * input."""
+        dot, panels = self.dot, self.panels
+        groups = [rows[first : first + dot.pixels] for first in range(0, len(rows), dot.pixels)]
+        sums = [[code.variable(each) for each in self._corrections(code, group, record)] for group in groups]
+        for start, length in code.unrolled_chunks(size, UNROLLED):
+            steps = [codes for word in self._words(record, start, length, self.rows) for codes in self._unpacked(word)]
+            spreaders = [self._spreader(code, [x + start for x in group], len(steps)) for group in groups]
+            for first in range(0, len(steps), dot.together):
+                taken = range(len(steps))[first : first + dot.together]
+                for spread, totals in zip(spreaders, sums, strict=True):
+                    inputs = [spread(step) for step in taken]
+                    for vector, total in enumerate(totals):
+                        codes = [steps[step][vector] for step in taken]
+                        # Where one factor has to be unsigned, the codes are that one.
+                        factors = (codes, inputs) if dot.inputs == UINT8 else (inputs, codes)
+                        total.value = dot.add_together(total.value, *factors)
+        split = ([dot.rearranged(total.value).split(panels.lanes) for total in totals] for totals in sums)
+        return [row for vectors in split for row in zip(*vectors, strict=True)]
+
+    def _corrections(self, code: Emitter, rows: list[Pointer], record: Pointer) -> list[Value]:
+        """What the zero points add to the sums of the rows that the dot product serves at once."""
+        panels = self.panels
+        terms = [(x + (panels.rounded_bytes - 4)).view(INT32).load().broadcast(panels.lanes) for x in rows]
+        if panels.zero_points is None:
+            return [self.dot.rearranged(joined(terms))] * panels.vectors
+        zero_points = self._parameters(code, record + panels.zero_points_start, panels.zero_points, INT32)
+        return [self.dot.rearranged(joined([term * each for term in terms])) for each in zero_points]
+
+    def _unpacked(self, word: Pointer) -> list[list[Value]]:
+        """For each step that a word holds, and each vector of channels, a code in every byte."""
+        panels = self.panels
+        width = panels.lanes * panels.word_bytes
+        vectors = [(word + vector * width).load(width) for vector in range(panels.vectors)]
+        if panels.bits == 8:
+            return [vectors]
+        return [[each >> shift & 2**panels.bits - 1 for each in vectors] for shift in range(0, 8, panels.bits)]
+
+    def _spreader(self, code: Emitter, rows: list[Pointer], steps: int) -> Callable[[int], Value]:
+        """A function from the number of a step to the inputs of these rows, as the dot product takes them."""
+        per_load = 16 // self.dot.depth if code.target.multiplies_by_lane else 1
+
+        @functools.cache
+        def words(first: int) -> list[Value]:
+            starts = (x.view(self.dot.word) + first for x in rows)
+            if per_load == 1:
+                return [gathered([start.load()]) for start in starts]
+            return [start.load(per_load, min(per_load, steps - first)) for start in starts]
+
+        return lambda step: self.dot.spread(words(step - step % per_load), step % per_load, self.panels.lanes)

@@ -1,0 +1,130 @@
+"""Fully connected layers whose weights are quantized by blocks, and stay so."""
+
+import math
+
+import numpy as np
+
+from ....graph import Node
+from ....layers import BlockFullyConnected
+from ....optimizer.folding import value_of
+from ....sizes import estimate, is_open
+from ....storage import forget_pages
+from ....tensor import FLOAT32, INT8, UINT8, Array
+from ...views import View
+from ..codegen.arm import Sdot
+from ..codegen.dots import BytesInWords, Dot
+from ..codegen.target import Target
+from ..codegen.x86 import Vpdpbusd, Vpmaddubsw, VpmaddwdOfHalves
+from ..kernels.coded import BlockOperands, ByteBlockGemm, FloatBlockGemm, Panels, RoundBlocks
+from ..kernels.epilogue import Epilogue
+from .loops import axes_of, merged
+from .packing import narrowest_float, own_pages
+from .plan import Plan, Site, lane_strides, lowers
+
+LONGEST_BLOCK = 2**16
+"""The sum of a longer one could overflow 32 bits."""
+
+
+def suits_block_kernels(layer: BlockFullyConnected, node: Node) -> bool:
+    return layer.block <= LONGEST_BLOCK and all(tensor.is_static for tensor in node.inputs[1:])
+
+
+@lowers(BlockFullyConnected)
+def block_fully_connected(layer: BlockFullyConnected, site: Site, plan: Plan) -> None:
+    *shape, channels = site.result.shape
+    dot = _byte_dot(plan.target, layer.bits) if layer.rounds_input else None
+    depth = int(site.inputs[0].shape[-1])
+    key = (layer, depth, site.inputs[1:4])
+    panels, weights = plan.shared(key, lambda: _packed(layer, site, depth, dot, plan.target))
+    bias = np.zeros(channels + -channels % panels.channels, FLOAT32)
+    bias[:channels] = value_of(site.inputs[4]) if site.inputs[4:] else 0
+
+    x = _rounded(plan, _float_rows(plan, site), panels) if dot else _float_rows(plan, site)
+    finishing = plan.epilogue_operands(site)
+    operands = BlockOperands(x, weights, View.constant(bias), finishing)
+    still = [0] * len(shape)
+    strides = BlockOperands(x.strides, still, still, [view.strides for view in finishing])
+    axes = merged(axes_of(tuple(shape), *strides), len(list(operands)))
+    rows = _tile_rows(plan.target, panels, dot, axes[-1].count)
+    common = (panels, rows, axes, channels, site.result.dtype, Epilogue(site.steps, lane_strides(finishing)))
+    multiplies = site.result.size * depth
+    # One row costs as much as several, since it waits for memory and shares no unpacking.
+    cost = (estimate(math.prod(shape)) + 3) * channels * depth // (panels.lanes * (dot.depth if dot else 1))
+    plan.launch(ByteBlockGemm(*common, dot) if dot else FloatBlockGemm(*common), operands, cost, multiplies)
+
+
+def _byte_dot(target: Target, bits: int) -> Dot:
+    """The same for any number of rows, since it decides the layout. Narrow codes let 16-bit sums run for longer."""
+    best = target.byte_dots[-1]
+    if isinstance(best, Vpdpbusd | Sdot):
+        return best
+    if isinstance(best, Vpmaddubsw):
+        return VpmaddwdOfHalves() if bits == 8 else Vpmaddubsw(8)
+    return BytesInWords(2 if bits == 8 else 8)
+
+
+def _float_rows(plan: Plan, site: Site) -> View:
+    x = site.inputs[0]
+    if x.info.dtype == FLOAT32:
+        return plan.rows(x)
+    return plan.copy(plan.view(x), View.new(x.shape, FLOAT32), x.info.dtype)
+
+
+def _rounded(plan: Plan, x: View, panels: Panels) -> View:
+    rounded = View.new((*x.shape[:-1], panels.blocks * panels.rounded_bytes), INT8)
+    axes = merged(axes_of(x.shape[:-1], x.strides, rounded.strides), 2)
+    plan.launch(RoundBlocks(axes, panels), [x, rounded], estimate(x.size) * 16 // panels.lanes)
+    return rounded
+
+
+def _tile_rows(target: Target, panels: Panels, dot: Dot | None, line: int) -> int:
+    """As many as the registers hold. Products of integers need two sums each: one for the block, and one for all."""
+    if dot is None:
+        most = (target.registers - 4 * panels.vectors - 2) // panels.vectors
+    else:
+        most = 6 if isinstance(dot, Vpdpbusd) and target.registers == 32 else 4 if target.registers > 8 else 1
+    most = max(1, min(most, 8))
+    return most if is_open(line) else -(-line // -(-line // most))
+
+
+def _packed(layer: BlockFullyConnected, site: Site, depth: int, dot: Dot | None, target: Target) -> tuple[Panels, View]:
+    stored = codes, scales, zero_points = [value_of(tensor) for tensor in site.inputs[1:4]]
+    if dot and dot.inputs == INT8 and layer.bits == 8:  # Both factors are signed.
+        codes, zero_points = (np.asarray(each ^ 128).view(INT8) for each in (codes, zero_points))
+    scales = scales.astype(narrowest_float(scales.astype(FLOAT32), target), copy=False)
+    first = zero_points.flat[0]
+    is_uniform = bool((zero_points == first).all())
+    has_room = target.registers == 32 and not isinstance(dot, BytesInWords) and not (dot and dot.together > 2)
+    panels = Panels(
+        layer.bits,
+        layer.block,
+        depth,
+        word_bytes=dot.depth if dot else 4,
+        vectors=2 if has_room and len(codes) > target.lanes else 1,
+        lanes=target.lanes,
+        scales=scales.dtype,
+        zero_points=None if is_uniform else zero_points.dtype,
+        zero_point=float(first) if is_uniform else 0,
+    )
+    records = _records(panels, codes, [scales] if is_uniform else [scales, np.broadcast_to(zero_points, scales.shape)])
+    for value in stored:
+        forget_pages(value)
+    return panels, View.constant(records)
+
+
+def _records(panels: Panels, codes: Array, parameters: list[Array]) -> Array:
+    """[panels, blocks, bytes], from arrays that begin with [channels, blocks]."""
+    if missing := panels.words * panels.word_bytes - codes.shape[2]:
+        codes = np.pad(codes, ((0, 0), (0, 0), (0, missing)))
+    words = np.ascontiguousarray(codes).view(f"u{panels.word_bytes}")
+    count = -(-len(codes) // panels.channels)
+    records = own_pages((count, panels.blocks, panels.record_bytes), UINT8)
+    start = 0
+    for part in (words, *(each[..., None] for each in parameters)):
+        if missing := -len(part) % panels.channels:
+            part = np.pad(part, ((0, missing), (0, 0), (0, 0)))
+        ordered = part.reshape(count, panels.channels, panels.blocks, -1).transpose(0, 2, 3, 1)
+        end = start + ordered[0, 0].nbytes
+        records[..., start:end].view(part.dtype).reshape(ordered.shape)[...] = ordered
+        start = end
+    return records

@@ -1,0 +1,30 @@
+"""Keeps weights that are quantized by blocks from ever becoming floats as a whole."""
+
+from ..graph import Node
+from ..layers import BlockDequantize, BlockFullyConnected, FullyConnected, Gather
+from ..tensor import FLOAT64, MAX_RANK
+from .driver import Replacement, Rewriter, producer, rewrite
+
+
+@rewrite(FullyConnected)
+def multiply_by_blocks(layer: FullyConnected, node: Node, build: Rewriter) -> Replacement:
+    """FullyConnected(x, BlockDequantize(...)) -> BlockFullyConnected(x, ...)."""
+    x, weights, *bias = node.inputs
+    source = producer(weights, BlockDequantize)
+    if not source or x.info.dtype == FLOAT64 or x.info.encoding != node.output.info.encoding:
+        return None
+    assert isinstance(source.layer, BlockDequantize)
+    return build.add(BlockFullyConnected(source.layer.bits, source.layer.block), x, *source.inputs, *bias)
+
+
+@rewrite(Gather)
+def gather_blocks(layer: Gather, node: Node, build: Rewriter) -> Replacement:
+    """Gather(BlockDequantize(...)) -> BlockDequantize of only the rows that are picked."""
+    table, indices = node.inputs
+    source = producer(table, BlockDequantize)
+    if not source or layer.axis == table.info.rank - 1 or node.output.info.rank == MAX_RANK:
+        return None
+    return build.add(source.layer, *(build.add(layer, x, indices) if x.info.rank else x for x in source.inputs))
+
+
+REWRITES = (multiply_by_blocks, gather_blocks)

@@ -1,0 +1,90 @@
+"""Products with weights that are quantized by blocks."""
+
+import numpy as np
+import pytest
+
+from armnn.core.graph import Tensor
+from armnn.core.layers import (
+    Activation,
+    BinaryOperation,
+    BlockDequantize,
+    BlockFullyConnected,
+    ElementwiseBinary,
+    FullyConnected,
+    Gather,
+    Transpose,
+)
+from armnn.core.tensor import BFLOAT16, FLOAT16, FLOAT32
+
+
+def block_weights(rng, layer, units, depth, zero_points="one", scale_type=FLOAT32):
+    shape = (units, -(-depth // layer.block))
+    codes = rng.integers(0, 256, (*shape, layer.block_bytes), np.uint8)
+    scales = (rng.normal(size=shape) / 2**layer.bits / np.sqrt(depth)).astype(scale_type)
+    zeros = {
+        "one": np.array(2 ** (layer.bits - 1), np.uint8),
+        "each": rng.integers(0, 2**layer.bits, shape, np.uint8),
+        "real": rng.uniform(0, 2**layer.bits, shape).astype(FLOAT32),
+    }
+    return [Tensor.constant(each) for each in (codes, scales, zeros[zero_points])]
+
+
+@pytest.mark.parametrize("rounds_input", [False, True], ids=["floats", "bytes"])
+def test_widths_blocks_and_edges(cases, rng, any_target, rounds_input):
+    for bits, (block, depth), rows, units, zero_points, scale_type, has_bias in cases.mixed(
+        [2, 4, 8],
+        [(32, 96), (16, 40), (128, 200), (27, 54), (75, 75), (32, 5)],
+        [(1,), (2, 1), (7,), (), (3, 35)],
+        [1, 20, 64, 37],
+        ["one", "each", "one" if rounds_input else "real"],
+        [FLOAT32, FLOAT16, BFLOAT16],
+        [False, True],
+    ):
+        layer = BlockFullyConnected(bits, block, rounds_input)
+        bias = [Tensor.constant(rng.normal(size=units).astype(FLOAT32))] * has_bias
+        weights = block_weights(rng, layer, units, depth, zero_points, scale_type)
+        cases.add(layer, cases.input((*rows, depth)), *weights, *bias)
+    cases.check(any_target)
+
+
+@pytest.mark.parametrize("bits", [4, 8])
+def test_the_largest_products_do_not_saturate(cases, any_target, bits):
+    layer = BlockFullyConnected(bits, 64, rounds_input=True)
+    codes = np.repeat(np.array([255, 0], np.uint8), layer.block_bytes).reshape(2, 1, -1)
+    weights = [Tensor.constant(each) for each in (codes, np.ones((2, 1), FLOAT32), np.array(1, np.uint8))]
+    cases.add(layer, cases.input((2, 64), value=[[1], [-1]]), *weights)
+    cases.check(any_target)
+
+
+def test_fused_steps_views_and_halves(cases, rng, target):
+    layer = BlockFullyConnected(4, 32, rounds_input=True)
+    weights = block_weights(rng, layer, 24, 64)
+    y = cases.add(layer, cases.add(Transpose((1, 0, 2)), cases.input((3, 2, 64))), *weights)
+    cases.add(Activation.clamp(0, 1), cases.add(ElementwiseBinary(BinaryOperation.ADD), y, cases.input((3, 24))))
+    cases.add(BlockFullyConnected(4, 32), cases.input((3, 64), FLOAT16), *weights)
+    cases.check(target)
+
+
+def test_zeros_stay_zeros_and_nan_spreads_along_its_row(cases, rng, target):
+    layer = BlockFullyConnected(4, 16, rounds_input=True)
+    x = np.zeros((3, 32), FLOAT32)
+    x[1:, 20] = np.nan, 1
+    y = cases.add(layer, cases.input(x.shape, value=x), *block_weights(rng, layer, 8, 32))
+    assert not cases.value(y)[0].any() and np.isnan(cases.value(y)[1]).all()
+    cases.check(target)
+
+
+def test_weights_that_vary_are_spelled_out(cases, rng):
+    layer = BlockFullyConnected(2, 16, rounds_input=True)
+    weights = [cases.input(w.shape, w.info.dtype, w.value) for w in block_weights(rng, layer, 8, 40, "each")]
+    cases.add(layer, cases.input((3, 40)), *weights)
+    cases.check()
+
+
+def test_weights_and_tables_stay_narrow(cases, rng):
+    layer = BlockDequantize(4, 32, 256)
+    table = cases.add(layer, *block_weights(rng, layer, 512, 256))
+    rows = cases.add(Gather(0), table, cases.input((3,), np.int32, [5, 511, -2]))
+    cases.add(FullyConnected(), rows, table)
+    (partition,) = cases.check().profile(cases.feeds)
+    assert sum(timing.moved_bytes for timing in partition.timings) < table.info.nbytes / 2

@@ -9,7 +9,7 @@ from ..tensor import INT16, Array
 from .matrices import groups_of, rows_of
 from .running import Sample, runner
 
-MOST_BYTES = 320 * 2**20
+MOST_BYTES = 256 * 2**20
 """Where the tensors of all samples would take more than this, weights are fitted to fewer samples."""
 FEWEST_SAMPLES = 4
 MOST_ROWS = 2**14

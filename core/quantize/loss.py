@@ -1,6 +1,6 @@
 """Measures how far a quantized model is from the float one, and which layers are to blame."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -24,15 +24,17 @@ class Meter:
         self._held_out = held_out
         self._progress = progress
         self._watched = _watched(graph)
-        self._truth = runner(graph.arguments, self._watched.values(), len(held_out) + SPREAD_SAMPLES)
-        self._variances = _variances(map(self._truth, [*held_out, *samples[:SPREAD_SAMPLES]]))
+        self._variances = _variances(map(self._float_model(), [*held_out, *samples[:SPREAD_SAMPLES]]))
+
+    def _float_model(self) -> Callable[[Sample], list[Array]]:
+        """It is not kept, since its packed weights would be in memory all through the fitting."""
+        return runner(self._graph.arguments, self._watched.values(), len(self._held_out) + SPREAD_SAMPLES)
 
     def losses(self, copy: Copy) -> list[OutputLoss]:
         """On the samples that were held out."""
         errors = np.zeros(len(self._watched))
         agreements = np.zeros(len(self._watched))
-        for sample, found in zip(self._held_out, self._in_turn(copy), strict=True):
-            truth = self._truth(sample)
+        for truth, found in zip(map(self._float_model(), self._held_out), self._in_turn(copy), strict=True):
             errors += _errors(found, truth)
             agreements += [a.argmax() == b.argmax() for a, b in zip(found, truth, strict=True)]
         losses = np.sqrt(errors / len(self._held_out) / self._variances)

@@ -127,7 +127,7 @@ class Quantizer:
     def _ways_out(self) -> str:
         if not self._samples.given:
             return "Give samples to calibrate on, to which the weights are then fitted"
-        worst = ", ".join(repr(node.name) for node in list(self._blame)[:3])
+        worst = ", ".join(repr(node.name[:80]) for node in list(self._blame)[:3])
         return (
             f"The worst layers are {worst}. Set an allowed loss, which keeps such layers wider, or choose a wider "
             "scheme. Check too that the samples are scaled as the model expects"

@@ -19,6 +19,8 @@ CLIPPING_WEIGHT = 1.5
 EXIT_CLIPPING_WEIGHT = 1000
 """Among results, such as the scores of classes, the rare large ones matter most."""
 EXIT_HEADROOM = 1.1
+SURE_LOGIT = 4.0
+"""A score must be able to come near 0 and 1, even if the samples hold nothing that it detects."""
 LARGER_SHARE = 0.1
 """How many of the inputs to come are expected to give larger values than the samples do."""
 WIDE_HEADROOM = 4
@@ -29,6 +31,7 @@ SMALLEST_SCALE = 2.0**-40
 _SHARES = 2 ** -(np.arange(96) / 12)
 """The candidates for each end of a range, as shares of the furthest value."""
 _DROPPED_BITS = 17
+_SIGMOID = Activation(ActivationFunction.SIGMOID)
 
 Range: TypeAlias = tuple[float, float]
 
@@ -139,8 +142,10 @@ def _range_for(uses: list[_Use], makers: list[Node], dtype: DType) -> Range:
     low, high = _best_range(uses, dtype)
     if not (makers and any(use.is_exit for use in uses)):
         return low, high
-    if all(isinstance(node.layer, Softmax) or node.layer == Activation(ActivationFunction.SIGMOID) for node in makers):
+    if all(isinstance(node.layer, Softmax) or node.layer == _SIGMOID for node in makers):
         return 0, 255 / 256
+    if any(use.is_exit and use.activation == _SIGMOID for use in uses):
+        low, high = min(low, -SURE_LOGIT), max(high, SURE_LOGIT)
     return EXIT_HEADROOM * low, EXIT_HEADROOM * high
 
 

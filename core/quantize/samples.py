@@ -4,6 +4,7 @@ import hashlib
 import operator
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -19,7 +20,7 @@ FEWEST_KEPT = 12
 """So many are kept however large they are."""
 HELD_OUT_EVERY = 6
 OUTLIER_FACTOR = 8
-"""A sample is an outlier if its peak is this many times that which nine samples in ten stay below."""
+"""Up to a tenth of the samples are outliers, if their peaks are this many times those of all the others."""
 
 
 @dataclass(frozen=True)
@@ -72,11 +73,17 @@ def _lowest_digests(graph: Graph, given: Iterable[Inputs], progress: Progress) -
 
 def _without_outliers(samples: list[Sample]) -> list[Sample]:
     """One sample in other units than the rest would stretch every range, and leave the rest a few steps."""
+    if len(samples) < 10:  # Among a few, nothing says which are the usual ones.
+        return samples
     peaks = np.array([[_peak(array) for array in sample] for sample in samples])
-    limits = OUTLIER_FACTOR * np.quantile(peaks, 0.9, axis=0, method="lower")
-    is_outlier = ((peaks > limits) & (limits > 0)).any(axis=1)
-    # Among a few samples, nothing says which are the usual ones.
-    return samples if len(samples) < 10 else [s for s, is_out in zip(samples, is_outlier, strict=True) if not is_out]
+    limits = [_usual_limit(column) for column in peaks.T]
+    return [sample for sample, own in zip(samples, peaks, strict=True) if (own <= limits).all()]
+
+
+def _usual_limit(peaks: Array) -> float:
+    """It takes a gap: loud sounds among quiet ones come in all strengths, and must stay."""
+    largest = np.sort(peaks)[-1 - len(peaks) // 10 :].tolist()
+    return float(next((low for low, high in pairwise(largest) if 0 < OUTLIER_FACTOR * low < high), np.inf))
 
 
 def _peak(array: Array) -> float:

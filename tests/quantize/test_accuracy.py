@@ -8,7 +8,9 @@ from armnn.core import layers
 from armnn.core.quantize import made_up
 from armnn.core.quantize.grids import Bytes, Nibbles
 from armnn.core.quantize.rounding import SECTION, round_to_fit, round_to_nearest
+from armnn.core.quantize.samples import choose_samples
 from support.float_models import (
+    activation,
     classifier,
     convolution,
     dense,
@@ -20,7 +22,7 @@ from support.float_models import (
     samples_for,
     with_one_hard_layer,
 )
-from support.graphs import build, constant, variable
+from support.graphs import build, constant, run, variable
 
 
 def test_channels_a_hundred_times_apart_are_evened_out(rng):
@@ -57,6 +59,26 @@ def test_a_sample_in_other_units_is_left_out(rng):
     result = armnn.quantize_with_report(graph, samples)
     assert result.outliers == 1
     assert loss(result.graph, graph, samples_for(graph, rng, 8)) < 0.03
+
+
+def test_loud_samples_among_quiet_ones_stay(rng):
+    graph = classifier(rng)
+    strengths = [*[1] * 37, 4, 16, 64]
+    samples = [
+        {"x": strength * sample["x"]} for strength, sample in zip(strengths, samples_for(graph, rng, 40), strict=True)
+    ]
+    assert choose_samples(graph, samples, lambda *_: None).outliers == 0
+
+
+def test_a_score_can_still_be_high_if_no_sample_made_it_so(rng):
+    """The samples' two inputs always cancel, so their score stays below a quarter."""
+    x = variable([64, 2])
+    logits = build.add(layers.FullyConnected(), x, constant([[3, 3]]), constant([-3]))
+    graph = model(x, activation("SIGMOID", logits))
+    first = rng.uniform(-1, 1, (12, 64, 1))
+    samples = [{"x": np.float32(np.hstack([each, rng.uniform(0, 0.6, (64, 1)) - each]))} for each in first]
+    (scores,) = run(armnn.quantize(graph, samples), [np.ones((64, 2), np.float32)], "CpuRef")
+    np.testing.assert_allclose(scores, 0.95, atol=0.02)
 
 
 def test_rare_large_values_are_clipped(rng):

@@ -47,9 +47,18 @@ def _rows(report: Report, notes: Notes, every_layer: bool) -> Iterator[list[Cell
         cells = tuple(_cell(layer, backend, notes) for backend in layer.reasons)
         rows[index if every_layer else 0, layer.type, cells].append(layer)
     for (_, kind, cells), layers in rows.items():
-        names = (layers[0].name if every_layer else f"{len(layers):,}", kind, operators_of(layers))
+        names = (_indented_name(layers[0], report) if every_layer else f"{len(layers):,}", kind, operators_of(layers))
         refused = "yellow" if layers[0].backend else "bold red"
         yield [*names, *((cell, {"runs": "green", "could": "dim"}.get(cell, refused)) for cell in cells)]
+
+
+def _indented_name(layer: LayerReport, report: Report) -> str:
+    """With a mark for each branch or loop around it."""
+    name = layer.name
+    while layer.holder is not None:
+        name = f"> {name}"
+        layer = report.layers[layer.holder]
+    return name
 
 
 def _cell(layer: LayerReport, backend: str, notes: Notes) -> str:

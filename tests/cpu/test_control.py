@@ -1,5 +1,6 @@
 """Branches and loops, against CpuRef and between guard pages."""
 
+import os
 import sys
 
 import numpy as np
@@ -12,6 +13,7 @@ from armnn.core.backends.reference import control as reference
 from armnn.core.errors import InputError
 from support.graphs import assert_same, build, constant, graph_of, random_constant, random_inputs, run, variable
 from support.guard_pages import guard_pages
+from support.random_graphs import random_graph
 
 ADD, MUL = L.BinaryOperation.ADD, L.BinaryOperation.MUL
 
@@ -228,3 +230,23 @@ def test_a_bad_index_in_a_branch_matters_only_if_that_is_taken(is_constant):
     assert network.run({"0": np.array(False), **feeds})["0"] == 4
     with pytest.raises(InputError, match="index 7 is outside"):
         network.run({"0": np.array(True), **feeds})
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("ARMNN_TEST_GRAPHS", 2))))
+def test_any_graph_may_be_a_body_or_a_branch(seed, rng):
+    body = random_graph(seed, (np.float32, np.int8)[seed % 2])
+    flag, elements = variable([], bool), [variable(x.shape, x.info.encoding) for x in body.arguments]
+    chosen = graph_of([flag, *elements], build.add_many(L.If(body, body), flag, *elements))
+    for inner in (body, chosen):
+        sequences = [variable([3, *x.shape], x.info.encoding) for x in inner.arguments]
+        graph = graph_of(sequences, build.add_many(L.Scan(inner, 0, len(sequences), seed % 3 == 0), *sequences))
+        feeds = random_inputs(graph, rng)
+        with guard_pages():
+            stacks = run(graph, feeds, "CpuAcc")
+        alone = armnn.compile(body, ["CpuAcc"])
+        for turn in range(3):
+            given = [x[turn, ...] for x in feeds.values()][-len(elements) :]
+            for stack, expected in zip(
+                stacks, alone.run(dict(zip(body.inputs, given, strict=True))).values(), strict=True
+            ):
+                assert_same(stack[turn, ...], expected, 1e-4)

@@ -14,7 +14,16 @@ from PIL import Image
 import armnn
 from armnn.core.backends.cpu.targets import TARGETS, can_run, runnable_targets
 from armnn.core.graph import Graph, State, Tensor
-from armnn.core.layers import BinaryOperation, Convolution2d, ElementwiseBinary, Gather
+from armnn.core.layers import (
+    BinaryOperation,
+    ComparisonOperation,
+    Convolution2d,
+    ElementwiseBinary,
+    Gather,
+    If,
+    Scan,
+    While,
+)
 from support.commands import armnn_convert
 from support.devices import DEVICES, HERE, OWN_MEMORY, Device, call, exported
 from support.graphs import build, variable
@@ -50,6 +59,21 @@ def test_state_carries_over_and_bad_data_is_an_error_that_spares_it(cpu):
     for results in exported(graph, cpu).run_in_contexts([1, 2, OWN_MEMORY], indices(0, 2, 7, 1)):
         sums = [result if isinstance(result, str) else result["sum"][0] for result in results]
         assert sums == [6, 106, str(refusal.value), 116]
+
+
+@pytest.mark.parametrize("cpu", ["native", "armv7", "armv8.1-m"])
+def test_branches_and_loops_run_and_an_endless_one_is_an_error(cpu):
+    x, end, total, element = variable((70,)), variable(()), variable(()), variable(())
+    below = Graph.between([total, end], [build.compare(ComparisonOperation.LESS, total, end)])
+    doubling = Graph.between([total, end], [build.add(ADD, total, total)])
+    branch = If(Graph.between([total, end], [build.add(While(below, doubling), total, end)]), doubling)
+    is_positive = build.compare(ComparisonOperation.GREATER_OR_EQUAL, element, 0)
+    body = Graph.between([element, end], [build.add(branch, is_positive, element, end)])
+    graph = Graph({"x": x, "end": end}, {"y": build.add(Scan(body, 0, 1), x, end)})
+    runs = [{"x": np.resize(np.float32([3, -1, last]), 70), "end": np.array(20, np.float32)} for last in (0, 7)]
+    endless, finite = exported(graph, cpu).run_in_contexts([1], runs)[0]
+    assert endless == "While: the loop has not ended within the limit of 100000 turns"
+    assert finite["y"].tolist() == np.resize([24, -2, 28], 70).tolist()
 
 
 def test_any_number_of_threads_gives_the_same_bytes(cases):

@@ -14,7 +14,7 @@ from armnn.core.graph import Graph, State
 from armnn.core.layers import Activation, BinaryOperation, ElementwiseBinary
 from armnn.core.tensor import FLOAT32, FLOAT64, Encoding
 from support.commands import armnn_check, armnn_run, perceptron
-from support.graphs import assert_same, build, constant, graph_of, quantized, random_inputs, run, variable
+from support.graphs import assert_same, build, constant, graph_of, quantized, random_inputs, recurrence, run, variable
 from support.opencl_cases import backend_on
 from support.random_graphs import random_graph
 
@@ -199,3 +199,12 @@ def test_the_child_of_a_fork_is_refused_rather_than_left_waiting(device, small):
     child.start()
     child.join(60)
     assert child.exitcode == 0
+
+
+def test_a_scan_is_unrolled_unless_it_is_too_long(rng, device):
+    graph = recurrence(rng, 5)
+    inputs = random_inputs(graph, rng)
+    for actual, expected in zip(run(graph, inputs, "GpuAcc"), run(graph, inputs, "CpuRef"), strict=True):
+        assert_same(actual, expected)
+    with pytest.raises(armnn.Error, match="5000 steps need a loop"):
+        armnn.compile(recurrence(rng, 5000), ["GpuAcc"])

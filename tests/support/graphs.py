@@ -7,7 +7,7 @@ import numpy as np
 import armnn
 from armnn.core.backends.reference import evaluate
 from armnn.core.graph import Graph, Node, State, Tensor
-from armnn.core.layers import BinaryOperation, Builder
+from armnn.core.layers import BinaryOperation, Builder, FullyConnected, Scan
 from armnn.core.sizes import guarding, substituted
 from armnn.core.tensor import FLOATS, Encoding, Quantization, TensorInfo
 
@@ -102,3 +102,12 @@ def assert_same(actual, expected, tolerance=1e-5):
     actual, expected = actual.astype(float), expected.astype(float)
     size = np.abs(expected[np.isfinite(expected)]).max(initial=0)
     np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=tolerance * size)
+
+
+def recurrence(rng, steps):
+    """A Scan from the last step to the first, whose weights are computed from constants."""
+    state, element, x = variable([1, 4]), variable([1, 4]), variable([steps, 1, 4])
+    weights = build.binary(BinaryOperation.MUL, random_constant(rng, [4, 4]), 0.3)
+    new = build.binary(BinaryOperation.ADD, build.add(FullyConnected(), state, weights), element)
+    layer = Scan(graph_of([state, element], [new, new]), carried=1, scanned=1, reverse=True)
+    return graph_of(x, build.add_many(layer, constant([[1, 2, 3, 4]]), x))

@@ -14,7 +14,18 @@ from armnn.core.backends.tosa.program import Program, Value, apply
 from armnn.core.backends.tosa.reference_model import ReferenceModel
 from armnn.core.graph import Graph, State
 from armnn.core.layers import BinaryOperation, UnaryOperation
-from support.graphs import assert_same, build, constant, graph_of, kinds, quantized, random_inputs, run, variable
+from support.graphs import (
+    assert_same,
+    build,
+    constant,
+    graph_of,
+    kinds,
+    quantized,
+    random_inputs,
+    recurrence,
+    run,
+    variable,
+)
 from support.random_graphs import random_graph
 from support.tosa_checks import REALS, assert_matches, needs_tosa, operations
 
@@ -142,3 +153,12 @@ def test_the_package_is_imported_only_for_this_backend():
         "import armnn, sys; from armnn.core.backends.tosa.backend import TosaRef; print('tosa_tools' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"
+
+
+def test_a_scan_is_unrolled_unless_it_is_too_long(rng):
+    graph = recurrence(rng, 5)
+    inputs = random_inputs(graph, rng)
+    for actual, expected in zip(run(graph, inputs, "TosaRef"), run(graph, inputs, "CpuRef"), strict=True):
+        assert_same(actual, expected)
+    with pytest.raises(armnn.Error, match="5000 steps need a loop"):
+        armnn.compile(recurrence(rng, 5000), ["TosaRef"])

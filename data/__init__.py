@@ -3,43 +3,7 @@
 The names in `__all__` are public. The package uses the public interface of `armnn` alone, and never prints.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING
+import lazy_loader
 
-from .annotation import annotate
-from .explainer import Explainer
-from .preparer import Inputs, Preparer
-from .recordings import picture, sound
-from .results.boxes import Box
-from .results.keypoints import Keypoint
-from .results.result import Result
-from .results.view import Score
-from .settings import Settings
-
-if TYPE_CHECKING:
-    from .scoring.agreement import Agreement
-    from .scoring.scorer import Truth
-
-_SLOW_TO_IMPORT = {"Agreement": ".scoring.agreement", "Truth": ".scoring.scorer"}
-
-__all__ = [
-    "Agreement",
-    "Box",
-    "Explainer",
-    "Inputs",
-    "Keypoint",
-    "Preparer",
-    "Result",
-    "Score",
-    "Settings",
-    "Truth",
-    "annotate",
-    "picture",
-    "sound",
-]
-
-
-def __getattr__(name: str) -> object:
-    if name not in _SLOW_TO_IMPORT:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_SLOW_TO_IMPORT[name], __name__), name)
+# __init__.pyi lists the names. Each is imported when it is first used, so that a cached model starts sooner.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from armnn.core import layers, tensor
 from armnn.core.backends.registry import BUILT_IN, find_backends
+from armnn.core.layer import Layer
 from armnn.parsers import onnx, tflite
 
 PAGE = Path(__file__).with_name("support.md")
@@ -38,7 +39,7 @@ def listed(names):
 
 def layer_kinds():
     """Every layer that a graph can hold, without the families that they derive from."""
-    kinds = [kind for kind in vars(layers).values() if inspect.isclass(kind) and issubclass(kind, layers.Layer)]
+    kinds = [kind for _, kind in inspect.getmembers(layers) if inspect.isclass(kind) and issubclass(kind, Layer)]
     leaves = [kind for kind in kinds if not any(other is not kind and issubclass(other, kind) for other in kinds)]
     families = [kind for kind in kinds if kind not in leaves]
     run = {kind for backend in find_backends(BUILT_IN) for kind in backend.rules.kernels}

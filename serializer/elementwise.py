@@ -8,6 +8,7 @@ import numpy as np
 
 from ..core import layers
 from ..core.graph import Node, Tensor
+from ..core.layer import Layer
 from ..core.layers import ActivationFunction, BinaryOperation, ReduceOperation, UnaryOperation
 from ..core.tensor import BOOL, FLOAT16, FLOAT32, INT32, INTEGERS, UINT8, Encoding, Quantization, TensorInfo
 from ..schemas.conventions import OLD_BINARY_LAYERS
@@ -177,5 +178,5 @@ def arg_min_max(layer: layers.ArgMinMax, node: Node, out: Emitter) -> Tensor:
 
 
 @writes(layers.Merge, layers.Switch)
-def control_flow(layer: layers.Layer, node: Node, out: Emitter) -> Sequence[Tensor]:
+def control_flow(layer: Layer, node: Node, out: Emitter) -> Sequence[Tensor]:
     return out.store_many(layer.kind)

@@ -8,7 +8,8 @@ import numpy as np
 
 from ..core.errors import UnsupportedError
 from ..core.graph import Node, Tensor
-from ..core.layers import Builder, Layer
+from ..core.layer import Layer
+from ..core.layers import Builder
 from ..core.optimizer.folding import value_of
 from ..core.tensor import FLOAT16, FLOAT32, INT8, INT16, UINT8, DType, TensorInfo
 from ..schemas.generated import UNIONS

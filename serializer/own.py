@@ -11,12 +11,13 @@ import numpy as np
 from ..core import layers
 from ..core.errors import Error
 from ..core.graph import Graph, Tensor
+from ..core.layer import Layer
 from ..core.sizes import Size
 from ..schemas.conventions import OPEN_INPUTS
 from .sizes import plain_size
 
 
-def describe_layer(layer: layers.Layer, lower: Callable[[Graph], Graph]) -> dict[str, Any]:
+def describe_layer(layer: Layer, lower: Callable[[Graph], Graph]) -> dict[str, Any]:
     """The fields of an OwnLayer table."""
     if getattr(layers, layer.kind, None) is not type(layer):
         raise Error(f"{layer.kind} is not a layer of armnn-tools, so it could not be read back")

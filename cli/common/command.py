@@ -89,7 +89,7 @@ class Command(click.Command):
                     formatter.write_dl([(flags.ljust(FLAGS_WIDTH), text) for flags, text in records], FLAGS_WIDTH)
 
     def __call__(self, *args: Any, **kwargs: Any) -> NoReturn:
-        """As a process of its own. A fifth of a short run would go to searching modules for garbage, most at exit."""
+        """As a process of its own. What has been imported by now is no garbage, and need not be searched at exit."""
         gc.freeze()
         gc.set_threshold(10_000, 2, 2)
         try:

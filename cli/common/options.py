@@ -35,7 +35,7 @@ def not_negative(context: click.Context, option: click.Parameter, value: float |
 def _backends(context: click.Context, option: click.Parameter, values: Sequence[str]) -> list[str] | None:
     wanted = names(context, option, values)
     try:
-        if not set(wanted) <= set(backend_names()):
+        if wanted and not set(wanted) <= set(backend_names()):
             check(Graph({}, {}), wanted)  # With no layer to judge, only a wrong name can fail.
     except Error as error:
         raise click.BadParameter(str(error)) from error

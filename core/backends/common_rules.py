@@ -1,7 +1,8 @@
 """Arm NN's rules on types, which hold on every backend."""
 
 from ..graph import Node
-from ..layers import Convolution2d, DepthwiseConvolution2d, Fill, FullyConnected, Layer
+from ..layer import Layer
+from ..layers import Convolution2d, DepthwiseConvolution2d, Fill, FullyConnected
 from ..tensor import BFLOAT16, FLOAT16, FLOAT32, INT32, Encoding
 from .rules import Rules
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..graph import Node, Tensor
+from ..layer import Layer
 from ..layers import (
     BinaryOperation,
     BlockFullyConnected,
@@ -12,7 +13,6 @@ from ..layers import (
     Composite,
     Elementwise,
     ElementwiseBinary,
-    Layer,
     Pooling2d,
     Reduce,
     Resize,

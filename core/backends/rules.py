@@ -6,7 +6,8 @@ from typing import Any, TypeAlias
 
 from ..errors import UnsupportedError
 from ..graph import Graph, Node
-from ..layers import Composite, ControlFlow, Layer, StandIn, expansion
+from ..layer import Layer
+from ..layers import Composite, ControlFlow, StandIn, expansion
 
 Check: TypeAlias = Callable[[Any, Node], str | None]
 """From a layer and its node to what is wrong with them, or None."""

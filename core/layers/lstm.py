@@ -25,7 +25,7 @@ from .lstm_parameters import (
     gates_of,
 )
 from .normalization import standardized
-from .scan import scan
+from .sequences import scan
 from .weighted import FullyConnected
 
 T = TypeVar("T")

@@ -8,7 +8,8 @@ from typing import Any, Self, TypeAlias
 
 from ..errors import Error, within
 from ..graph import Graph, Node, Tensor, ancestors
-from ..layers import Builder, Layer, StandIn
+from ..layer import Layer
+from ..layers import Builder, StandIn
 
 Replacement: TypeAlias = Tensor | Sequence[Tensor] | None
 """Tensors that equal a node's outputs for every input, or None to keep the node."""

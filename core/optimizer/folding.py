@@ -9,7 +9,8 @@ from ..arithmetic import decode
 from ..backends.reference import evaluate
 from ..errors import Error
 from ..graph import Node, Tensor, ancestors
-from ..layers import BlockDequantize, Composite, ControlFlow, Dequantize, Fill, Layer, Merge, StandIn, Switch, expansion
+from ..layer import Layer
+from ..layers import BlockDequantize, Composite, ControlFlow, Dequantize, Fill, Merge, StandIn, Switch, expansion
 from ..sizes import same
 from ..tensor import Array
 from .driver import Replacement, Rewriter, producer, rewrite

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..graph import Node
+from ..layer import Layer
 from ..layers import (
     Activation,
     ActivationFunction,
@@ -14,7 +15,6 @@ from ..layers import (
     Elementwise,
     ElementwiseBinary,
     JoinComplex,
-    Layer,
     Pad,
     Pooling,
     PoolingAlgorithm,

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from ..graph import Node, Tensor
-from ..layers import Activation, BinaryOperation, ElementwiseBinary, Layer, Reshape
+from ..layer import Layer
+from ..layers import Activation, BinaryOperation, ElementwiseBinary, Reshape
 from .driver import producer
 from .folding import scalar_value
 

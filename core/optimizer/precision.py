@@ -7,6 +7,7 @@ import numpy as np
 
 from ..errors import LayerError
 from ..graph import Graph, Node, Origin, Tensor
+from ..layer import Layer
 from ..layers import (
     Activation,
     BinaryOperation,
@@ -16,7 +17,6 @@ from ..layers import (
     ElementwiseBinary,
     ElementwiseUnary,
     FullyConnected,
-    Layer,
     UnaryOperation,
 )
 from ..tensor import BFLOAT16, FLOAT16, FLOAT32, Encoding

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..graph import Node, Tensor
+from ..layer import Layer
 from ..layers import (
     Activation,
     BinaryOperation,
@@ -18,7 +19,6 @@ from ..layers import (
     ElementwiseBinary,
     ElementwiseUnary,
     Gather,
-    Layer,
     Pad,
     PaddingMode,
     Pooling,

@@ -7,6 +7,7 @@ only where that makes no more work.
 from dataclasses import replace
 
 from ..graph import Node, Tensor
+from ..layer import Layer
 from ..layers import (
     ArgMinMax,
     BroadcastTo,
@@ -15,7 +16,6 @@ from ..layers import (
     Cumulative,
     Elementwise,
     Gather,
-    Layer,
     LogSoftmax,
     Pad,
     Reduce,

@@ -6,7 +6,7 @@ from typing import TypeAlias, TypeVar
 from numpy.typing import ArrayLike
 
 from ..graph import Graph, Node, Tensor
-from ..layers import Layer
+from ..layer import Layer
 from ..optimizer.folding import value_of
 from ..runtime.pipeline import compile
 from ..tensor import Array

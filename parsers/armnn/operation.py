@@ -6,7 +6,8 @@ from typing import TypeAlias
 
 from ...core.errors import FormatError
 from ...core.graph import Tensor
-from ...core.layers import Builder, Cast, Layer
+from ...core.layer import Layer
+from ...core.layers import Builder, Cast
 from ...core.tensor import FLOAT32, Encoding
 from ...schemas.generated import TABLES
 from ...schemas.reader import Table, defaults

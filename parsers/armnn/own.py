@@ -13,7 +13,7 @@ import numpy as np
 from ...core import layers
 from ...core.errors import FormatError
 from ...core.graph import Graph
-from ...core.layers import Layer
+from ...core.layer import Layer
 from ...core.tensor import Shape
 from ...schemas.conventions import OPEN_INPUTS
 from ...schemas.reader import Table

@@ -9,6 +9,7 @@ import pytest
 import armnn
 from armnn.core import layers
 from armnn.core.graph import Graph, Node, Origin, State, Tensor
+from armnn.core.layer import Layer
 from armnn.core.layers import BinaryOperation, Builder
 from armnn.core.layers.control import MAX_NESTING
 from armnn.core.tensor import STORAGE_TYPES
@@ -32,7 +33,7 @@ NEVER_RUN = {"Merge", "Switch", "StandIn"}
 
 
 def test_every_layer_has_a_case(rng):
-    exported = {name for name, kind in vars(layers).items() if inspect.isclass(kind) and issubclass(kind, layers.Layer)}
+    exported = {name for name, kind in inspect.getmembers(layers) if inspect.isclass(kind) and issubclass(kind, Layer)}
     graphs = [graph for case in CASES for graph in graphs_of(case, rng, ["float32", "int8", "bool"]).values()]
     missing = exported - FAMILIES - NEVER_RUN - {kind for graph in graphs for kind in kinds(graph)}
     assert not missing, "add a case for each to tests/support/armnn_cases.py"
@@ -159,7 +160,7 @@ def test_a_long_chain_comes_back(tmp_path):
 
 def test_a_layer_that_could_not_be_read_back_is_refused(tmp_path):
     @dataclass(frozen=True)
-    class Softmax(layers.Layer):
+    class Softmax(Layer):
         def infer(self, x):
             return x
 

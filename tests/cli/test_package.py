@@ -50,7 +50,7 @@ def test_every_folder_of_source_is_a_package():
 
 
 def test_pyproject_lists_every_file_of_data():
-    data = [path for path in SOURCES if path.suffix != ".py"]
+    data = [path for path in SOURCES if path.suffix not in (".py", ".pyi")]
     assert [p for p in data if not any(map(p.match, SETUP["package-data"].get(package_of(p), ())))] == []
 
 
@@ -67,7 +67,7 @@ def test_imports_run_one_way():
     against = {
         (path.relative_to(ROOT).as_posix(), module)
         for path in SOURCES
-        if path.suffix == ".py" and (part := part_of(package_of(path)))
+        if path.suffix in (".py", ".pyi") and (part := part_of(package_of(path)))
         for module, _ in imports_of(path)
         if module.startswith("armnn") and part_of(module) not in (part, *MAY_IMPORT[part])
     }

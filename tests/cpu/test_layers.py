@@ -1,10 +1,13 @@
 """Every layer, in every type that it takes."""
 
+import inspect
+
 import pytest
 
 from armnn.core import layers
 from armnn.core.backends.cpu.rules import rules
-from armnn.core.layers import Gather, Layer
+from armnn.core.layer import Layer
+from armnn.core.layers import Gather
 from support.armnn_cases import CASES, ENCODINGS, graphs_of
 
 LEFT_TO_CPUREF = {
@@ -48,7 +51,7 @@ def test_every_case_that_the_rules_accept(cases, encoding):
 
 def test_every_layer_has_a_case_or_a_reason_for_refusal(rng):
     nodes = [node for case in CASES for graph in graphs_of(case, rng).values() for node in graph.nodes]
-    exported = [kind for kind in vars(layers).values() if isinstance(kind, type) and issubclass(kind, Layer)]
+    exported = [kind for _, kind in inspect.getmembers(layers) if isinstance(kind, type) and issubclass(kind, Layer)]
     concrete = {kind.__name__ for kind in exported if not kind.__subclasses__() or kind is layers.Lstm}
     assert {node.layer.kind for node in nodes if not rules.reasons(node)} == concrete - LEFT_TO_CPUREF - NEVER_RUN
     reasons = {reason for node in nodes if node.layer.kind not in LEFT_TO_CPUREF for reason in rules.reasons(node)}

@@ -3,16 +3,8 @@
 from collections.abc import Callable
 
 from ...graph import Node
-from ...layers import (
-    ArgMinMax,
-    BinaryOperation,
-    ElementwiseBinary,
-    Layer,
-    Pooling3d,
-    Sliding,
-    Softmax,
-    TransposeConvolution2d,
-)
+from ...layer import Layer
+from ...layers import ArgMinMax, BinaryOperation, ElementwiseBinary, Pooling3d, Sliding, Softmax, TransposeConvolution2d
 from ...tensor import FLOAT64
 from .. import common_rules
 from ..rewrites import rules as rewrite_rules

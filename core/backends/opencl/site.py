@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 from ...graph import Node
-from ...layers import Layer
+from ...layer import Layer
 from ...tensor import INT64, Array, Shape
 from ..fusion import Fused
 from ..protocol import Timing

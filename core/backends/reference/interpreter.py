@@ -9,7 +9,8 @@ import numpy as np
 from ...arithmetic import decode, encode
 from ...errors import UnsupportedError, within
 from ...graph import Graph, Node, Tensor
-from ...layers import Composite, Layer, StandIn, expansion
+from ...layer import Layer
+from ...layers import Composite, StandIn, expansion
 from ...tensor import Array
 
 Function = TypeVar("Function", bound=Callable[..., Any])

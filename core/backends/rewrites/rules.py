@@ -1,12 +1,12 @@
 """What the shared rewrites, and the kernels that they lead to, cannot do."""
 
 from ...graph import Node
+from ...layer import Layer
 from ...layers import (
     Append,
     Concat,
     ControlFlow,
     Fill,
-    Layer,
     Pad,
     Pooling,
     PoolingAlgorithm,

@@ -5,7 +5,7 @@ from weakref import WeakKeyDictionary
 
 from ...errors import UnsupportedError
 from ...graph import Graph, Node, Tensor
-from ...layers import Layer
+from ...layer import Layer
 from .. import common_rules
 from ..rules import Rules
 from .conformance import Requirement, violations

@@ -4,7 +4,8 @@ import numpy as np
 
 from ....core.errors import LayerError, UnsupportedError
 from ....core.graph import Tensor
-from ....core.layers import BatchMatMul, BinaryOperation, Builder, FullyConnected, Layer
+from ....core.layer import Layer
+from ....core.layers import BatchMatMul, BinaryOperation, Builder, FullyConnected
 from ....core.tensor import FLOAT32, INT8, INT32, UINT8, Encoding, TensorInfo
 from ..lowering import activated, fused, real, relabelled
 from ..operator import Operator, handles

@@ -10,7 +10,8 @@ from typing import Any, TypeAlias, TypeVar
 
 from ....errors import within
 from ....graph import Graph, Node, State, Tensor, ancestors
-from ....layers import BatchMatMul, Layer
+from ....layer import Layer
+from ....layers import BatchMatMul
 from ....optimizer.driver import apply_rewrites
 from ....optimizer.folding import fold_constants, value_of
 from ....sizes import estimate, is_open, same

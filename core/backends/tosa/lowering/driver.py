@@ -8,7 +8,8 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from ....graph import Graph, Tensor
-from ....layers import Composite, Layer, expansion
+from ....layer import Layer
+from ....layers import Composite, expansion
 from ...reference import evaluate
 from ..program import Program, Value, apply
 from .encodings import entering, held_constant, held_type, leaving

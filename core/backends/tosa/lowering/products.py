@@ -9,7 +9,8 @@ import numpy as np
 from ....arithmetic import sum_multipliers
 from ....errors import UnsupportedError
 from ....graph import Node
-from ....layers import BatchMatMul, Layer
+from ....layer import Layer
+from ....layers import BatchMatMul
 from ....tensor import Shape, TensorInfo
 from ..program import Value, apply, cast, constant
 from .driver import lowers

@@ -11,6 +11,8 @@ from importlib import import_module
 from pathlib import Path
 
 import numpy as np
+import onnx
+from ai_edge_litert import schema_py_generated as tflite
 from onnx import numpy_helper
 from PIL import Image
 
@@ -23,7 +25,7 @@ from support.random_graphs import random_graph
 
 from .trials import try_input, try_model
 
-KINDS = ("tflite", "onnx", "armnn", "inputs")
+KINDS = ("tflite", "onnx", "armnn", "inputs", "open")
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Seed:
 
 def all_seeds(kinds, folder, models=None):
     """By kind. `folder` is for files on the way, and `models` holds more seeds."""
-    makers = {"tflite": _tflite, "onnx": _onnx, "armnn": _armnn, "inputs": _inputs}
+    makers = {"tflite": _tflite, "onnx": _onnx, "armnn": _armnn, "inputs": _inputs, "open": _open}
     seeds = {kind: list(makers[kind](np.random.default_rng(0), folder)) for kind in kinds}
     for kind, found in seeds.items():
         found += [Seed(path.suffix, path.read_bytes()) for path in sorted(models.glob(f"*.{kind}") if models else ())]
@@ -57,6 +59,30 @@ def _onnx(rng, folder):
             for case in cases if isinstance(cases, list) else ():
                 if isinstance(case, onnx_models.Case):
                     yield Seed(".onnx", case.build(rng)[0].SerializeToString())
+
+
+def _open(rng, folder):
+    """The same cases, with the axes of one size left open in all their inputs."""
+    for seed in _onnx(rng, folder):
+        model = onnx.load_from_string(seed.content)
+        axes = [axis for x in model.graph.input for axis in x.type.tensor_type.shape.dim]
+        for axis in _of_one_size(axes, [axis.dim_value for axis in axes], rng):
+            axis.dim_param = "open"
+        yield Seed(".onnx", model.SerializeToString())
+    for seed in _tflite(rng, folder):
+        model = tflite.ModelT.InitFromPackedBuf(seed.content)
+        inputs = [model.subgraphs[0].tensors[index] for index in model.subgraphs[0].inputs]
+        for x in inputs:
+            x.shapeSignature = list(x.shape)
+        axes = [(x, axis) for x in inputs for axis in range(len(x.shape))]
+        for x, axis in _of_one_size(axes, [x.shape[axis] for x, axis in axes], rng):
+            x.shapeSignature[axis] = -1
+        yield Seed(".tflite", tflite_models.packed(model))
+
+
+def _of_one_size(axes, sizes, rng):
+    chosen = rng.choice([size for size in sizes if size > 1] or [1])
+    return [axis for axis, size in zip(axes, sizes, strict=True) if size == chosen]
 
 
 def _armnn(rng, folder):

@@ -6,10 +6,13 @@ from click.testing import CliRunner
 import armnn
 from armnn.cli import run
 from armnn.core.layers import ControlFlow
+from armnn.core.provenance import provenance_of
 from support.armnn_files import random_arguments
+from support.graphs import graph_of, variable
 
 MAX_BYTES, MAX_MULTIPLIES, MAX_LAYERS = 2**24, 2**26, 5000
 """A mutant above these is slow by rights, so it is only checked."""
+OPEN_SIZES = (6, 17, 3, 1, 0)
 
 _seen = set()
 
@@ -19,15 +22,15 @@ def try_model(path):
     stage = "refused"
     try:
         graph, stage = armnn.load(path), "loaded"
-        if (fingerprint := _fingerprint(graph)) in _seen:
+        example = provenance_of(graph).example or graph
+        if (fingerprint := _fingerprint(example)) in _seen:
             return "loaded as an earlier one"
         _seen.add(fingerprint)
-        if _is_large(graph):
+        if _is_large(example):
             armnn.check(graph)
             return stage
-        inputs = dict(zip(graph.inputs, random_arguments(graph, np.random.default_rng(0)), strict=False))
         for backends in (["CpuAcc", "CpuRef"], ["CpuRef"]):
-            armnn.compile(graph, backends, threads=1).run(inputs)
+            _run_each(armnn.compile(graph, backends, threads=1), list(_runs(graph)))
             stage = "ran"
         armnn.save(graph, saved := path.with_name("saved.armnn"))
     except armnn.Error as error:
@@ -42,6 +45,28 @@ def try_input(path, arguments):
     result = CliRunner().invoke(run.main, [*arguments, str(path)], catch_exceptions=False)
     assert result.exit_code in (0, 1) and "MemoryError" not in result.stderr, result.stderr
     return "refused" if result.exit_code else "ran"
+
+
+def _runs(graph):
+    """All open axes of a run have one size, which is what most models take."""
+    infos = [tensor.info for tensor in graph.inputs.values()]
+    rng = np.random.default_rng(0)
+    for size in OPEN_SIZES if any(None in info.shape for info in infos) else [None]:
+        exact = [variable([size if each is None else each for each in info.shape], info.encoding) for info in infos]
+        yield dict(zip(graph.inputs, random_arguments(graph_of(exact, exact), rng), strict=True))
+
+
+def _run_each(network, runs):
+    """A size that is refused must not keep the others from being tried."""
+    refusals = []
+    for inputs in runs:
+        try:
+            network.run(inputs)
+        except armnn.Error as error:
+            _check_refusal(error)
+            refusals.append(error)
+    if len(refusals) == len(runs):
+        raise refusals[0]
 
 
 def _check_refusal(error):

@@ -185,7 +185,7 @@ def test_one_variant_serves_all_sizes(rng, name, cpu):
 
 
 def test_the_families_open_every_kernel(rng):
-    """Those that count a loop's turns are tested with the loops."""
+    """Those of loops and of attention are tested with their layers."""
 
     def concrete(kind):
         below = {each for child in kind.__subclasses__() for each in concrete(child)}
@@ -195,7 +195,7 @@ def test_the_families_open_every_kernel(rng):
     used = {routine.kernel for graph in graphs for routine in routines(graph, None)}
     opened = {type(kernel) for kernel in used if substituted(kernel, lambda symbol: symbol.example) is not kernel}
     ours = {kind for kind in concrete(Kernel) if kind.__module__.startswith(kernels.__name__)}
-    assert opened == {kind for kind in ours if kind.__module__ != kernels.turns.__name__}
+    assert opened == {kind for kind in ours if kind.__module__ not in (kernels.turns.__name__, kernels.attention.__name__)}
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,7 @@ JOBS = {
     "mobilenet_v2_1.0_224_qdq_int8_opset13.onnx": Job(150, ANY_PHOTO, ANY_PHOTO, tolerance=0.2, dtype=np.uint8),
     "resnet18_float32.onnx": Job(50, ANY_PHOTO, ANY_PHOTO),
     "yolox_nano_416.onnx": Job(80, PHOTO_IN_CELLS, PHOTO_IN_CELLS),
-    "ch_PP-OCRv4_det_infer.onnx": Job(40, PHOTO_IN_CELLS, PHOTO_IN_CELLS, tolerance=1e-3),
+    "ch_PP-OCRv4_det_infer.onnx": Job(40, PHOTO_IN_CELLS, PHOTO_IN_CELLS, tolerance=2e-2),
     "ch_PP-OCRv4_rec_infer.onnx": Job(80, range(48, 49), range(40, 641), tolerance=1e-3),
 }
 

@@ -136,6 +136,7 @@ def windows(cases, scheme, m, n):
         cases.weighted(layers.DepthwiseConvolution2d(**same(x, window, **geometry)), x, (1, *window, 19), scheme)
     for algorithm in (PoolingAlgorithm.MAX, PoolingAlgorithm.AVERAGE):
         cases.add(layers.Pooling2d(algorithm, (3, 3), **same(x, (3, 3), (2, 2))), x)
+    cases.add(layers.Pooling2d(PoolingAlgorithm.MAX, (5, 6), **same(x, (5, 6), (2, 1))), x)
     padded = {"stride": (2, 2), "padding": ((1, 1), (1, 1))}
     cases.add(layers.Pooling2d(PoolingAlgorithm.AVERAGE, (3, 3), count_padding=True, ceil=True, **padded), x)
     cases.add(layers.Pooling2d(PoolingAlgorithm.AVERAGE, (m, n)), x)
@@ -195,7 +196,9 @@ def test_the_families_open_every_kernel(rng):
     used = {routine.kernel for graph in graphs for routine in routines(graph, None)}
     opened = {type(kernel) for kernel in used if substituted(kernel, lambda symbol: symbol.example) is not kernel}
     ours = {kind for kind in concrete(Kernel) if kind.__module__.startswith(kernels.__name__)}
-    assert opened == {kind for kind in ours if kind.__module__ not in (kernels.turns.__name__, kernels.attention.__name__)}
+    assert opened == {
+        kind for kind in ours if kind.__module__ not in (kernels.turns.__name__, kernels.attention.__name__)
+    }
 
 
 @pytest.mark.parametrize(

@@ -56,6 +56,10 @@ class Pointer:
         count = lanes if count is None else count
         if lanes and same(stride, 0):
             return self.load().broadcast(lanes)
+        if lanes >= 4 and same(stride, 2) and isinstance(count, int) and count == lanes:
+            # Two vectors that overlap, so that the second ends with the last element.
+            picked = (place + (place >= lanes) for place in range(0, 2 * lanes, 2))
+            return self.load(lanes).shuffle(picked, (self + (lanes - 1)).load(lanes))
         if lanes and not same(stride, 1):
             indices = [(count - 1).at_most(lane) for lane in range(lanes)] if isinstance(count, Value) else range(count)
             return gathered([(self + index * stride).load() for index in indices], lanes)

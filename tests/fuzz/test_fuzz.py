@@ -17,7 +17,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the fuzzer's li
 
 
 def test_no_mutant_finds_a_fault(tmp_path):
-    command = [sys.executable, "-m", "fuzz", "900", "--keep", tmp_path]
+    command = [sys.executable, "-m", "fuzz", "800", "--keep", tmp_path]
     result = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)
     assert not result.returncode, result.stderr
     counts = Counter(

@@ -1,13 +1,14 @@
 """Turns a graph into one of Stored layers: Arm NN's where they give the same bytes, and otherwise StandIns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..core.backends.reference import evaluate
 from ..core.errors import UnsupportedError, within
 from ..core.graph import Graph, Node, Origin, Tensor, ancestors
 from ..core.layers import (
     BlockCoded,
+    BlockFullyConnected,
     BroadcastTo,
     Cast,
     Composite,
@@ -82,6 +83,9 @@ class _Lowering:
             return self._own(node, DEPENDS_ON_DATA)
         if isinstance(layer, BlockCoded) and not self.release.is_named:
             return self._own(node, f"there are no weights of {layer.bits} bits in blocks")
+        if isinstance(layer, BlockFullyConnected) and layer.rounds_input:
+            # Rounding only buys speed, and Arm NN has no such products.
+            return self._parts(node, [Node(replace(layer, rounds_input=False), node.inputs, origin=node.origin).output])
         # Folding these would enlarge the file, and hide from the optimizer that weights are quantized.
         is_kept = isinstance(layer, Dequantize | BroadcastTo | Tile) and not self.release.is_named
         try:

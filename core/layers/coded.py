@@ -164,12 +164,13 @@ def dequantized_blocks(
     zero_points = shifted if zero_points.dtype in FLOATS else shifted.astype(UINT8)
     if (zero_points == zero_points.flat[0]).all():
         zero_points = zero_points.flat[0]
-    inputs = _packed(codes.view(UINT8) - np.uint8(low % 256), bits, block), scales, zero_points
+    inputs = packed_codes(codes.view(UINT8) - np.uint8(low % 256), bits, block), scales, zero_points
     layer = BlockDequantize(bits, block, codes.shape[-1], dtype)
     return build.add(layer, *(Tensor.constant(np.asarray(each, order="C")) for each in inputs))
 
 
-def _packed(codes: Array, bits: int, block: int) -> Array:
+def packed_codes(codes: Array, bits: int, block: int) -> Array:
+    """From uint8 of [..., length], with a code in each, to the form that these layers take."""
     *rows, length = codes.shape
     untouched = [(0, 0)] * len(rows)
     blocks = np.pad(codes, [*untouched, (0, -length % block)]).reshape(*rows, -(-length // block), block)

@@ -6,8 +6,9 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from ..graph import Graph, Node, Tensor
-from ..layers import BinaryOperation, Builder, Dequantize, UnaryOperation, Weighted
-from ..tensor import FLOAT32, UINT8, Array, Quantization
+from ..layers import BlockDequantize, Builder, Dequantize, FullyConnected, Weighted
+from ..layers.coded import packed_codes
+from ..tensor import FLOAT32, INT8, UINT8, Quantization
 from .copy import Copy
 from .frontier import Frontier
 from .grids import Bytes, Grid, Nibbles
@@ -75,24 +76,23 @@ def _bits(node: Node, wanted: int) -> int:
 
 
 def _weights(node: Node, rounded: Rounded) -> Tensor:
-    """Layers that give the float weights. A file keeps them as they are, and compiling computes them once."""
+    """Layers that give the float weights. A file keeps them as they are, and so does a fully connected layer."""
     assert isinstance(node.layer, Weighted)
     build, grid = Builder(node.origin), rounded.grid
-    if isinstance(grid, Bytes):
+    channels = node.output.shape[-1]
+    if isinstance(grid, Bytes) and not isinstance(node.layer, FullyConnected):
         quantization = Quantization.of(grid.scales, axis=node.layer.channel_axis)
         return build.add(Dequantize(), Tensor.constant(as_weights(node, rounded.codes), quantization))
-    multiples = grid.multiples.reshape(node.output.shape[-1], -1, 1)
-    steps = build.add(Dequantize(), Tensor.constant(multiples, Quantization.of(grid.scales, axis=0)))
-    codes = build.reshape(_unpacked(build, rounded.codes), (*multiples.shape[:2], grid.block))
+    codes = rounded.codes.reshape(channels, -1)
+    if isinstance(grid, Bytes):
+        layer = BlockDequantize(8, grid.depth, grid.depth)
+        steps = Tensor.constant(grid.scales.reshape(-1, 1))
+    else:
+        layer = BlockDequantize(4, grid.block, codes.shape[1])
+        multiples = Tensor.constant(grid.multiples.reshape(channels, -1), Quantization.of(grid.scales, axis=0))
+        steps = build.add(Dequantize(), multiples)
+    middle = np.array(2 ** (layer.bits - 1), UINT8)
+    packed = packed_codes(codes.astype(INT8).view(UINT8) + middle, layer.bits, layer.block)
+    rows = build.add(layer, Tensor.constant(packed), steps, Tensor.constant(middle))
     order = axis_order(node)
-    moved = build.reshape(build.binary(BinaryOperation.MUL, codes, steps), (node.inputs[1].shape[a] for a in order))
-    return build.transpose(moved, np.argsort(order).tolist())
-
-
-def _unpacked(build: Builder, codes: Array) -> Tensor:
-    """No tensor is narrower than a byte. So each byte holds one code as its whole part, and another as its fraction."""
-    first, second = (codes.reshape(2, -1) + 8).astype(UINT8)
-    pairs = build.add(Dequantize(), Tensor.constant(first << 4 | second, Quantization.of(1 / 16, 128)))
-    wholes = build.unary(UnaryOperation.FLOOR, pairs)
-    sixteenths = build.binary(BinaryOperation.MUL, build.binary(BinaryOperation.SUB, pairs, wholes), 16)
-    return build.concat([wholes, build.binary(BinaryOperation.SUB, sixteenths, 8)], 0)
+    return build.transpose(build.reshape(rows, (node.inputs[1].shape[a] for a in order)), np.argsort(order).tolist())

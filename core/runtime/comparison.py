@@ -16,7 +16,7 @@ from ..optimizer.driver import Replacement, Rewriter, apply_rewrites, rewrite
 from ..provenance import provenance_of
 from ..tensor import Array
 from .arguments import Arguments
-from .differences import RELATIVE_TOLERANCE, Difference, difference, relative_tolerance
+from .differences import RELATIVE_TOLERANCE, ROUNDING_TOLERANCE, Difference, difference, relative_tolerance
 from .pipeline import compile
 from .plan import make_plan
 from .report import refuse_unplaced
@@ -143,6 +143,9 @@ class _Comparer:
         fused = backend.units(partition.detached())
         dtypes = (x.info.dtype for node in partition.nodes for x in (*node.inputs, *node.outputs))
         self.coarsest = max(self.coarsest, relative_tolerance(dtypes))
+        products = (node.layer for node in partition.nodes if isinstance(node.layer, layers.BlockFullyConnected))
+        if any(layer.rounds_input for layer in products):
+            self.coarsest = max(self.coarsest, ROUNDING_TOLERANCE)
         values = dict(zip(fused.arguments, arguments, strict=True))
         readers = Counter([*fused.results, *(x for node in fused.nodes for x in node.inputs)])
         for node in fused.nodes:

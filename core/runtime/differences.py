@@ -15,6 +15,8 @@ from ..tensor import BFLOAT16, COMPLEX64, FLOAT16, FLOAT64, Array, DType, Tensor
 STEP_TOLERANCE = 1
 RELATIVE_TOLERANCE = 1e-4
 NARROW_TOLERANCES = {FLOAT16: 1e-2, BFLOAT16: 2e-2}
+ROUNDING_TOLERANCE = 0.1
+"""For the outputs of a model that rounds floats to 8 bits on the way, where a last digit can tip a whole step."""
 LEAST_FILL = 1e4
 """Models mask scores with values such as -10000, -1e9 or the lowest float, beside which any error would look small."""
 

@@ -6,8 +6,10 @@ from itertools import islice
 import numpy as np
 
 from ...core.errors import FormatError, UnsupportedError, within
-from ...core.graph import Tensor
-from ...core.tensor import BOOL, FLOAT32, FLOATS, INT64, UINT8, Array, Shape, TensorInfo
+from ...core.graph import Origin, Tensor
+from ...core.layers import Builder
+from ...core.layers.coded import dequantized_blocks
+from ...core.tensor import BOOL, FLOATS, INT8, INT64, UINT8, Array, Shape, TensorInfo
 from .lowering import check_generated
 from .model import StoredTensor
 from .schema import listed, names_of, tflite
@@ -22,7 +24,7 @@ def constant_of(stored: StoredTensor, tensors: list[StoredTensor]) -> Tensor:
     """`tensors` are those of its subgraph, among which the scales of blocks are kept."""
     if stored.has_details:
         with within(f"tensor {stored.name!r}"), reading():
-            return Tensor.constant(_dequantized_blocks(stored, tensors))
+            return _in_blocks(stored, tensors)
     info = info_of(stored, stored.shape)
     with within(f"tensor {stored.name!r}"), reading():
         return Tensor(info, value=_values(stored))
@@ -52,7 +54,7 @@ def _elements(stored: StoredTensor) -> Array:
     return np.require(np.frombuffer(data, dtype, data.size // dtype.itemsize), requirements="A")
 
 
-def _dequantized_blocks(stored: StoredTensor, tensors: list[StoredTensor]) -> Array:
+def _in_blocks(stored: StoredTensor, tensors: list[StoredTensor]) -> Tensor:
     tag, details = stored.table.quantization.details_type, stored.table.quantization.details
     details = details and details.member("BlockwiseQuantization")
     if tag != _BLOCKWISE or not details or details.block_shape.size:
@@ -67,9 +69,13 @@ def _dequantized_blocks(stored: StoredTensor, tensors: list[StoredTensor]) -> Ar
     values, scales, block = _values(stored), _values(tensors[details.scales]), details.block_size
     if scales.dtype not in FLOATS or block < 1 or scales.size * block != values.size:
         raise FormatError(f"{scales.size} {scales.dtype} scales do not fit {values.size} values in blocks of {block}")
-    with np.errstate(all="ignore"):
-        blocks = values.reshape(-1, block).astype(FLOAT32) * scales.reshape(-1, 1).astype(FLOAT32)
-    return np.asarray(blocks.reshape(values.shape))
+    if values.dtype not in (INT8, UINT8) or not values.size:
+        raise UnsupportedError(f"{values.size} {values.dtype} values cannot be quantized by blocks")
+    # Blocks may run on from row to row.
+    length = values.shape[-1] if values.ndim and values.shape[-1] % block == 0 else block
+    codes, build = values.reshape(-1, length), Builder(Origin(stored.name))
+    weights = dequantized_blocks(build, codes, scales.reshape(len(codes), -1), np.zeros((), codes.dtype), block)
+    return build.reshape(weights, values.shape)
 
 
 def _densified(values: Array, info: TensorInfo, sparsity: Table) -> Array:

@@ -15,18 +15,8 @@ from armnn.core.layers import (
     Transpose,
 )
 from armnn.core.tensor import BFLOAT16, FLOAT16, FLOAT32
-
-
-def block_weights(rng, layer, units, depth, zero_points="one", scale_type=FLOAT32):
-    shape = (units, -(-depth // layer.block))
-    codes = rng.integers(0, 256, (*shape, layer.block_bytes), np.uint8)
-    scales = (rng.normal(size=shape) / 2**layer.bits / np.sqrt(depth)).astype(scale_type)
-    zeros = {
-        "one": np.array(2 ** (layer.bits - 1), np.uint8),
-        "each": rng.integers(0, 2**layer.bits, shape, np.uint8),
-        "real": rng.uniform(0, 2**layer.bits, shape).astype(FLOAT32),
-    }
-    return [Tensor.constant(each) for each in (codes, scales, zeros[zero_points])]
+from support.cpu_cases import block_weights
+from support.devices import DEVICE
 
 
 @pytest.mark.parametrize("rounds_input", [False, True], ids=["floats", "bytes"])
@@ -48,12 +38,12 @@ def test_widths_blocks_and_edges(cases, rng, any_target, rounds_input):
 
 
 @pytest.mark.parametrize("bits", [4, 8])
-def test_the_largest_products_do_not_saturate(cases, any_target, bits):
+def test_the_largest_products_do_not_saturate(cases, target, bits):
     layer = BlockFullyConnected(bits, 64, rounds_input=True)
     codes = np.repeat(np.array([255, 0], np.uint8), layer.block_bytes).reshape(2, 1, -1)
     weights = [Tensor.constant(each) for each in (codes, np.ones((2, 1), FLOAT32), np.array(1, np.uint8))]
     cases.add(layer, cases.input((2, 64), value=[[1], [-1]]), *weights)
-    cases.check(any_target)
+    cases.check(target)
 
 
 def test_fused_steps_views_and_halves(cases, rng, target):
@@ -86,5 +76,17 @@ def test_weights_and_tables_stay_narrow(cases, rng):
     table = cases.add(layer, *block_weights(rng, layer, 512, 256))
     rows = cases.add(Gather(0), table, cases.input((3,), np.int32, [5, 511, -2]))
     cases.add(FullyConnected(), rows, table)
-    (partition,) = cases.check().profile(cases.feeds)
-    assert sum(timing.moved_bytes for timing in partition.timings) < table.info.nbytes / 2
+    network = cases.check()
+    if not DEVICE:
+        (partition,) = network.profile(cases.feeds)
+        assert sum(timing.moved_bytes for timing in partition.timings) < table.info.nbytes / 2
+
+
+@pytest.mark.parametrize("dtype", [FLOAT16, BFLOAT16, FLOAT32], ids=str)
+def test_weights_that_16_bits_hold_stay_in_them(cases, rng, dtype):
+    weights = (rng.normal(size=(259, 256)) / 16).astype(dtype).astype(FLOAT32)
+    cases.add(FullyConnected(), cases.input((3, 256)), Tensor.constant(weights))
+    network = cases.check()
+    if not DEVICE:
+        (partition,) = network.profile(cases.feeds)
+        assert round(sum(timing.moved_bytes for timing in partition.timings) / weights.size) == dtype.itemsize

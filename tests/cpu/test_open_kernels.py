@@ -26,7 +26,7 @@ from armnn.core.layers import (
 from armnn.core.optimizer import optimize
 from armnn.core.sizes import guarding, substituted
 from armnn.core.tensor import FLOAT32, INT32, Encoding
-from support.cpu_cases import SCHEMES, target_named
+from support.cpu_cases import SCHEMES, block_weights, target_named
 from support.graphs import constant, random_array
 from support.open_cases import OpenCases, check_runs, open_sizes, passing
 from support.random_graphs import random_graph
@@ -90,6 +90,13 @@ def rows(cases, scheme, m, n):
         cases.add(layers.ArgMinMax(largest=bool(axis), axis=axis), x)
     if x.info.is_float:
         cases.add(layers.LayerNormalization(1e-3), x, cases.input((n,)), cases.input((n,)))
+
+
+@family(WITH_EMPTY, ["float32"])
+def block_products(cases, scheme, m, n):
+    for rounds_input, rows in ((True, (m, n)), (False, (m,))):
+        layer = layers.BlockFullyConnected(4, 16, rounds_input)
+        cases.add(layer, cases.input((*rows, 24)), *block_weights(cases.rng, layer, 37, 24))
 
 
 @family(WITH_EMPTY)

@@ -12,6 +12,7 @@ from onnx.reference import ReferenceEvaluator
 from onnxruntime import quantization
 
 import armnn
+from armnn.core.layers import BlockFullyConnected
 from armnn.parsers.onnx.operators.gguf import FORMATS
 from support.graphs import kinds
 from support.onnx_models import assert_matches, case, fed, microsoft, parsed, run, saved, weights
@@ -160,6 +161,55 @@ OTHERS = [
 @pytest.mark.parametrize("example", [*CONVERSIONS, *PRODUCTS, *OTHERS], ids=str)
 def test_matches_onnx_runtime(example, rng, tmp_path, backend):
     example.check(rng, tmp_path, backend)
+
+
+def n_bits(bits=4, blocks=2, zero_points=None, **others):
+    codes = weights(20, 2, 4 * bits, dtype=U8)
+    settings = {"K": 64, "N": 20, "bits": bits, "block_size": 32, **others}
+    return microsoft("MatMulNBits", fed(3, 64), codes, scales(20, blocks), zero_points, **settings)
+
+
+@pytest.mark.parametrize("accuracy_level", [0, 4])
+@pytest.mark.parametrize("bits", [2, 4, 8])
+def test_block_weights_stay_narrow(bits, accuracy_level, rng, tmp_path, backend):
+    zero_points = weights(20, -(-2 * bits // 8), dtype=U8)
+    example = n_bits(bits, 2, zero_points, accuracy_level=accuracy_level, tolerance=0.02 if accuracy_level else 1e-5)
+    example.check(rng, tmp_path, backend)
+    (node,) = armnn.optimize(armnn.load(saved(example.build(rng)[0], tmp_path))).nodes
+    assert node.layer == BlockFullyConnected(bits, 32, rounds_input=accuracy_level == 4)
+
+
+def test_blocked_weights_of_a_product_are_saved_at_their_own_size(rng, tmp_path, backend):
+    text = """g (float[3, 256] x) => (float[3, 128] y) {
+        w = DequantizeLinear<axis = 0, block_size = 64>(codes, s)   y = MatMul(x, w)
+    }"""
+    codes = rng.integers(-8, 8, (256, 128)).astype(ml_dtypes.int4)
+    model = parsed(text, codes=codes, s=scales(4, 128).draw(rng))
+    feeds = {"x": fed(3, 256).draw(rng)}
+    assert_matches(model, feeds, tmp_path, backend)
+    graph = armnn.optimize(armnn.load(path := saved(model, tmp_path)))
+    assert list(kinds(graph)) == ["BlockFullyConnected"]
+    armnn.save(graph, small := tmp_path / "small.armnn")
+    assert small.stat().st_size < 0.65 * codes.size
+    np.testing.assert_array_equal(run(small, feeds, backend)["y"], run(path, feeds, backend)["y"])
+
+
+@pytest.mark.parametrize(
+    ("example", "message"),
+    [
+        (n_bits(block_size=0), "blocks of 0 do not fit"),
+        (n_bits(block_size=16), r"scales are float32\[20, 2\], but .* call for \[20, 4\]"),
+        (n_bits(blocks=3), r"scales are float32\[20, 3\]"),
+        (n_bits(K=60), r"K = 60 .* an input of \[3, 64\]"),
+        (n_bits(N=21), r"weights are uint8\[20, 2, 16\]"),
+        (n_bits(zero_points=weights(7, dtype=U8)), r"zero points are uint8\[7\]"),
+        (n_bits(bits=3), "3 bits in uint8, but must be 2, 4 or 8"),
+    ],
+)
+def test_blocks_that_do_not_fit_are_refused(example, message, rng, tmp_path):
+    model, feeds = example.build(rng)
+    with pytest.raises(armnn.Error, match=message):
+        run(saved(model, tmp_path), feeds, "CpuRef")
 
 
 def test_activations_in_four_bits(rng, tmp_path, backend):

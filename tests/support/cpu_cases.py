@@ -156,3 +156,15 @@ def fitting(real, dtype):
     low, high, limits = min(low, 0), max(high, 1e-3), np.iinfo(dtype)
     scale = (high - low) / (limits.max - limits.min)
     return quantized(dtype, scale, limits.min - round(low / scale))
+
+
+def block_weights(rng, layer, units, depth, zero_points="one", scale_type=FLOAT32):
+    shape = (units, -(-depth // layer.block))
+    codes = rng.integers(0, 256, (*shape, layer.block_bytes), np.uint8)
+    scales = (rng.normal(size=shape) / 2**layer.bits / np.sqrt(depth)).astype(scale_type)
+    zeros = {
+        "one": np.array(2 ** (layer.bits - 1), np.uint8),
+        "each": rng.integers(0, 2**layer.bits, shape, np.uint8),
+        "real": rng.uniform(0, 2**layer.bits, shape).astype(FLOAT32),
+    }
+    return [Tensor.constant(each) for each in (codes, scales, zeros[zero_points])]

@@ -91,4 +91,5 @@ def loss(quantized, graph, samples, backend="CpuRef"):
 
 
 def products(graph):
-    return {node.name: node for node in armnn.optimize(graph).nodes if isinstance(node.layer, layers.Weighted)}
+    kinds = layers.Weighted | layers.BlockFullyConnected
+    return {node.name: node for node in armnn.optimize(graph).nodes if isinstance(node.layer, kinds)}

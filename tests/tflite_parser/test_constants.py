@@ -6,7 +6,7 @@ from ai_edge_litert import schema_py_generated as schema
 
 import armnn
 from armnn.core.storage import is_mapped
-from support.graphs import assert_same, quantized, random_array
+from support.graphs import assert_same, kinds, quantized, random_array
 from support.tflite_models import Subgraph, applying, constant, model_of, network_runs, packed, tensor
 
 CONNECTED = schema.FullyConnectedOptionsT()
@@ -110,6 +110,28 @@ def test_int4_convolution(agrees, rng, dtype):
     )
     graph.add("CONV_2D", x, weights, zeros, options=schema.Conv2DOptionsT(0, 1, 1))
     agrees(graph, [[random_array(rng, armnn.TensorInfo((1, 5, 5, 1), np.dtype(dtype)))]], steps=1)
+
+
+@pytest.mark.parametrize(
+    ("kind", "shape", "bits", "layer"),
+    [
+        ("FULLY_CONNECTED", (96, 128), 8, "BlockFullyConnected"),
+        ("FULLY_CONNECTED", (96, 128), 4, "BlockFullyConnected"),
+        ("CONV_2D", (96, 1, 1, 128), 8, "BlockFullyConnected"),
+        ("CONV_2D", (16, 3, 3, 128), 8, "BlockDequantize"),
+    ],
+)
+def test_hybrid_weights_stay_narrow(agrees, rng, floats, tmp_path, kind, shape, bits, layer):
+    values = rng.integers(1 - 2 ** (bits - 1), 2 ** (bits - 1), shape, np.int8)
+    encoding = quantized(np.int8, rng.uniform(0.01, 0.02, shape[0]), axis=0)
+    weights = constant(values, encoding) if bits == 8 else narrow(values, bits, encoding)
+    options, size = (CONNECTED, (7, 128)) if len(shape) == 2 else (schema.Conv2DOptionsT(0, 1, 1), (1, 3, 4, 128))
+    model = applying(kind, size, weights, constant(floats(shape[0])), options=options)
+    graph = armnn.optimize(agrees(model, [[floats(*size)]], tolerance=0.02, kernels="BUILTIN_REF"))
+    assert layer in kinds(graph)
+    armnn.save(graph, tmp_path / "small.armnn")
+    assert (tmp_path / "small.armnn").stat().st_size < values.size * bits / 8 + 3000
+    assert not armnn.obstacles(graph, "20.08")
 
 
 def test_int4_embedding_table(agrees, rng):

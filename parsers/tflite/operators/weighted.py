@@ -5,12 +5,28 @@ import numpy as np
 from ....core.errors import LayerError, UnsupportedError
 from ....core.graph import Tensor
 from ....core.layer import Layer
-from ....core.layers import BatchMatMul, BinaryOperation, Builder, FullyConnected
+from ....core.layers import (
+    BatchMatMul,
+    BinaryOperation,
+    BlockDequantize,
+    BlockFullyConnected,
+    Builder,
+    Convolution2d,
+    Dequantize,
+    FullyConnected,
+    Reshape,
+)
+from ....core.layers.coded import dequantized_blocks
+from ....core.optimizer.driver import producer
+from ....core.optimizer.folding import value_of
 from ....core.tensor import FLOAT32, INT8, INT32, UINT8, Encoding, TensorInfo
 from ..lowering import activated, fused, real, relabelled
 from ..operator import Operator, handles
 from ..schema import tflite
 from ..tables import reading
+
+FEWEST_NARROW = 2**10
+"""With fewer weights than this, rounding the input of a hybrid operator costs more than it saves."""
 
 
 def weights_for(build: Builder, x: TensorInfo, weights: Tensor) -> Tensor:
@@ -26,9 +42,36 @@ def weights_for(build: Builder, x: TensorInfo, weights: Tensor) -> Tensor:
     return build.convert(weights, x.encoding)
 
 
+def _kept_narrow(build: Builder, weights: Tensor) -> Tensor:
+    """A hybrid operator's weights, with a block for each output channel, so that they are not folded into floats."""
+    source = producer(weights, Dequantize)
+    stored = source.inputs[0] if source and weights.info.size >= FEWEST_NARROW else weights
+    quantization = stored.info.quantization
+    if not (stored.is_static and quantization and stored.info.dtype == INT8 and quantization.axis in (None, 0)):
+        return weights
+    codes = value_of(stored).reshape(stored.shape[0], -1)
+    scales, zero_points = (np.broadcast_to(each.reshape(-1, 1), (len(codes), 1)) for each in quantization.along(1))
+    rows = dequantized_blocks(build, codes, scales, zero_points, codes.shape[1], weights.info.dtype)
+    return build.reshape(rows, weights.shape)
+
+
+def _hybrid_product(build: Builder, layer: Layer, x: Tensor, weights: Tensor, *bias: Tensor) -> Tensor | None:
+    """LiteRT rounds the input of these to 8 bits. So do we, wherever the layer is a plain product of rows."""
+    is_pointwise = layer == Convolution2d() and x.info.rank == weights.info.rank == 4 and weights.shape[1:3] == (1, 1)
+    reshape = producer(weights, Reshape) if is_pointwise else None
+    source = producer(reshape.inputs[0] if reshape else weights, BlockDequantize)
+    if not source or not (is_pointwise or layer == FullyConnected()) or x.info.dtype != FLOAT32:
+        return None
+    assert isinstance(source.layer, BlockDequantize)
+    if source.output.shape != (weights.shape[0], *x.shape[-1:]):
+        return None
+    product = BlockFullyConnected(source.layer.bits, source.layer.block, rounds_input=True)
+    return build.add(product, x, *source.inputs, *bias)
+
+
 def operands(op: Operator, build: Builder, x: Tensor, weights: Tensor, bias_position: int) -> list[Tensor]:
     """The input, the weights and, if there is one, the bias, as a weighted layer takes them."""
-    weights = weights_for(build, x.info, weights)
+    weights = _kept_narrow(build, weights_for(build, x.info, weights))
     if not op.has(bias_position):
         return [x, weights]
     bias = build.reshape(op.input(bias_position), [-1])
@@ -38,6 +81,8 @@ def operands(op: Operator, build: Builder, x: Tensor, weights: Tensor, bias_posi
 
 def summed(build: Builder, layer: Layer, inputs: list[Tensor], function: int, into: Encoding) -> Tensor:
     """A weighted layer and its activation, into any encoding: the layer itself only keeps its input's type."""
+    if into == inputs[0].info.encoding and (product := _hybrid_product(build, layer, *inputs)):
+        return activated(build, product, function)
     x, weights = inputs[0].info, inputs[1].info
     keeps_type = x.dtype == into.dtype and function != tflite.ActivationFunctionType.TANH
     if keeps_type or not (weights.quantization and into.quantization) or x.is_per_axis:

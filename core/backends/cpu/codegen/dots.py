@@ -9,7 +9,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from ....tensor import FLOAT32, FLOAT64, INT8, INT16, INT32, UINT8, Array, DType
+from ....tensor import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, INT8, INT16, INT32, UINT8, UINT16, UINT32, Array, DType
 from .values import Value
 
 
@@ -62,6 +62,26 @@ class Dot:
         """As much of each weight as it can take; the last axes are steps and depth. The excess takes further steps."""
         # Only weights with a zero point reach beyond a signed byte, and few of those do.
         return np.asarray(np.clip(weights, -128, 127)) if self.weights == INT8 else weights
+
+
+@dataclass(frozen=True)
+class Float16Weights(Dot):
+    """Widens the weights as it loads them: for layers that wait for memory."""
+
+    weights = FLOAT16
+
+    def add(self, sums: Value, inputs: Value, weights: Value) -> Value:
+        return inputs.multiply_add(weights.astype(FLOAT32), sums)
+
+
+@dataclass(frozen=True)
+class Bfloat16Weights(Dot):
+    """Likewise."""
+
+    weights = BFLOAT16
+
+    def add(self, sums: Value, inputs: Value, weights: Value) -> Value:
+        return inputs.multiply_add((weights.view(UINT16).astype(UINT32) << 16).view(FLOAT32), sums)
 
 
 @dataclass(frozen=True)

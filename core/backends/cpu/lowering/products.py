@@ -1,17 +1,19 @@
 """Convolutions and fully connected layers."""
 
+import math
 from dataclasses import dataclass
 
 from ....layers import Convolution, Convolution2d, Convolution3d, FullyConnected, Padding
 from ....sizes import same
-from ....tensor import INT16, Shape
+from ....tensor import FLOAT32, INT16, Shape
 from ...views import View
-from ..codegen.dots import Dot, Doubles
+from ..codegen.dots import Bfloat16Weights, Dot, Doubles, Float16Weights
 from ..codegen.target import Target
 from ..kernels.kernel import Axis
 from .gemm import Matrices, Product, multiply_by_constants
 from .loops import axes_of, merged
 from .movement import Staging
+from .packing import narrowest_float
 from .plan import Launcher, Plan, Rows, Site, lane_strides, prepares
 from .sums import Sums, float_dot, held_zero_point, pixels_sharing_tiles
 from .tiling import cheapest_dot
@@ -21,6 +23,11 @@ SHORTEST_ROW = 12
 """Going row by row leaves the last tile of each partly idle, which narrower images cannot afford."""
 SMALLEST_IMAGE = 1 / 3
 """As a share of the cache. Smaller ones stay in it anyway."""
+FEW_PIXELS = 16
+MANY_WEIGHTS = 2**16
+"""So many weights for so few pixels are kept in 16 bits, if that changes none of them."""
+
+_NARROW_WEIGHTS = {dot.weights: dot for dot in (Float16Weights(), Bfloat16Weights())}
 
 
 @dataclass(frozen=True)
@@ -62,6 +69,8 @@ def convolution(layer: Convolution | FullyConnected, site: Site, plan: Plan) -> 
     dot = _choose_dot(site, sums, run, plan.target)
     if isinstance(layer, Convolution2d) and (size := winograd_size(layer, site, sums, dot, plan.target)):
         return prepare_winograd(layer, site, plan, sums, size)
+    if dot == Dot() and _waits_for_weights(site, sums, plan):
+        dot = _NARROW_WEIGHTS.get(narrowest_float(sums.weights, plan.target), dot)
     staging = Staging.of(x, geometry.padding, dot.inputs)
     staging.request(plan)
 
@@ -95,6 +104,12 @@ def _choose_dot(site: Site, sums: Sums, run: int, target: Target) -> Dot:
         return Doubles()
     pixels = pixels_sharing_tiles(site, target.byte_dots)
     return cheapest_dot(target, sums.weights.reshape(len(sums.weights), -1, run), pixels)
+
+
+def _waits_for_weights(site: Site, sums: Sums, plan: Plan) -> bool:
+    """With open sizes it may, and the images for all sizes are to share the packed weights."""
+    has_few_pixels = plan.is_open or math.prod(site.result.shape[:-1]) <= FEW_PIXELS
+    return has_few_pixels and sums.weights.size >= MANY_WEIGHTS and sums.weights.dtype == FLOAT32
 
 
 def _rows(geometry: _Geometry, x: View, output: View, sums: Sums, dot: Dot, target: Target) -> Rows | None:

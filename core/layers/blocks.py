@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from ..errors import LayerError
 from ..graph import Tensor
+from ..sizes import same
 from ..tensor import Shape, TensorInfo
 from .builder import Builder
 from .checks import check_axes
@@ -123,7 +124,7 @@ class BatchToSpaceNd(Composite):
 
 def _swapped(build: Builder, x: Tensor, outer: int, first: int, second: int, inner: int, shape: Shape) -> Tensor:
     """Sees x as four axes, and swaps the middle two."""
-    if 1 not in (first, second):
+    if not (same(first, 1) or same(second, 1)):
         x = build.transpose(build.reshape(x, (outer, first, second, inner)), (0, 2, 1, 3))
     return build.reshape(x, shape)
 

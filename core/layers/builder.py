@@ -110,6 +110,9 @@ class Builder:
         kept = [_kept(size, by_axis.get(axis, slice(None))) for axis, size in enumerate(x.shape)]
         if all(same(each, (0, size, 1)) for each, size in zip(kept, x.shape, strict=True)):
             return x
+        if (numbers := _sizes_held(x)) and not is_open(*kept[0]):
+            start, count, step = kept[0]  # The fixed sizes of a shape that is partly open are constants.
+            return self.sizes((numbers[start + index * step] for index in range(count)), x.info.dtype)
         return self.add(Slice(*zip(*kept, strict=True)), x)
 
     def split(self, x: Tensor, axis: int, sizes: Sequence[int]) -> list[Tensor]:
@@ -138,6 +141,14 @@ class Builder:
             return self.reshape(self.sizes([whole(number)], dtype), ())
         with np.errstate(over="ignore"):  # A parameter beyond a float type's range is infinite in it.
             return Tensor.constant(np.array(number).astype(dtype))
+
+
+def _sizes_held(x: Tensor) -> Shape:
+    """What `Builder.sizes` made this tensor of, if it did."""
+    node = x.producer
+    if node and isinstance(node.layer, Cast) and x.info.is_plain_integer:
+        node = node.inputs[0].producer
+    return node.layer.values if node and isinstance(node.layer, Sizes) else ()
 
 
 def _kept(size: int, cut: slice) -> tuple[int, int, int]:

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from enum import Enum
 
-import numpy as np
-
 from ..errors import LayerError
 from ..graph import Tensor
 from ..layer import Layer
@@ -49,7 +47,10 @@ class ScatterElements(Composite):
 
     def expand(self, build: Builder, x: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
         dtype = INT32 if indices.info.dtype == INT32 else INT64
-        grids = (Tensor.constant(grid) for grid in np.indices(indices.shape, dtype, sparse=True))
+        grids = (
+            build.reshape(build.positions(size, dtype), (size, *[1] * (indices.info.rank - 1 - axis)))
+            for axis, size in enumerate(indices.shape)
+        )
         coordinates = [build.broadcast_to(grid, indices.shape) for grid in grids]
         coordinates[self.axis] = build.convert(indices, Encoding(dtype))
         rows = build.concat([build.reshape(column, (indices.info.size, 1)) for column in coordinates], 1)

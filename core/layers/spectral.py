@@ -21,7 +21,7 @@ class FourierTransform(Layer):
             raise LayerError(f"axis {self.axis} of {x} is not a signal of floats with a last axis of 1 or 2")
         shape = [*x.shape[:-1], 2]
         if self.one_sided:
-            shape[self.axis] = min(shape[self.axis], shape[self.axis] // 2 + 1)
+            shape[self.axis] = shape[self.axis] // 2 + 1 if shape[self.axis] else 0
         return x.with_shape(tuple(shape))
 
 

@@ -57,7 +57,7 @@ def same_padding(sizes: Shape, window: Shape, stride: Shape, dilation: Shape, *,
         raise LayerError(f"a window of {list(window)} at stride {list(stride)} cannot slide over {list(sizes)}")
     padding = []
     for size, taps, step, gap in zip(sizes, window, stride, dilation, strict=True):
-        total = max(0, (-(-size // step) - 1) * step + (taps - 1) * gap + 1 - size)
+        total = 0 if taps == 1 else max(0, (taps - 1) * gap - (size - 1) % step)
         before = (total + lower) // 2
         padding.append((before, total - before))
     return tuple(padding)

@@ -1,9 +1,13 @@
-"""Follows a model's arithmetic on shapes with open sizes as the values, in NumPy arrays of objects."""
+"""Follows a model's arithmetic on shapes with open sizes as the values, in NumPy arrays of objects.
+
+An element of a float tensor is a Ratio, or None if it is not known.
+"""
 
 import functools
 import math
 import operator
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -30,8 +34,9 @@ from ..layers import (
     Transpose,
     UnaryOperation,
 )
-from ..tensor import BOOL, Array, Shape
-from .folding import computed
+from ..tensor import BOOL, FLOAT32, FLOAT64, Array, Shape
+from .folding import computed, value_of
+from .ratios import FLOAT_FUNCTIONS, ratio, ratio_of
 
 MAX_ELEMENTS_FOLLOWED = 64
 
@@ -70,13 +75,20 @@ _MOVERS = (BroadcastTo, Concat, Gather, Reshape, Slice, Tile, Transpose)
 _ARITHMETIC = (Comparison, ElementwiseBinary, ElementwiseUnary, LogicalBinary, Reduce)
 
 
-def objects(values: Sequence[int], shape: Shape) -> Array:
+def objects(values: Sequence[object], shape: Shape) -> Array:
     """NumPy's own constructor would ask each open size for its value."""
     return np.fromiter(values, object, len(values)).reshape(shape)
 
 
+def ratios_in(tensor: Tensor) -> Array:
+    """Of a float tensor that has not been followed."""
+    size = tensor.info.size
+    values = map(ratio_of, value_of(tensor).ravel().tolist()) if tensor.is_static else [None] * size
+    return objects(list(values), tensor.shape)
+
+
 def can_follow(tensor: Tensor) -> bool:
-    """Whether its producer is simple arithmetic on a few whole numbers."""
+    """Whether its producer is simple arithmetic on a few numbers."""
     node = tensor.producer
     if node is None or not all(map(_is_few_numbers, (*node.inputs, tensor))):
         return False
@@ -86,26 +98,30 @@ def can_follow(tensor: Tensor) -> bool:
     if isinstance(layer, Reduce) and not node.inputs[0].follows_from_shapes:
         return False  # Its one result is less to measure than all its inputs.
     if isinstance(layer, _ARITHMETIC):
-        return layer.operation in _FUNCTIONS
+        return layer.operation in (FLOAT_FUNCTIONS if node.inputs[0].info.is_float else _FUNCTIONS)
     return isinstance(layer, Sizes) or (isinstance(layer, (Cast, Select, *_MOVERS)) and not layer.is_open)
 
 
 def followed(node: Node, operands: Sequence[Array]) -> Array | None:
-    """The node's output. None if it would wrap around in its type, which is then left to the run."""
-    values, dtype = _values(node, operands), node.output.info.dtype
-    if dtype == BOOL:
-        values = [int(bool(value)) for value in values] if isinstance(node.layer, Cast) else values
-    elif not all(int(np.iinfo(dtype).min) <= value <= int(np.iinfo(dtype).max) for value in values):
+    """The node's output. None if it is not known or would wrap around in its type, and so is left to the run."""
+    values = _values(node, operands)
+    info = node.output.info
+    if not info.is_float and any(value is None for value in values):
         return None
-    return objects(values, node.output.shape)
+    if info.is_plain_integer:
+        limits = np.iinfo(info.dtype)
+        if not all(int(limits.min) <= value <= int(limits.max) for value in values):
+            return None
+    return objects(values, info.shape)
 
 
 def _is_few_numbers(tensor: Tensor) -> bool:
     info = tensor.info
-    return (info.is_plain_integer or info.dtype == BOOL) and not info.is_open and info.size <= MAX_ELEMENTS_FOLLOWED
+    is_number = info.is_plain_integer or info.dtype in (BOOL, FLOAT32, FLOAT64)
+    return is_number and not info.is_open and info.size <= MAX_ELEMENTS_FOLLOWED
 
 
-def _values(node: Node, operands: Sequence[Array]) -> list[int]:
+def _values(node: Node, operands: Sequence[Array]) -> list[Any]:
     layer = node.layer
     if isinstance(layer, Sizes):
         return list(layer.values)
@@ -118,7 +134,24 @@ def _values(node: Node, operands: Sequence[Array]) -> list[int]:
     columns = zip(*(np.broadcast_to(x, node.output.shape).flat for x in operands), strict=True)
     if isinstance(layer, Select):
         return [x if condition else y for condition, x, y in columns]
-    return [_FUNCTIONS[layer.operation](*each) if isinstance(layer, _ARITHMETIC) else each[0] for each in columns]
+    if not isinstance(layer, _ARITHMETIC):
+        return [_cast(node, value) for (value,) in columns]
+    function = (FLOAT_FUNCTIONS if node.inputs[0].info.is_float else _FUNCTIONS)[layer.operation]
+    return [None if any(value is None for value in each) else function(*each) for each in columns]
+
+
+def _cast(node: Node, value: Any) -> Any:
+    source = node.inputs[0].info
+    target = node.output.info
+    if value is None:
+        return None
+    if target.is_float:
+        return ratio(value.top, value.bottom) if source.is_float else ratio(value)
+    if target.dtype == BOOL:
+        return int(bool(value.top if source.is_float else value))
+    if not source.is_float:
+        return value
+    return value.top if value.bottom == 1 else _truncated_quotient(value.top, value.bottom)
 
 
 def _of_nothing(node: Node) -> int:

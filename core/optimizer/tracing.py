@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 import numpy as np
 
-from ..errors import UnsupportedError
+from ..errors import LayerError, UnsupportedError
 from ..graph import Node, Tensor, ancestors
 from ..sizes import Guard, Relation, Symbol, bounds, example, guarding, record, substituted, whole
-from ..tensor import BOOL, MAX_ELEMENTS, Array, DType, as_integers, integers_in
+from ..tensor import BOOL, MAX_ELEMENTS, MAX_MEMORY, Array, DType, as_integers, integers_in
 from .folding import computed, value_of
-from .symbolic import can_follow, followed, objects
+from .symbolic import can_follow, followed, objects, ratios_in
 
 GUESS = 160
 """The example for a size that nothing is known of. Few models have it as a constant, and most strides divide it."""
@@ -22,6 +24,9 @@ MAX_MEASURED = 4096
 """Elements in one tensor, and tensors in one model."""
 MAX_REMEMBERED_BYTES = 2**22
 NOT_MEASURABLE = "depends on the data, inside a branch or a loop"
+
+Guess: TypeAlias = int | Sequence[int]
+"""The examples at `load` for what only a run can tell: one for each element of a tensor, or one for them all."""
 
 _current: ContextVar[Trace | None] = ContextVar("trace", default=None)
 
@@ -43,6 +48,7 @@ class Trace:
     _values: dict[Tensor, Array] = field(default_factory=dict)
     _arguments: set[Tensor] = field(default_factory=set)
     _sizes: dict[Tensor, Array] = field(default_factory=dict)
+    _ratios: dict[Tensor, Array] = field(default_factory=dict)
 
     @contextmanager
     def active(self) -> Iterator[None]:
@@ -78,21 +84,29 @@ class Trace:
         read = {tensor, *(x for node in ancestors([tensor], self._values.__contains__) for x in node.inputs)}
         return {x for x in read if x.producer is None and x.value is None and x not in self._values}
 
-    def sizes_in(self, tensor: Tensor, name: str, guess: Sequence[int] | None) -> Array:
-        for node in ancestors([tensor], lambda x: x in self._sizes or x.is_static or not can_follow(x)):
-            operands = [self._leaf(x, name, None) for x in node.inputs]
+    def sizes_in(self, tensor: Tensor, name: str, guess: Guess | None) -> Array:
+        for node in ancestors([tensor], self._is_leaf):
+            operands = [self._floats(x) if x.info.is_float else self._leaf(x, name, None) for x in node.inputs]
             if (result := followed(node, operands)) is not None:
-                self._sizes[node.output] = result
+                (self._ratios if node.output.info.is_float else self._sizes)[node.output] = result
         return self._leaf(tensor, name, guess)
 
-    def measure(self, tensor: Tensor, name: str, guess: Sequence[int] | None, limits: tuple[int, int]) -> Array:
+    def _is_leaf(self, tensor: Tensor) -> bool:
+        is_known = tensor in (self._ratios if tensor.info.is_float else self._sizes)
+        return is_known or tensor.is_static or not can_follow(tensor)
+
+    def _floats(self, tensor: Tensor) -> Array:
+        return self._ratios[tensor] if tensor in self._ratios else ratios_in(tensor)
+
+    def measure(self, tensor: Tensor, name: str, guess: Guess | None, limits: tuple[int, int]) -> Array:
         """New symbols for a tensor's elements, which lie within these limits in every run."""
         count = int(tensor.info.size)
         if max(count, len(self.measures)) >= MAX_MEASURED:
             raise UnsupportedError(f"its {name} is one of over {MAX_MEASURED} numbers that only a run can tell")
         values = self._example_of(tensor, name)
         if values is None:
-            values = [min(max(value, limits[0]), limits[1]) for value in guess or [GUESS] * count]
+            guesses = guess if isinstance(guess, Sequence) else [GUESS if guess is None else guess] * count
+            values = [min(max(example(value), limits[0]), limits[1]) for value in guesses]
         self.measures.append(tensor)
         names = [name] if count == 1 else [f"{name}[{index}]" for index in range(count)]
         sizes = [self._measured(*pair, limits) for pair in zip(names, values, strict=True)]
@@ -107,13 +121,13 @@ class Trace:
         self.symbols.append(Symbol(len(self.symbols), name, value, low, high))
         return self.symbols[-1]
 
-    def _leaf(self, tensor: Tensor, name: str, guess: Sequence[int] | None) -> Array:
+    def _leaf(self, tensor: Tensor, name: str, guess: Guess | None) -> Array:
         if tensor.is_static:
             return objects(integers_in(value_of(tensor)), tensor.shape)
         if tensor in self._sizes:
             return self._sizes[tensor]
         if guess is None and tensor.info.dtype == BOOL:
-            guess = [0] * int(tensor.info.size)
+            guess = 0
         return self.measure(tensor, name, guess, _limits(tensor.info.dtype))
 
     def _example_of(self, tensor: Tensor, name: str) -> list[int] | None:
@@ -123,12 +137,25 @@ class Trace:
             raise UnsupportedError(f"its {name} {NOT_MEASURABLE}")
         if unknown or (self.arrays is None and not tensor.follows_from_shapes):
             return None
-        values = dict(self._values)
-        for node in ancestors([tensor], self._values.__contains__):
-            operands = [values[x] if x.value is None else x.value for x in node.inputs]
-            values.update(zip(node.outputs, _at_examples(node, operands), strict=True))
-        self._values.update((x, value) for x, value in values.items() if value.nbytes <= MAX_REMEMBERED_BYTES)
-        return integers_in(values[tensor])
+        return integers_in(self._value_of(tensor))
+
+    def _value_of(self, tensor: Tensor) -> Array:
+        """Small values are remembered for the next measurement. A large one is dropped after its last reader."""
+        nodes = ancestors([tensor], self._values.__contains__)
+        readers = Counter([tensor, *(x for node in nodes for x in node.inputs)])
+        large: dict[Tensor, Array] = {}
+
+        def known(x: Tensor) -> Array:
+            return x.value if x.value is not None else large[x] if x in large else self._values[x]
+
+        for node in nodes:
+            if sum(example(x.info.nbytes) for x in (*large, *node.outputs)) > MAX_MEMORY:
+                raise LayerError(f"at {node} the tensors take more than the limit of {MAX_MEMORY} bytes")
+            for x, value in zip(node.outputs, _at_examples(node, list(map(known, node.inputs))), strict=True):
+                (self._values if value.nbytes <= MAX_REMEMBERED_BYTES else large)[x] = value
+            readers.subtract(node.inputs)
+            large = {x: value for x, value in large.items() if readers[x]}
+        return known(tensor)
 
 
 def current_trace() -> Trace:
@@ -136,7 +163,7 @@ def current_trace() -> Trace:
     return _current.get() or Trace()
 
 
-def sizes_in(tensor: Tensor, name: str, guess: Sequence[int] | None = None) -> list[int]:
+def sizes_in(tensor: Tensor, name: str, guess: Guess | None = None) -> list[int]:
     """The elements of a small tensor of integers or booleans, as numbers and open sizes.
 
     Arithmetic on shapes is followed. What comes from data is measured in each run; `guess` is its example at `load`.
@@ -151,7 +178,7 @@ def count_in(tensor: Tensor, name: str, most: int) -> int:
     if tensor.is_static:
         return int(value_of(tensor).item())
     limit = min(bounds(most)[1], MAX_ELEMENTS)
-    return whole(current_trace().measure(tensor, name, [min(GUESS, example(most))], (0, limit)).item())
+    return whole(current_trace().measure(tensor, name, min(GUESS, example(most)), (0, limit)).item())
 
 
 def pinned_value(tensor: Tensor, name: str, guess: Array | None = None) -> Array:

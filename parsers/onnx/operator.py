@@ -11,7 +11,8 @@ from onnx import AttributeProto
 from ...core.errors import FormatError, UnsupportedError
 from ...core.graph import Tensor
 from ...core.layers import Builder
-from ...core.optimizer.tracing import pinned_value, sizes_in
+from ...core.optimizer.tracing import GUESS, Guess, pinned_value, sizes_in
+from ...core.sizes import whole
 from ...core.tensor import COMPLEX64, INTEGERS, Array, DType, Shape
 from .scope import Scope, qualified
 from .tensors import read_array, storage_type
@@ -22,6 +23,7 @@ MAX_LIST_LENGTH = 2**16
 DEPENDS_ON_DATA = "the shape of its output depends on the data"
 
 Choice = TypeVar("Choice")
+Number = TypeVar("Number", int, float)
 
 
 Handler: TypeAlias = Callable[["Operator", Builder], Value | Sequence[Value]]
@@ -70,6 +72,10 @@ class Operator:
     @property
     def opset(self) -> int:
         return self.scope.opset(self.node.domain)
+
+    @property
+    def name(self) -> str:
+        return str(self.node.name or next(filter(None, self.node.output)))
 
     def wants(self, output: int) -> bool:
         return output < len(self.node.output) and bool(self.node.output[output])
@@ -121,7 +127,7 @@ class Operator:
 
     def integer(self, name: str, default: int | None = None, input: int | None = None) -> int:
         if input is not None and self.has(input=input):
-            return int(self._single(name, self.integers(name, input=input)))
+            return self._single(name, self.integers(name, input=input))
         return int(self._attribute(name, AttributeProto.INT, default))
 
     def flag(self, name: str, default: bool = False) -> bool:
@@ -135,13 +141,16 @@ class Operator:
             raise FormatError(f"its {name} must be whole numbers, not {values}")
         return tuple(map(int, values.tolist()))
 
-    def sizes(
-        self, name: str, default: Sequence[int] | None = None, *, input: int, guess: Sequence[int] | None = None
-    ) -> Shape:
+    def sizes(self, name: str, default: Sequence[int] | None = None, *, input: int, guess: Guess = GUESS) -> Shape:
         """Like `integers`, but they may be open sizes, and may come from data. `guess` is then their example."""
         if not self.has(input=input) or (tensor := self.input(input)).is_static or not tensor.info.is_plain_integer:
             return self.integers(name, default, input)
-        return tuple(sizes_in(tensor, f"{self.node.name or self.node.output[0]}.{name}", guess))
+        return tuple(sizes_in(tensor, f"{self.name}.{name}", guess))
+
+    def size(self, name: str, default: int | None = None, *, input: int, guess: int = GUESS) -> int:
+        if not self.has(input=input):
+            return whole(self._attribute(name, AttributeProto.INT, default))
+        return self._single(name, self.sizes(name, input=input, guess=guess))
 
     def real(self, name: str, default: float | None = None, input: int | None = None) -> float:
         if input is not None and self.has(input=input):
@@ -198,7 +207,7 @@ class Operator:
         return known_value(tensor, name).ravel()
 
     @staticmethod
-    def _single(name: str, values: Sequence[float]) -> float:
+    def _single(name: str, values: Sequence[Number]) -> Number:
         if len(values) != 1:
             raise FormatError(f"its {name} must be one number, not {len(values)}")
         return values[0]

@@ -12,7 +12,7 @@ from ...core.layers import Builder
 from ...core.sizes import example
 from .functions import DEFINED_BY_ONNX, likely_outputs, standard_function
 from .gaps import LOST
-from .operator import DEPENDS_ON_DATA, HANDLERS, Operator
+from .operator import HANDLERS, Operator
 from .ordering import names_read, needed_nodes
 from .scope import Scope, opsets_of, qualified
 from .tensors import check_generated, read_array
@@ -20,7 +20,6 @@ from .upgrades import upgraded
 from .values import Narrow, Value, as_narrow, as_value, tensors_of
 
 REASONS = {
-    **dict.fromkeys(("NonMaxSuppression", "Unique"), DEPENDS_ON_DATA),
     "com.microsoft.nchwc": "it is laid out for one CPU; have ONNX Runtime optimize with ORT_ENABLE_EXTENDED instead",
 }
 """Why some operators and domains have no handler."""

@@ -8,6 +8,7 @@ from ...core.errors import LayerError, UnsupportedError
 from ...core.graph import Tensor
 from ...core.layer import Layer
 from ...core.layers import Activation, ActivationFunction, BinaryOperation, Builder, Cast, ComparisonOperation, Pad
+from ...core.sizes import is_open
 from ...core.tensor import FLOAT32, INT32, Encoding, Shape
 from .schema import names_of, tflite
 
@@ -90,6 +91,8 @@ def scalar(index: int) -> Tensor:
 def counting(size: int, trailing: int = 0) -> Tensor:
     """The indices of an axis, shaped to broadcast over the `trailing` axes that follow it."""
     check_generated(size)
+    if is_open(size):
+        return Builder().reshape(Builder().positions(size, INT32), (size, *[1] * trailing))
     return Tensor.constant(np.arange(size, dtype=INT32).reshape(size, *[1] * trailing))
 
 

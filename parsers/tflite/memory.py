@@ -10,6 +10,7 @@ import numpy as np
 from ...core.errors import UnsupportedError
 from ...core.graph import Graph, State, Tensor, ancestors
 from ...core.optimizer.folding import value_of
+from ...core.optimizer.tracing import current_trace
 from ...core.tensor import INT32, TensorInfo
 
 
@@ -38,6 +39,9 @@ class Memory:
             if not self.outer and key not in self.initial:
                 raise UnsupportedError("a variable may be read before it has a value")
             self.entries[key] = Tensor((self.outer.read(key) if self.outer else self.initial[key]).info)
+            if not self.outer:
+                # A size that depends on it has this as its example, until a run measures another.
+                current_trace().declare(self.entries[key], value_of(self.initial[key]))
         return self.entries[key]
 
     def read(self, key: Hashable) -> Tensor:
@@ -45,10 +49,11 @@ class Memory:
 
     def graph(self, inputs: dict[str, Tensor], outputs: dict[str, Tensor]) -> Graph:
         """The graph with the states that its outputs depend on. A variable that no run changes is a constant."""
-        keys = self._needed_by(list(outputs.values()))
+        measures = current_trace().measures
+        keys = self._needed_by([*outputs.values(), *measures])
         states = [State(self.entries[key], value_of(self.initial[key]), self.read(key)) for key in keys]
         graph = Graph(inputs, outputs, states)
-        if all(key in self.written for key in keys):
+        if measures or all(key in self.written for key in keys):
             return graph
         reads = [self.entries[key] if key in self.written else self.initial[key] for key in keys]
         results = graph.applied_to([*inputs.values(), *reads])

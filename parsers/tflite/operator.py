@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from ...core.errors import FormatError, LayerError, UnsupportedError
 from ...core.graph import Tensor
 from ...core.layers import Builder
-from ...core.optimizer.folding import value_of
+from ...core.optimizer.tracing import Guess, pinned_value, sizes_in
 from ...core.tensor import INTEGERS, Array, Encoding, Shape
 from .model import ABSENT, StoredOperator, StoredTensor
 from .schema import listed, names_of, options_in, tflite
@@ -96,23 +96,52 @@ class Operator:
         """How the file stores the first output."""
         return encoding_of(self.stored_output())
 
-    def parameter(self, position: int, role: str) -> Array:
-        """The stored values of a small input that must be known before the model runs."""
+    @property
+    def name(self) -> str:
+        return self.stored_output().name or self.kind
+
+    def known(self, position: int, role: str) -> Tensor:
+        """An input whose values decide a shape."""
         x = self.input(position)
         if x in self.scope.progress.guessed:
             raise UnsupportedError(f"its {role} comes from an unsupported operator")
-        if not x.is_static:
-            raise UnsupportedError(f"its {role} is only known at run time, but must be constant or follow from shapes")
+        return x
+
+    def _small(self, position: int, role: str) -> Tensor:
+        x = self.known(position, role)
         if x.info.size > MAX_PARAMETER_SIZE:
             raise LayerError(f"its {role} has {x.info.size} values, above the limit of {MAX_PARAMETER_SIZE}")
-        return value_of(x)
+        return x
+
+    def parameter(self, position: int, role: str) -> Array:
+        """The stored values of a small input that must not depend on the data."""
+        x = self._small(position, role)
+        if not x.follows_from_shapes:
+            raise UnsupportedError(f"its {role} is only known at run time, but must be constant or follow from shapes")
+        return pinned_value(x, f"{self.name}.{role}")
 
     def integers(self, position: int, role: str, count: int | None = None) -> list[int]:
-        values = self.parameter(position, role)
-        if values.dtype not in INTEGERS or count not in (None, values.size):
+        self._check_integers(position, role, count)
+        return list(self.parameter(position, role).ravel().tolist())
+
+    def sizes(self, position: int, role: str, count: int | None = None, guess: Guess | None = None) -> Shape:
+        """Like `integers`, but they may be open sizes, and may come from data. `guess` is then their example."""
+        self._check_integers(position, role, count)
+        return tuple(sizes_in(self._small(position, role), f"{self.name}.{role}", guess))
+
+    def size(self, position: int, role: str, guess: int | None = None) -> int:
+        return self.sizes(position, role, 1, guess)[0]
+
+    def output_shape(self, position: int, count: int | None = None) -> Shape:
+        """An input that holds it. The converter's example of it is as good a guess as any."""
+        stored = self.stored_output().shape
+        return self.sizes(position, "shape", count, stored if len(stored) == self.input(position).info.size else 1)
+
+    def _check_integers(self, position: int, role: str, count: int | None) -> None:
+        info = self.known(position, role).info
+        if info.dtype not in INTEGERS or count not in (None, info.size):
             wanted = "integers" if count is None else f"{count} integers"
-            raise LayerError(f"its {role} must be {wanted}, not {self.input(position).info}")
-        return list(values.ravel().tolist())
+            raise LayerError(f"its {role} must be {wanted}, not {info}")
 
     def integer(self, position: int, role: str) -> int:
         return self.integers(position, role, count=1)[0]

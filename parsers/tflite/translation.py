@@ -16,7 +16,6 @@ MAX_CALLED_OPERATORS = 200_000
 """How many operators the inner subgraphs may add in all, counting each call and each unrolled turn."""
 
 _CALLERS = ("CALL_ONCE", "IF", "WHILE", "STABLEHLO_COMPOSITE")
-_SHAPED_BY_DATA = ("WHERE", "UNIQUE")
 
 
 def call(scope: Scope, index: int, arguments: Sequence[Tensor], memory: Memory | None = None) -> list[Tensor]:
@@ -61,8 +60,6 @@ def _add(scope: Scope, operator: StoredOperator, build: Builder) -> None:
 
 def translated(scope: Scope, operator: StoredOperator, build: Builder) -> list[Tensor]:
     """The outputs of one operator, which is refused if it cannot be read."""
-    if operator.kind in _SHAPED_BY_DATA:
-        raise UnsupportedError("the shape of its output depends on the data")
     if operator.kind not in HANDLERS:
         raise UnsupportedError("this operator is not supported")
     encodings = [encoding_of(scope.subgraph.tensors[index]) for index in operator.outputs]

@@ -6,13 +6,13 @@ import numpy as np
 
 from ....core.errors import FormatError
 from ....core.graph import Tensor
-from ....core.layers import BinaryOperation, Builder, UnaryOperation
-from ....core.optimizer.tracing import sizes_in
+from ....core.layers import Builder, ComparisonOperation
 from ....core.tensor import FLOAT32, FLOAT64, INT64
+from ...selecting import stepped, steps_between
 from ..operator import MICROSOFT, Operator, handles, known_value
 from ..tensors import check_generated
 from ..values import Value, as_value
-from .common import ADD, DIV, MUL, SUB, cast, constant, filled
+from .common import SUB, cast, constant, coordinates, filled
 
 
 @handles("Constant")
@@ -41,7 +41,7 @@ def number_range(op: Operator, build: Builder) -> Tensor:
     wide = FLOAT64 if first.info.is_float else INT64
     given = (*op.inputs(2), op.optional(2) or constant(1))
     if not all(tensor.is_static for tensor in given):
-        return _open_range(op, build, *(build.reshape(tensor, ()) for tensor in given))
+        return cast(build, _open_range(op, build, *(cast(build, tensor, wide) for tensor in given)), first.info.dtype)
     start, limit, delta = (known_value(tensor, "range").astype(wide).item() for tensor in given)
     if not delta:
         raise FormatError("its delta must not be 0")
@@ -50,29 +50,19 @@ def number_range(op: Operator, build: Builder) -> Tensor:
     return constant(start + np.arange(count) * delta, first.info.dtype)
 
 
-def _open_range(op: Operator, build: Builder, start: Tensor, limit: Tensor, delta: Tensor) -> Tensor:
-    name, dtype = f"{op.node.name or op.node.output[0]}.count", start.info.dtype
-    wide = FLOAT64 if start.info.is_float else INT64
-    start, limit, delta = (cast(build, tensor, wide) for tensor in (start, limit, delta))
-    if delta.is_static and not known_value(delta, "delta"):
-        raise FormatError("its delta must not be 0")
-    if wide == FLOAT64:
-        steps = build.unary(UnaryOperation.CEIL, build.binary(DIV, build.binary(SUB, limit, start), delta))
-    else:
-        steps = build.unary(
-            UnaryOperation.NEG, build.binary(BinaryOperation.FLOOR_DIV, build.binary(SUB, start, limit), delta)
-        )
-    (count,) = sizes_in(cast(build, steps, INT64), name)
-    positions = build.positions(count if count >= 0 else 0, wide)
-    return cast(build, build.binary(ADD, start, build.binary(MUL, positions, delta)), dtype)
+def _open_range(op: Operator, build: Builder, *given: Tensor) -> Tensor:
+    start, limit, delta = (build.reshape(tensor, ()) for tensor in given)
+    count = steps_between(build, start, limit, delta, op.name)
+    return stepped(build, start, delta, count if count >= 0 else 0)
 
 
 @handles("EyeLike")
 def eye_like(op: Operator, build: Builder) -> Tensor:
     x = op.input()
-    rows, columns = x.info.shape_of_rank(2)
-    check_generated(rows, columns)
-    return constant(np.eye(rows, columns, op.integer("k", 0), bool), op.dtype("dtype", x.info.dtype))
+    shape = x.info.shape_of_rank(2)
+    diagonals = build.binary(SUB, coordinates(shape, 1), coordinates(shape, 0))
+    ones = build.compare(ComparisonOperation.EQUAL, diagonals, op.integer("k", 0))
+    return cast(build, ones, op.dtype("dtype", x.info.dtype))
 
 
 @handles("MelWeightMatrix")

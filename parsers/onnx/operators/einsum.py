@@ -6,13 +6,11 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from ....core.errors import LayerError
 from ....core.graph import Tensor
 from ....core.layers import Builder, Gather, ReduceOperation, broadcast
 from ..operator import Operator, handles
-from .common import MUL, constant
+from .common import MUL
 from .matrices import multiply
 
 TERM = r"[a-zA-Z]*(\.\.\.[a-zA-Z]*)?"
@@ -75,7 +73,7 @@ def _simplified(build: Builder, x: Tensor, labels: str) -> Operand:
             size, others = x.shape[labels.index(label)], labels.replace(label, "")
             x = build.transpose(x, sorted(range(len(labels)), key=lambda axis: labels[axis] == label))
             rows = build.reshape(x, (*x.shape[: len(others)], size**count))
-            diagonal = constant(np.arange(size) * sum(size**power for power in range(count)))
+            diagonal = build.binary(MUL, build.positions(size), sum(size**power for power in range(count)))
             x, labels = build.add(Gather(len(others)), rows, diagonal), others + label
     return Operand(x, labels)
 

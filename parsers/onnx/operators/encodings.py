@@ -12,9 +12,8 @@ from ....core.layers.coded import dequantized_blocks
 from ....core.optimizer.folding import value_of
 from ....core.tensor import FLOAT32, INT8, INT32, INTEGERS, MAX_RANK, UINT8, DType, Encoding, Quantization
 from ..operator import Operator
-from ..tensors import check_generated
 from ..values import as_narrow
-from .common import ADD, DIV, MUL, SUB, along, cast, constant, move_axis
+from .common import ADD, DIV, MUL, SUB, along, cast, constant, coordinates, move_axis
 
 
 def with_meaning(build: Builder, x: Tensor, quantization: Quantization | None, axis: int | None = None) -> Tensor:
@@ -121,6 +120,5 @@ class Scaling:
             blocks = (*x.shape[:axis], -(-x.shape[axis] // self.block), *x.shape[axis + 1 :])
             if parameter.shape != blocks:
                 raise LayerError(f"blocks of {self.block} in {list(x.shape)} need scales of {list(blocks)}")
-            check_generated(x.shape[axis])
-            return build.add(Gather(axis), parameter, constant(np.arange(x.shape[axis]) // self.block))
+            return build.add(Gather(axis), parameter, build.binary(DIV, coordinates((x.shape[axis],), 0), self.block))
         return along(build, parameter, axis, x.info.rank) if parameter.info.rank == 1 else parameter

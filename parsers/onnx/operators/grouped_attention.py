@@ -3,7 +3,6 @@
 from ....core.errors import UnsupportedError
 from ....core.graph import Tensor
 from ....core.layers import Append, Attention, Builder, ComparisonOperation, Gather
-from ....core.sizes import example
 from ....core.tensor import INT64
 from ..operator import MICROSOFT, Operator, handles
 from .attention import attended, by_heads, rotated, scale_of
@@ -22,7 +21,7 @@ def group_query_attention(op: Operator, build: Builder) -> list[Tensor]:
         query, key, value = build.split(by_heads(build, op.input(), sum(heads)), 1, heads)
     length = query.shape[2]
     held = op.input(3).shape[2] if op.has(input=3) else 0
-    (total,) = op.sizes("total_sequence_length", input=6, guess=[example(held + length)])
+    total = op.size("total_sequence_length", input=6, guess=held + length)
     ends = build.binary(ADD, build.reshape(cast(build, op.input(5), INT64), (query.shape[0], 1)), 1)
     # A first prompt is padded on the right, so its tokens start at 0 however many of them count.
     starts = filled(build, ends.shape, 0, INT64) if length == total else build.binary(SUB, ends, length)

@@ -2,9 +2,7 @@
 
 import math
 
-import numpy as np
-
-from ....core.errors import LayerError, UnsupportedError
+from ....core.errors import LayerError
 from ....core.graph import Tensor
 from ....core.layers import (
     BinaryOperation,
@@ -20,11 +18,10 @@ from ....core.layers import (
     positive_axis,
 )
 from ....core.optimizer.folding import value_of
-from ....core.tensor import FLOAT64, INT64, Array
-from ...selecting import places_of_true
-from ..operator import DEPENDS_ON_DATA, MICROSOFT, Operator, handles
-from ..tensors import check_generated
-from .common import ADD, DIV, MUL, SUB, along, cast, constant, coordinates, filled
+from ....core.optimizer.tracing import sizes_in
+from ....core.tensor import FLOAT64, INT64
+from ..operator import MICROSOFT, Operator, handles
+from .common import ADD, DIV, MUL, SUB, along, cast, coordinates, filled
 
 REDUCTIONS = {
     "none": ScatterFunction.UPDATE,
@@ -94,7 +91,7 @@ def max_unpool(op: Operator, build: Builder) -> Tensor:
     strides, pads = op.integers("strides", (1,) * rank), op.integers("pads", (0,) * 2 * rank)
     axes = zip(x.shape[2:], strides, window, pads[:rank], pads[rank:], strict=True)
     inferred = (*x.shape[:2], *((size - 1) * stride + taps - a - b for size, stride, taps, a, b in axes))
-    shape = op.integers("output_shape", inferred, input=2)
+    shape = op.sizes("output_shape", inferred, input=2, guess=inferred)
     zeros = filled(build, [math.prod(shape)], 0, x.info.dtype)
     y = build.add(ScatterNd(), zeros, build.reshape(indices, (x.info.size, 1)), build.reshape(x, (x.info.size,)))
     return build.reshape(y, shape)
@@ -102,7 +99,8 @@ def max_unpool(op: Operator, build: Builder) -> Tensor:
 
 @handles("OneHot")
 def one_hot(op: Operator, build: Builder) -> Tensor:
-    indices, depth = cast(build, op.input(), INT64), int(op.real("depth", input=1))
+    indices = cast(build, op.input(), INT64)
+    (depth,) = sizes_in(build.reshape(cast(build, op.input(1), INT64), ()), f"{op.name}.depth")
     axis = positive_axis(op.integer("axis", -1), indices.info.rank + 1)
     if depth < 1:
         raise LayerError(f"the depth is {depth}, but must be at least 1")
@@ -119,7 +117,7 @@ def one_hot(op: Operator, build: Builder) -> Tensor:
 def top_k(op: Operator, build: Builder) -> tuple[Tensor, ...]:
     op.ignore("sorted")  # Sorted is one of the orders that unsorted allows.
     axis = positive_axis(op.integer("axis", -1), op.input().info.rank)
-    return build.add_many(TopK(op.integer("k", input=1), axis, op.flag("largest", True)), op.input())
+    return build.add_many(TopK(op.size("k", input=1, guess=1), axis, op.flag("largest", True)), op.input())
 
 
 @handles("ReverseSequence")
@@ -130,26 +128,3 @@ def reverse_sequence(op: Operator, build: Builder) -> Tensor:
     mirrored = build.binary(SUB, build.binary(SUB, lengths, 1), steps)
     sources = build.select(build.compare(ComparisonOperation.LESS, steps, lengths), mirrored, steps)
     return build.add(GatherElements(time), x, build.broadcast_to(sources, x.shape))
-
-
-@handles("Compress")
-def compress(op: Operator, build: Builder) -> Tensor:
-    x = op.input() if op.has("axis") else build.reshape(op.input(), (op.input().info.size,))
-    kept = constant(np.flatnonzero(_selection(op.input(1))))
-    return build.add(Gather(positive_axis(op.integer("axis", 0), x.info.rank)), x, kept)
-
-
-@handles("NonZero")
-def non_zero(op: Operator, build: Builder) -> Tensor:
-    if not op.input().is_static:
-        x = op.input()
-        return places_of_true(build, build.reshape(x, x.shape or (1,)), op.node.name or op.node.output[0])
-    values = np.atleast_1d(_selection(op.input()))
-    check_generated(values.ndim, values.size)
-    return constant(np.nonzero(values))
-
-
-def _selection(tensor: Tensor) -> Array:
-    if not tensor.is_static:
-        raise UnsupportedError(DEPENDS_ON_DATA)
-    return value_of(tensor)

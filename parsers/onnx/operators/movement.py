@@ -1,15 +1,11 @@
 """Operators that move values to places known in advance."""
 
-import math
-
 from ....core.errors import LayerError
 from ....core.graph import Tensor
 from ....core.layers import Builder, ComparisonOperation, PaddingMode, Tile
 from ....core.layers.checks import broadcast, positive_axis
 from ....core.optimizer.folding import value_of
-from ....core.optimizer.tracing import GUESS
-from ....core.sizes import example
-from ....core.tensor import BOOL, Shape
+from ....core.tensor import BOOL
 from ..operator import MICROSOFT, Operator, handles
 from .common import SUB, coordinates, filled, padded, positive_axes
 
@@ -37,21 +33,19 @@ def split(op: Operator, build: Builder) -> list[Tensor]:
         raise LayerError(f"it splits into {count} parts, but has {len(op.node.output)} outputs")
     size = x.shape[positive_axis(axis, x.info.rank)]
     part = -(-size // count)
-    return build.split(
-        x,
-        axis,
-        op.sizes("split", (), input=1, guess=[example(part)] * count)
-        or [*[part] * (count - 1), size - part * (count - 1)],
-    )
+    even = [*[part] * (count - 1), size - part * (count - 1)]
+    return build.split(x, axis, op.sizes("split", (), input=1, guess=even) or even)
 
 
 @handles("Slice", "DynamicSlice")
 def strided_slice(op: Operator, build: Builder) -> Tensor:
-    x, starts, ends = op.input(), _bounds(op, "starts", 1, 0), _bounds(op, "ends", 2, GUESS)
-    axes = positive_axes(op.integers("axes", (), input=3) or range(len(starts)), x.info.rank)
-    steps = op.integers("steps", (), input=4) or (1,) * len(starts)
+    x = op.input()
+    starts = op.sizes("starts", input=1, guess=0)
+    ends = op.sizes("ends", input=2)
+    axes = _axes(op) or range(len(starts))
+    steps = op.sizes("steps", (), input=4, guess=1) or (1,) * len(starts)
     # Unlike Python, ONNX brings a start before the beginning back to it, even when going backwards.
-    cuts = zip(axes, starts, ends, steps, strict=True)
+    cuts = zip(positive_axes(axes, x.info.rank), starts, ends, steps, strict=True)
     return build.slice(
         x,
         {
@@ -61,14 +55,18 @@ def strided_slice(op: Operator, build: Builder) -> Tensor:
     )
 
 
-def _bounds(op: Operator, name: str, index: int, guess: int) -> Shape:
-    return op.sizes(name, input=index, guess=[guess] * op.input(index).info.size if op.has(input=index) else None)
+def _axes(op: Operator) -> list[int]:
+    count = op.input(3).info.size if op.has(input=3) else 0
+    return list(map(int, op.sizes("axes", (), input=3, guess=range(count))))
 
 
 @handles("Pad")
 def pad(op: Operator, build: Builder) -> Tensor:
-    x, pads, mode = op.input(), _bounds(op, "pads", 1, 0), op.choice("mode", PADDING_MODES, "constant")
-    axes = positive_axes(op.integers("axes", range(x.info.rank), input=3), x.info.rank)
+    x = op.input()
+    pads = op.sizes("pads", input=1, guess=0)
+    mode = op.choice("mode", PADDING_MODES, "constant")
+    given = _axes(op) if op.has("axes", input=3) else range(x.info.rank)
+    axes = positive_axes(given, x.info.rank)
     if len(pads) != 2 * len(axes):
         raise LayerError(f"the pads {list(pads)} do not fit {len(axes)} axes")
     by_axis = {axis: (pads[index], pads[len(axes) + index]) for index, axis in enumerate(axes)}
@@ -84,12 +82,12 @@ def pad(op: Operator, build: Builder) -> Tensor:
 @handles("Expand")
 def expand(op: Operator, build: Builder) -> Tensor:
     x = op.input()
-    return build.broadcast_to(x, broadcast(x.shape, _bounds(op, "shape", 1, 1)))
+    return build.broadcast_to(x, broadcast(x.shape, op.sizes("shape", input=1, guess=1)))
 
 
 @handles("Tile")
 def tile(op: Operator, build: Builder) -> Tensor:
-    return build.add(Tile(_bounds(op, "repeats", 1, 2)), op.input())
+    return build.add(Tile(op.sizes("repeats", input=1, guess=2)), op.input())
 
 
 @handles("DepthToSpace")
@@ -110,7 +108,7 @@ def depth_to_space(op: Operator, build: Builder) -> Tensor:
 def space_to_depth(op: Operator, build: Builder) -> Tensor:
     x, block = op.input(), op.integer("blocksize")
     batch, channels, height, width = x.info.shape_of_rank(4)
-    if block < 1 or math.gcd(height, width) % block:
+    if block < 1 or height % block or width % block:
         raise LayerError(f"a {height}x{width} image does not split into blocks of {block}")
     x = build.reshape(x, (batch, channels, height // block, block, width // block, block))
     x = build.transpose(x, op.choice("mode", {"DCR": (0, 3, 5, 1, 2, 4), "CRD": (0, 1, 3, 5, 2, 4)}, "DCR"))

@@ -122,10 +122,10 @@ def _taps(build: Builder, place: Tensor, mode: str) -> list[Tap]:
         return [(low, ahead), (build.binary(ADD, low, 1), behind)]
     near, far = cubic_weights(-0.75)
     curves = ((build.binary(ADD, behind, 1), far), (behind, near), (ahead, near), (build.binary(ADD, ahead, 1), far))
-    return [(build.binary(ADD, low, step), _polynomial(build, *curve)) for step, curve in enumerate(curves, -1)]
+    return [(build.binary(ADD, low, step), polynomial(build, *curve)) for step, curve in enumerate(curves, -1)]
 
 
-def _polynomial(build: Builder, x: Tensor, coefficients: Sequence[float]) -> Tensor:
+def polynomial(build: Builder, x: Tensor, coefficients: Sequence[float]) -> Tensor:
     y = affine(build, x, *coefficients[:2])
     for coefficient in coefficients[2:]:
         y = build.binary(ADD, build.binary(MUL, y, x), coefficient)

@@ -5,7 +5,7 @@ import math
 from ....core.errors import LayerError, UnsupportedError
 from ....core.graph import Tensor
 from ....core.layers import Builder
-from ....core.sizes import example, same
+from ....core.sizes import same
 from ....core.tensor import BOOL
 from ..operator import Operator, handles, known_value
 from ..values import Value
@@ -41,7 +41,7 @@ def size(op: Operator, build: Builder) -> Tensor:
 def reshape(op: Operator, build: Builder) -> Tensor:
     x = op.input()
     rank = op.input(1).info.size if op.has(input=1) else 1
-    sizes = op.sizes("shape", input=1, guess=[*[1] * (rank - 1), example(x.info.size)])
+    sizes = op.sizes("shape", input=1, guess=[*[1] * (rank - 1), x.info.size])
     if op.flag("allowzero"):
         return build.reshape(x, sizes)
     if 0 in sizes[x.info.rank :]:

@@ -1,13 +1,11 @@
 """Fourier transforms. Complex numbers are pairs along the last axis."""
 
-import numpy as np
-
 from ....core.errors import LayerError
 from ....core.graph import Tensor
 from ....core.layers import Builder, FourierTransform, Gather, positive_axis
 from ..operator import Operator, handles
 from ..tensors import check_generated
-from .common import MUL, constant, padded
+from .common import ADD, MUL, constant, coordinates, padded
 
 
 @handles("DFT")
@@ -15,7 +13,8 @@ def dft(op: Operator, build: Builder) -> Tensor:
     x, is_inverse, is_one_sided = op.input(), op.flag("inverse"), op.flag("onesided")
     axis = positive_axis(op.integer("axis", -2 if op.opset >= 20 else 1, input=2), x.info.rank)
     is_half_spectrum = is_inverse and is_one_sided
-    length = op.integer("length", 2 * (x.shape[axis] - 1) if is_half_spectrum else x.shape[axis], input=1)
+    usual = 2 * (x.shape[axis] - 1) if is_half_spectrum else x.shape[axis]
+    length = op.size("length", usual, input=1, guess=usual)
     if length < 1:
         raise LayerError(f"the length is {length}, but must be at least 1")
     if is_half_spectrum:
@@ -29,14 +28,16 @@ def dft(op: Operator, build: Builder) -> Tensor:
 
 @handles("STFT")
 def stft(op: Operator, build: Builder) -> Tensor:
-    x, step, window = op.input(), op.integer("frame step", input=1), op.optional(2)
+    x, step, window = op.input(), op.size("frame step", input=1, guess=1), op.optional(2)
     x = build.reshape(x, (*x.shape, 1)) if x.info.rank == 2 else x
     samples = x.info.shape_of_rank(3)[1]
-    length = op.integer("frame length", window.info.size if window else samples, input=3)
+    usual = window.info.size if window else samples
+    length = op.size("frame length", usual, input=3, guess=usual)
     if step < 1 or not 1 <= length <= samples:
         raise LayerError(f"frames of {length} that are {step} apart do not fit {samples} samples")
-    check_generated(count := (samples - length) // step + 1, length)
-    frames = build.add(Gather(1), x, constant(np.arange(count)[:, None] * step + np.arange(length)))
+    check_generated(*(shape := ((samples - length) // step + 1, length)))
+    places = build.binary(ADD, build.binary(MUL, coordinates(shape, 0), step), coordinates(shape, 1))
+    frames = build.add(Gather(1), x, places)
     frames = build.binary(MUL, frames, build.reshape(window, (length, 1))) if window else frames
     return build.add(FourierTransform(2, one_sided=op.flag("onesided", True)), frames)
 

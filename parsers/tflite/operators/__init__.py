@@ -12,6 +12,7 @@ from . import (  # noqa: F401
     recurrent,
     reduce_window,
     reduction,
+    selection,
     shapes,
     slicing,
     stablehlo,

@@ -12,11 +12,13 @@ from ....core.layers import (
     GatherElements,
     GatherNd,
     Pad,
+    ReduceOperation,
     ScatterFunction,
     ScatterNd,
     positive_axis,
 )
-from ....core.tensor import FLOAT32, INT8, INT32, INTEGERS, UINT8, Encoding
+from ....core.optimizer.tracing import count_in
+from ....core.tensor import FLOAT32, INT8, INT32, INTEGERS, MAX_ELEMENTS, UINT8, Encoding
 from ..lowering import as_index, counting, equal, plain, relabelled, zeros
 from ..operator import Operator, handles
 from ..schema import tflite
@@ -64,7 +66,7 @@ def embedding_lookup(op: Operator, build: Builder) -> Tensor:
 def one_hot(op: Operator, build: Builder) -> Tensor:
     indices = as_index(build, op.input(0))
     axis = positive_axis(op.options(tflite.OneHotOptions).axis, indices.info.rank + 1)
-    is_hot = equal(build, build.stack([indices], axis), counting(op.integer(1, "depth"), indices.info.rank - axis))
+    is_hot = equal(build, build.stack([indices], axis), counting(op.size(1, "depth"), indices.info.rank - axis))
     return build.select(is_hot, *(plain(build, build.reshape(op.input(position), ())) for position in (2, 3)))
 
 
@@ -106,13 +108,13 @@ def with_diagonal(build: Builder, x: Tensor, diagonal: Tensor) -> Tensor:
 @handles("SCATTER_ND")
 def scatter_nd(op: Operator, build: Builder) -> Tensor:
     indices, updates = op.input(0), plain(build, op.input(1))
-    blank = zeros(build, tuple(op.integers(2, "shape")), updates.info.encoding)
+    blank = zeros(build, op.output_shape(2), updates.info.encoding)
     return build.add(ScatterNd(ScatterFunction.ADD), blank, indices, updates)
 
 
 @handles("SPARSE_TO_DENSE")
 def sparse_to_dense(op: Operator, build: Builder) -> Tensor:
-    indices, shape = op.input(0), tuple(op.integers(1, "shape"))
+    indices, shape = op.input(0), op.output_shape(1)
     indices = indices if indices.info.rank == 2 else build.reshape(indices, (indices.info.size, 1))
     blank = build.broadcast_to(build.reshape(plain(build, op.input(3)), ()), shape)
     return build.add(ScatterNd(), blank, indices, build.broadcast_to(plain(build, op.input(2)), indices.shape[:1]))
@@ -120,13 +122,17 @@ def sparse_to_dense(op: Operator, build: Builder) -> Tensor:
 
 @handles("SEGMENT_SUM")
 def segment_sum(op: Operator, build: Builder) -> Tensor:
-    count = max(op.integers(1, "list of segments"), default=-1) + 1
+    segments = as_index(build, op.known(1, "list of segments"))
+    last = build.reduce(ReduceOperation.MAX, segments, range(segments.info.rank), keep_dims=False)
+    count = count_in(
+        build.binary(BinaryOperation.ADD, build.clamp(last, -1, MAX_ELEMENTS - 1), 1), op.name, MAX_ELEMENTS
+    )
     return _segments(build, ScatterFunction.ADD, op.input(0), op.input(1), count)
 
 
 @handles(*SEGMENTS)
 def unsorted_segments(op: Operator, build: Builder) -> Tensor:
-    return _segments(build, SEGMENTS[op.kind], op.input(0), op.input(1), op.integer(2, "number of segments"))
+    return _segments(build, SEGMENTS[op.kind], op.input(0), op.input(1), op.size(2, "number of segments"))
 
 
 def _segments(build: Builder, function: ScatterFunction, x: Tensor, segments: Tensor, count: int) -> Tensor:

@@ -57,11 +57,11 @@ def transpose(op: Operator, build: Builder) -> Tensor:
 
 @handles("TILE")
 def tile(op: Operator, build: Builder) -> Tensor:
-    return build.add(Tile(tuple(op.integers(1, "list of multiples"))), op.input(0))
+    return build.add(Tile(op.sizes(1, "list of multiples", guess=2)), op.input(0))
 
 
 def _pairs(op: Operator, position: int, role: str, count: int) -> Padding:
-    values = op.integers(position, role, count=2 * count)
+    values = op.sizes(position, role, count=2 * count, guess=0)
     return tuple(zip(values[::2], values[1::2], strict=True))
 
 
@@ -152,7 +152,7 @@ def resize(op: Operator, build: Builder) -> Tensor:
         method, options = ResizeMethod.BILINEAR, op.options(tflite.ResizeBilinearOptions)
     else:
         method, options = ResizeMethod.NEAREST, op.options(tflite.ResizeNearestNeighborOptions)
-    size = tuple(op.integers(1, "size", count=2))
+    size = op.sizes(1, "size", count=2)
     x = op.input(0)
     if method is ResizeMethod.BILINEAR and x.info.is_plain_integer:  # Raw pixels are blended and rounded too.
         x = relabelled(build, x, Encoding(x.info.dtype, Quantization.of(1)))

@@ -7,6 +7,7 @@ import numpy as np
 from ....core.graph import Tensor
 from ....core.layers import BinaryOperation, Builder, Sampler
 from ....core.layers.random import WORDS_PER_BLOCK
+from ....core.sizes import is_open
 from ....core.tensor import INT32, INT64
 from ..operator import Operator, handles
 from ..schema import tflite
@@ -19,14 +20,14 @@ BLOCKS_PER_SAMPLE = 512
 
 @handles(*DISTRIBUTIONS)
 def noise(op: Operator, build: Builder) -> Tensor:
-    shape = tuple(op.integers(0, "shape"))
+    shape = op.output_shape(0)
     return DISTRIBUTIONS[op.kind](_sampler(op, build, -(-math.prod(shape) // WORDS_PER_BLOCK)), shape)
 
 
 @handles("MULTINOMIAL")
 def multinomial(op: Operator, build: Builder) -> Tensor:
     logits = op.input(0)
-    samples = op.integer(1, "number of samples")
+    samples = op.size(1, "number of samples")
     blocks = logits.info.shape_of_rank(2)[0] * (samples + -samples % 4) * BLOCKS_PER_SAMPLE
     return build.convert(_sampler(op, build, blocks).categorical(logits, samples), op.encoding)
 
@@ -40,7 +41,7 @@ def _sampler(op: Operator, build: Builder, blocks: int) -> Sampler:
     variable = ("random", *place)
     memory.initial.setdefault(variable, _int64(0))
     first = memory.read(variable)
-    memory.written[variable] = build.binary(BinaryOperation.ADD, first, blocks % 2**63)
+    memory.written[variable] = build.binary(BinaryOperation.ADD, first, blocks if is_open(blocks) else blocks % 2**63)
     seeds = np.array([options.seed, options.seed2], INT64).astype(INT32)  # LiteRT keeps only their low halves.
     key, stream = seeds.tolist() if seeds.any() else place
     return Sampler(build, key, first, _int64(stream))

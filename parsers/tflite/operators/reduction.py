@@ -48,7 +48,7 @@ def arg_min_max(op: Operator, build: Builder) -> Tensor:
 @handles("TOPK_V2")
 def top_k(op: Operator, build: Builder) -> tuple[Tensor, ...]:
     x, index_type = op.input(0), encoding_of(op.stored_output(1)).dtype
-    return build.add_many(TopK(op.integer(1, "k"), x.info.rank - 1, dtype=index_type), x)
+    return build.add_many(TopK(op.size(1, "k", guess=1), x.info.rank - 1, dtype=index_type), x)
 
 
 @handles("CUMSUM")

@@ -7,6 +7,8 @@ import numpy as np
 from ....core.errors import FormatError, LayerError
 from ....core.graph import Tensor
 from ....core.layers import BinaryOperation, Builder, Gather, LogicalBinary, LogicalOperation, positive_axis
+from ....core.optimizer.tracing import current_trace
+from ....core.tensor import Shape
 from ..lowering import as_index, counting, equal, plain, scalar
 from ..operator import Operator, handles
 from ..schema import tflite
@@ -21,8 +23,10 @@ def split(op: Operator, build: Builder) -> list[Tensor]:
 
 @handles("SPLIT_V")
 def split_by_sizes(op: Operator, build: Builder) -> list[Tensor]:
-    x, sizes = op.input(0), op.integers(1, "list of sizes", count=len(op.stored.outputs))
+    x = op.input(0)
+    count = len(op.stored.outputs)
     axis = positive_axis(op.integer(2, "axis"), x.info.rank)
+    sizes = list(op.sizes(1, "list of sizes", count, guess=[*[0] * (count - 1), x.shape[axis]]))
     if -1 in sizes:
         sizes[sizes.index(-1)] = x.shape[axis] - sum(sizes) - 1
     return build.split(x, axis, sizes)
@@ -51,17 +55,17 @@ def _elements(build: Builder, vector: Tensor, count: int) -> list[Tensor]:
 def slice_by_size(op: Operator, build: Builder) -> Tensor:
     """A size of -1 runs to the end."""
     x = op.input(0)
-    sizes = op.integers(2, "size", count=x.info.rank)
-    if not op.input(1).is_static:
+    sizes = op.sizes(2, "size", count=x.info.rank, guess=x.shape)
+    if not op.input(1).follows_from_shapes and not (-1 in sizes and current_trace().can_measure(op.input(1))):
         return _moving_slice(op, build, x, sizes)
-    starts = op.integers(1, "start", count=x.info.rank)
+    starts = op.sizes(1, "start", count=x.info.rank, guess=0)
     ends = [extent if size == -1 else start + size for start, size, extent in zip(starts, sizes, x.shape, strict=True)]
     if not all(0 <= start <= end <= extent for start, end, extent in zip(starts, ends, x.shape, strict=True)):
-        raise LayerError(f"a slice of {sizes} from {starts} does not lie in the shape {list(x.shape)}")
+        raise LayerError(f"a slice of {list(sizes)} from {list(starts)} does not lie in the shape {list(x.shape)}")
     return build.slice(x, dict(enumerate(map(slice, starts, ends))))
 
 
-def _moving_slice(op: Operator, build: Builder, x: Tensor, sizes: list[int]) -> Tensor:
+def _moving_slice(op: Operator, build: Builder, x: Tensor, sizes: Shape) -> Tensor:
     """Gathering checks the indices at run time, so an axis that runs to the end is refused unless it starts at 0."""
     for axis, (start, size) in enumerate(zip(_elements(build, op.input(1), len(sizes)), sizes, strict=True)):
         extent = x.shape[axis]
@@ -88,7 +92,7 @@ def _entries(options: Any, count: int, rank: int) -> list[int | None]:
 @handles("STRIDED_SLICE")
 def strided_slice(op: Operator, build: Builder) -> Tensor:
     """NumPy's indexing. Bit i of a mask makes entry i an open end, a single index, a new axis or the ellipsis."""
-    x, options, steps = op.input(0), op.options(tflite.StridedSliceOptions), op.integers(3, "list of strides")
+    x, options, steps = op.input(0), op.options(tflite.StridedSliceOptions), op.sizes(3, "list of strides", guess=1)
     ranges: dict[int, slice] = {}
     kept: list[int | None] = []
     for entry in _entries(options, len(steps), x.info.rank):
@@ -108,9 +112,9 @@ def strided_slice(op: Operator, build: Builder) -> Tensor:
     return build.reshape(x, [1 if axis is None else x.shape[axis] for axis in kept])
 
 
-def _range(op: Operator, entry: int, options: Any, steps: list[int], size: int) -> slice:
-    start = None if options.begin_mask >> entry & 1 else op.integers(1, "start", count=len(steps))[entry]
-    end = None if options.end_mask >> entry & 1 else op.integers(2, "end", count=len(steps))[entry]
+def _range(op: Operator, entry: int, options: Any, steps: Shape, size: int) -> slice:
+    start = None if options.begin_mask >> entry & 1 else op.sizes(1, "start", len(steps), guess=0)[entry]
+    end = None if options.end_mask >> entry & 1 else op.sizes(2, "end", len(steps))[entry]
     if options.offset and end is not None and steps[entry]:  # The end counts from the start.
         end += slice(start, None, steps[entry]).indices(size)[0]
         end = end if end >= 0 else -size - 1
@@ -120,9 +124,9 @@ def _range(op: Operator, entry: int, options: Any, steps: list[int], size: int) 
 def _picked(op: Operator, build: Builder, x: Tensor, axis: int, entry: int, options: Any) -> Tensor:
     """One index of an axis, which stays in the shape. The index may be computed at run time, as in a loop."""
     starts, count = op.input(1), op.input(3).info.size
-    if not starts.is_static and not options.begin_mask >> entry & 1:
+    if not starts.follows_from_shapes and not options.begin_mask >> entry & 1:
         return build.add(Gather(axis), x, build.reshape(_elements(build, starts, count)[entry], [1]))
-    index = 0 if options.begin_mask >> entry & 1 else op.integers(1, "start", count=count)[entry]
+    index = 0 if options.begin_mask >> entry & 1 else op.sizes(1, "start", count, guess=0)[entry]
     if not -x.shape[axis] <= index < x.shape[axis]:
         raise LayerError(f"the index {index} is outside axis {axis} of {list(x.shape)}")
     return build.slice(x, {axis: slice(index, index + 1 or None)})

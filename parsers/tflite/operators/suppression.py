@@ -6,6 +6,7 @@ from ....core.errors import LayerError
 from ....core.graph import Tensor
 from ....core.layers import Builder, NonMaxSuppression
 from ....core.tensor import FLOAT32, INT32, Encoding
+from ...selecting import with_a_box
 from ..lowering import real, scalar, zeros
 from ..operator import Operator, handles
 from ..tensors import encoding_of
@@ -26,15 +27,14 @@ def soft_suppression(op: Operator, build: Builder) -> tuple[Tensor, Tensor, Tens
 def _suppressed(op: Operator, build: Builder, sigma: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     boxes = real(build, op.input(0))
     scores = real(build, op.input(1))
-    limit = op.integer(2, "limit on boxes")
+    limit = op.size(2, "limit on boxes")
     if scores.info.rank != 1 or boxes.shape != (*scores.shape, 4):
         raise LayerError(f"boxes of {list(boxes.shape)} do not go with scores of {list(scores.shape)}")
-    if not (limit and scores.info.size):
+    if not limit or scores.info.is_empty:
         return zeros(build, (limit,), Encoding(INT32)), zeros(build, (limit,), Encoding(FLOAT32)), scalar(0)
     indices, kept_scores, count = build.add_many(
         NonMaxSuppression(limit, inclusive=True),
-        build.reshape(boxes, (1, *boxes.shape)),
-        build.reshape(scores, (1, 1, *scores.shape)),
+        *with_a_box(build, build.reshape(boxes, (1, *boxes.shape)), build.reshape(scores, (1, 1, *scores.shape))),
         *(build.reshape(real(build, x), ()) for x in (op.input(3), op.input(4), sigma)),
     )
     return build.reshape(indices, [limit]), build.reshape(kept_scores, [limit]), build.reshape(count, ())

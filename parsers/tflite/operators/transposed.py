@@ -19,7 +19,8 @@ _SAME, _VALID = 1, 2
 
 def _undone(op: Operator, x: Tensor, weights: Tensor, options: Any, axes: str) -> dict[str, Any]:
     """The geometry that leads back to the output shape, from which a plain convolution would give the input."""
-    shape, window = tuple(op.integers(0, "output shape", count=len(axes) + 2)), weights.shape[1:-1]
+    shape = op.output_shape(0, count=len(axes) + 2)
+    window = weights.shape[1:-1]
     x.info.shape_of_rank(len(shape))
     forward = TransposeConvolution2d(**geometry(options, shape[1:-1], window, axes))
     if (shape[0], *forward.positions(shape[1:-1], window), shape[-1]) != (*x.shape[:-1], weights.shape[0]):

@@ -78,7 +78,8 @@ def _attempt(content: Array, request: Request, trace: Trace) -> Graph | _Failure
             return _Failure(error, trace, list(guards), next(made))
     if not graph.outputs:
         raise FormatError("the model has no output")
-    check_limits(graph)
+    with guarding(guards) as guards:
+        check_limits(graph)
     return replace(graph, guards=list(guards))
 
 

@@ -7,7 +7,7 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from ...core.errors import FormatError, UnsupportedError, within
-from ...core.sizes import whole
+from ...core.sizes import is_open, whole
 from ...core.tensor import COMPLEX64, STORAGE_TYPES, UINT8, Array, DType, TensorInfo
 from ..request import DeclaredShape, Request
 from .external import read_external
@@ -56,7 +56,8 @@ def _declared_size(size: onnx.TensorShapeProto.Dimension) -> int | str | None:
 
 
 def type_proto(info: TensorInfo) -> onnx.TypeProto:
-    return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(info.dtype), info.shape)
+    shape = [None if is_open(size) else size for size in info.shape]
+    return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(info.dtype), shape)
 
 
 def read_array(tensor: TensorProto | onnx.SparseTensorProto, request: Request) -> Array:

@@ -15,7 +15,6 @@ NEWEST_OPSET = 29
 """A later onnx may bring operators that are not read yet."""
 
 EXPECTED_REFUSALS = {
-    "a shape depends on data": "nonmaxsuppression|unique",
     "a size is an input": "melweightmatrix",
     "packed weights are an input": "dequantizepacked_(q4_0|q5_1|empty)",
     "the packing is not read": "dequantizepacked_(iq4_nl|mxfp4)",

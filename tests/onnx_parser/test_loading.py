@@ -178,7 +178,7 @@ def test_bad_external_data(entries, message, tmp_path):
 
 @pytest.mark.parametrize("refused", ["StringNormalizer(b)", "local.Foo(b)", "local.Find(b)"])
 def test_the_advice_to_cut_names_what_the_refused_operator_reads(refused, tmp_path):
-    text = f"""g (float[4] x) => (y) {{ a = Neg(x)   b = Relu(a)   i = {refused}   y = Unique(i) }}
+    text = f"""g (float[4] x) => (y) {{ a = Neg(x)   b = Relu(a)   i = {refused}   y = TfIdfVectorizer(i) }}
         <domain: "local", opset_import: ["" : 21]> Find (p) => (r) {{ q = Abs(p)   r = StringNormalizer(q) }}"""
     path = saved(parsed(text), tmp_path)
     assert re.findall(r"--outputs (\w+)", refusal(path, tmp_path)) == ["b"]
@@ -188,9 +188,9 @@ def test_the_advice_to_cut_names_what_the_refused_operator_reads(refused, tmp_pa
 def test_every_unknown_operator_is_in_one_message(tmp_path):
     text = """g (float[4] x) => (float[] y) {
         a = local.Foo(x)   b = Relu(a)   c = local.Bar(b)   d = StringNormalizer(x)   e = Neg(d)   f = Add(c, e)
-        g = Unique(x)   y = Concat<axis = 0>(f, g) }"""
+        g = TfIdfVectorizer(x)   y = Concat<axis = 0>(f, g) }"""
     message = refusal(parsed(text), tmp_path)
-    assert all(name in message for name in ("local.Foo", "local.Bar", "StringNormalizer", "Unique"))
+    assert all(name in message for name in ("local.Foo", "local.Bar", "StringNormalizer", "TfIdfVectorizer"))
     assert not any(name in message for name in ("Relu", "Add", "Concat"))
 
 
@@ -252,7 +252,7 @@ def test_malformed_graphs(body, message, tmp_path):
 
 def test_listed_operators():
     assert {"Conv", "Mish", "com.microsoft.QLinearAdd"} <= set(OPERATORS)
-    assert not {"NonMaxSuppression", "Unique"} & set(OPERATORS)
+    assert not {"StringNormalizer", "TfIdfVectorizer"} & set(OPERATORS)
 
 
 def test_an_impossible_opset_is_refused(tmp_path):

@@ -3,6 +3,7 @@
 import numpy as np
 
 import armnn
+from armnn.core.errors import InputError
 from support.graphs import assert_same
 
 GROWTHS = (6, 7, 13)
@@ -52,9 +53,19 @@ def assert_like_exact(network, path, feeds, tolerance):
     expected = exact_outputs(path, feeds)
     try:
         actual = network.run(feeds)
-    except armnn.InputError:
+    except InputError:
         assert expected is None, f"only the open model refuses {[x.shape for x in feeds.values()]}"
         return
     assert expected is not None, f"only the open model takes {[x.shape for x in feeds.values()]}"
     for ours, theirs in zip(actual.values(), expected.values(), strict=True):
         assert_same(*(np.stack([x.real, x.imag]) if x.dtype.kind == "c" else x for x in (ours, theirs)), tolerance)
+
+
+def assert_one_variant_serves(path, runs, oracle, backend, most=1):
+    """`oracle` gives the outputs for a run's inputs."""
+    network = armnn.compile(armnn.load(path), [backend], threads=1)
+    for feeds in runs:
+        for ours, theirs in zip(network.run(feeds).values(), oracle(feeds), strict=True):
+            assert_same(ours, theirs, 1e-5)
+    assert variant_count(network) <= most
+    return network

@@ -179,7 +179,7 @@ def interpreter_of(content, kernels="BUILTIN_WITHOUT_DEFAULT_DELEGATES"):
 def litert_runs(content, runs, **options):
     """LiteRT's outputs for each list of inputs in turn, with the model resized to fit the first."""
     interpreter = interpreter_of(content, **options)
-    inputs, outputs = interpreter.get_input_details(), interpreter.get_output_details()
+    inputs = interpreter.get_input_details()
     for detail, array in zip(inputs, runs[0], strict=True):
         if list(detail["shape"]) != list(array.shape):
             interpreter.resize_tensor_input(detail["index"], array.shape)
@@ -189,8 +189,15 @@ def litert_runs(content, runs, **options):
         for detail, array in zip(inputs, arrays, strict=True):
             interpreter.set_tensor(detail["index"], array)
         interpreter.invoke()
-        results.append([interpreter.get_tensor(detail["index"]) for detail in outputs])
+        results.append([_output(interpreter, detail) for detail in interpreter.get_output_details()])
     return results
+
+
+def _output(interpreter, detail):
+    """LiteRT cannot hand out a tensor without elements."""
+    if 0 in detail["shape"]:
+        return np.zeros(detail["shape"], detail["dtype"])
+    return interpreter.get_tensor(detail["index"])
 
 
 def network_runs(graph, runs, *backends):

@@ -130,10 +130,10 @@ def test_cut_at_an_unknown_name_suggests_one(load, floats):
         load(flattening_network(floats), outputs=["feature"])
 
 
-def test_cut_gets_round_a_shape_that_depends_on_data(load):
+def test_cut_gets_round_an_unknown_operator(load):
     graph = applying("GREATER", (3,), 0.0, into=tensor((3,), bool, name="mask"))
-    graph.add("WHERE", *graph.outputs, into=tensor((1, 1), np.int64))
-    with pytest.raises(armnn.Error, match=r"WHERE: the shape of its output depends on the data.*--outputs"):
+    graph.add("Mystery", *graph.outputs, into=tensor((1, 1), np.int64))
+    with pytest.raises(armnn.Error, match=r"Mystery: this operator is not supported.*--outputs"):
         armnn.compile(load(graph))
     ((mask,),) = network_runs(load(graph, outputs=["mask"]), [[np.float32([1, -1, 2])]], "CpuRef")
     assert mask.tolist() == [True, False, True]
@@ -161,6 +161,6 @@ def test_shape_of_an_unknown_result_does_not_hide_it(load):
 
 def test_parameter_that_is_only_known_at_run_time_is_reported(load):
     graph = Subgraph([tensor((2, 3)), tensor((2,), np.int32)])
-    graph.add("TILE", *graph.inputs)
-    with pytest.raises(armnn.Error, match="TILE: its list of multiples is only known at run time"):
+    graph.add("TRANSPOSE", *graph.inputs)
+    with pytest.raises(armnn.Error, match="TRANSPOSE: its permutation is only known at run time"):
         armnn.compile(load(graph))

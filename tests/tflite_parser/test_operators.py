@@ -19,6 +19,7 @@ TESTED_ELSEWHERE = {
     "test_random.py": ("RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL", "MULTINOMIAL"),
     "test_reduce_window.py": ("STABLEHLO_REDUCE_WINDOW", "REDUCE_WINDOW"),
     "test_suppression.py": ("NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5"),
+    "test_open_sizes.py": ("WHERE", "UNIQUE"),
     "test_custom.py": ("AveragePool3D", "MaxPool3D"),
 }
 

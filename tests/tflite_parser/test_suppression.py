@@ -42,7 +42,7 @@ def test_nothing_to_choose(count, limit, load, rng):
 
 def test_the_advice_to_cut_names_what_the_refused_operator_reads(load):
     graph = applying("ABS", into=tensor(name="sizes"))
-    graph.add("WHERE", graph.outputs[0], into=tensor((1, 2), np.int64, name="places"))
+    graph.add("Mystery", graph.outputs[0], into=tensor((1, 2), np.int64, name="places"))
     with pytest.raises(armnn.Error, match=r"cut the model with --outputs sizes \(at 'places'\)"):
         armnn.compile(load(graph))
     assert armnn.check(load(graph, outputs=["sizes"])).supported

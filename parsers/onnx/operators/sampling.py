@@ -42,7 +42,7 @@ def grid_sample(op: Operator, build: Builder) -> Tensor:
         raise LayerError(f"a grid of {list(grid.shape)} does not fit an input of {list(x.shape)}")
     taps = []
     for size, unit in zip(x.shape[2:], unstacked(build, cast(build, grid, x.info.dtype), -1)[::-1], strict=True):
-        place = affine(build, build.binary(ADD, unit, 1), (size - corners) / 2, 0 if corners else -0.5)
+        place = affine(build, affine(build, unit, 0.5, 0.5), size - corners, 0 if corners else -0.5)
         around = _taps(build, place, mode)
         if padding == "reflection":
             around = [(_reflected(build, index, size, corners), weight) for index, weight in around]
@@ -136,7 +136,8 @@ def _reflected(build: Builder, index: Tensor, size: int, corners: bool) -> Tenso
     """Mirrored at the centres of the outer pixels, or at their edges."""
     low, span = (0, size - 1) if corners else (-0.5, size)
     phase = build.binary(BinaryOperation.FLOOR_MOD, build.binary(SUB, index, low), max(2 * span, 1))
-    return build.binary(SUB, low + span, build.unary(UnaryOperation.ABS, build.binary(SUB, phase, span)))
+    mirrored = build.binary(SUB, span, build.unary(UnaryOperation.ABS, build.binary(SUB, phase, span)))
+    return build.binary(ADD, mirrored, low)
 
 
 def _zero_outside(build: Builder, taps: list[Tap], size: int) -> list[Tap]:

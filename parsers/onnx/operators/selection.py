@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from ....core.errors import LayerError
 from ....core.graph import Tensor
 from ....core.layers import Builder, ComparisonOperation, Gather, NonMaxSuppression, positive_axis
@@ -11,8 +13,9 @@ from ....core.tensor import FLOAT32, INT64, MAX_ELEMENTS
 from ...selecting import equal_rows, indices_of_true, places_of_true, with_a_box
 from ..operator import Operator, handles
 from ..tensors import check_generated
-from .attention import LOWEST
 from .common import ADD, MAXIMUM, MINIMUM, MUL, SUB, cast, constant, coordinates, filled, move_axis
+
+LOWEST = float(np.finfo(FLOAT32).min)
 
 FEW_BOXES = 4096
 """A limit up to this is the capacity of a suppression, however few boxes a run has."""

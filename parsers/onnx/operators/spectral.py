@@ -2,10 +2,22 @@
 
 from ....core.errors import LayerError
 from ....core.graph import Tensor
-from ....core.layers import Builder, FourierTransform, Gather, positive_axis
+from ....core.layers import (
+    Builder,
+    ComparisonOperation,
+    FourierTransform,
+    Gather,
+    ReduceOperation,
+    UnaryOperation,
+    positive_axis,
+)
+from ....core.sizes import is_open
 from ..operator import Operator, handles
 from ..tensors import check_generated
 from .common import ADD, MUL, constant, coordinates, padded
+
+NOISE = 2.0**-26
+"""As a share of the largest sample."""
 
 
 @handles("DFT")
@@ -23,7 +35,7 @@ def dft(op: Operator, build: Builder) -> Tensor:
         conjugate = build.binary(MUL, mirror, constant([1, -1][: x.shape[-1]], x.info.dtype))
         y = build.add(FourierTransform(axis, inverse=True), build.concat([half, conjugate], axis))
         return build.slice(y, {-1: slice(1)})
-    return build.add(FourierTransform(axis, is_inverse, is_one_sided), _fitted(build, x, axis, length))
+    return _transformed(build, FourierTransform(axis, is_inverse, is_one_sided), _fitted(build, x, axis, length))
 
 
 @handles("STFT")
@@ -39,7 +51,23 @@ def stft(op: Operator, build: Builder) -> Tensor:
     places = build.binary(ADD, build.binary(MUL, coordinates(shape, 0), step), coordinates(shape, 1))
     frames = build.add(Gather(1), x, places)
     frames = build.binary(MUL, frames, build.reshape(window, (length, 1))) if window else frames
-    return build.add(FourierTransform(2, one_sided=op.flag("onesided", True)), frames)
+    return _transformed(build, FourierTransform(2, one_sided=op.flag("onesided", True)), frames)
+
+
+def _transformed(build: Builder, layer: FourierTransform, x: Tensor) -> Tensor:
+    """Unless the length is a power of two, ONNX Runtime leaves rounding noise in a bin where the signal cancels out.
+
+    Models count on that: they divide by a bin to find its phase, or take its logarithm. So a bin of exactly zero gets
+    a real part that is smaller than one rounding error. As there, only silence gives zeros.
+    """
+    y = build.add(layer, x)
+    length = x.shape[layer.axis]
+    if layer.inverse or (not is_open(length) and length.bit_count() == 1):
+        return y
+    peak = build.reduce(ReduceOperation.MAX, build.unary(UnaryOperation.ABS, x), [layer.axis, -1])
+    noise = build.binary(MUL, peak, constant([NOISE, 0], x.info.dtype))
+    largest = build.reduce(ReduceOperation.MAX, build.unary(UnaryOperation.ABS, y), [-1])
+    return build.select(build.compare(ComparisonOperation.EQUAL, largest, 0), noise, y)
 
 
 def _fitted(build: Builder, x: Tensor, axis: int, length: int) -> Tensor:

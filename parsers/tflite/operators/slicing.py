@@ -9,7 +9,7 @@ from ....core.graph import Tensor
 from ....core.layers import BinaryOperation, Builder, Gather, LogicalBinary, LogicalOperation, positive_axis
 from ....core.optimizer.tracing import current_trace
 from ....core.tensor import Shape
-from ..lowering import as_index, counting, equal, plain, scalar
+from ..lowering import as_index, counting, equal, plain
 from ..operator import Operator, handles
 from ..schema import tflite
 
@@ -70,7 +70,7 @@ def _moving_slice(op: Operator, build: Builder, x: Tensor, sizes: Shape) -> Tens
     for axis, (start, size) in enumerate(zip(_elements(build, op.input(1), len(sizes)), sizes, strict=True)):
         extent = x.shape[axis]
         # A negative start would count from the end, so it is sent out of range instead.
-        start = build.select(equal(build, start, build.clamp(start, 0, extent)), start, scalar(extent))
+        start = build.select(equal(build, start, build.clamp(start, 0, extent)), start, extent)
         x = build.add(
             Gather(axis), x, build.binary(BinaryOperation.ADD, counting(extent if size == -1 else size), start)
         )

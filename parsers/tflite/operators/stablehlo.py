@@ -58,9 +58,7 @@ def gather(op: Operator, build: Builder) -> Tensor:
     if len(sizes) != x.info.rank or not all(0 <= size <= extent for size, extent in zip(sizes, x.shape, strict=True)):
         raise LayerError(f"windows of {list(sizes)} do not fit the shape {list(x.shape)}")
     starts = _starts(build, x, op.input(1), options.index_vector_dim, listed(options.start_index_map))
-    starts = [
-        build.clamp(*limits) for limits in zip(starts, [0] * len(sizes), np.subtract(x.shape, sizes), strict=True)
-    ]
+    starts = [build.clamp(start, 0, extent - size) for start, extent, size in zip(starts, x.shape, sizes, strict=True)]
     window = {axis: size for axis, size in enumerate(sizes) if axis not in collapsed}
     places = _flat(build, _coordinates(build, starts, window), x.shape)
     windows = build.add(Gather(0), build.reshape(x, [x.info.size]), places)

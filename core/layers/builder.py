@@ -29,6 +29,9 @@ from .movement import BroadcastTo, Concat, Reshape, Slice, Transpose
 from .reduction import Reduce, ReduceOperation
 from .sizes import Positions, Sizes
 
+MAX_STORED_POSITIONS = 2**27
+"""More are left to a layer, so that the limits refuse them before anything is allocated."""
+
 
 @dataclass(frozen=True)
 class Builder:
@@ -52,7 +55,7 @@ class Builder:
 
     def positions(self, count: int, dtype: DType = INT64) -> Tensor:
         """0, 1, 2, ... up to below a count, which may be an open size."""
-        if is_open(count):
+        if is_open(count) or count > MAX_STORED_POSITIONS:
             return self.convert(self.add(Positions(count)), Encoding(dtype))
         return Tensor.constant(np.arange(count).astype(dtype))
 

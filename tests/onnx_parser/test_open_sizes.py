@@ -3,8 +3,8 @@
 import re
 
 import pytest
-
 from onnx_parser import test_quantized, test_sequence_models, test_spatial, test_tensors
+
 from support.onnx_models import Case, saved
 from support.open_sizes import free_sizes, variants_for_growth
 

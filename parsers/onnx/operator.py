@@ -29,13 +29,20 @@ Number = TypeVar("Number", int, float)
 Handler: TypeAlias = Callable[["Operator", Builder], Value | Sequence[Value]]
 
 HANDLERS: dict[str, Handler] = {}
+HANDLED_FORMS: dict[str, Callable[["Operator"], bool]] = {}
 
 
-def handles(*kinds: str, domain: str = "") -> Callable[[Handler], Handler]:
-    """Registers a function that gives an operator's output, or all of them. It raises UnsupportedError to decline."""
+def handles(
+    *kinds: str, domain: str = "", only: Callable[["Operator"], bool] | None = None
+) -> Callable[[Handler], Handler]:
+    """Registers a function that gives an operator's output, or all of them. It raises UnsupportedError to decline.
+
+    If it is `only` for some forms of the operator, the others come from onnx's definition.
+    """
 
     def register(handler: Handler) -> Handler:
         HANDLERS.update({qualified(domain, kind): handler for kind in kinds})
+        HANDLED_FORMS.update({qualified(domain, kind): only for kind in kinds if only})
         return handler
 
     return register

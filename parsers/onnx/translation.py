@@ -12,7 +12,7 @@ from ...core.layers import Builder
 from ...core.sizes import example
 from .functions import DEFINED_BY_ONNX, likely_outputs, standard_function
 from .gaps import LOST
-from .operator import HANDLERS, Operator
+from .operator import HANDLED_FORMS, HANDLERS, Operator
 from .ordering import names_read, needed_nodes
 from .scope import Scope, opsets_of, qualified
 from .tensors import check_generated, read_array
@@ -97,7 +97,7 @@ def _results(scope: Scope, op: Operator, kind: str, origin: Origin) -> Sequence[
     try:
         if function is not None:
             results: Sequence[Value] = _call(scope, function, op, scope.origin)
-        elif kind in HANDLERS:
+        elif kind in HANDLERS and (kind not in HANDLED_FORMS or HANDLED_FORMS[kind](op)):
             results = (_moved if kind in MOVERS else _handled)(op, kind, origin)
         else:
             results = _call(scope, standard_function(op), op, origin)

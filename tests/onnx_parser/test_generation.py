@@ -1,5 +1,9 @@
 """Generating token by token: the cache of keys and values is carried, and grows in place."""
 
+import itertools
+import runpy
+from pathlib import Path
+
 import numpy as np
 import onnxruntime
 import pytest
@@ -66,3 +70,34 @@ def test_positions_that_do_not_fit_are_refused(backend, length, last, rng, tmp_p
     with pytest.raises(armnn.Error, match=r"the index -?\d+ is outside an axis of size"):
         network.run(step(rng, 1, length, 3) | ({} if length > 1 else {"last": np.int32([last])}))
     assert network.run(step(rng, 1, 1, 3))["y"].shape == (1, 1, 64)
+
+
+@pytest.mark.parametrize("backend", ["CpuAcc", "CpuRef"])
+def test_the_standard_s_attention_is_one_layer_and_a_query_that_sees_nothing_gives_zeros(backend, rng, tmp_path):
+    text = """g (float[1, 2, n, 8] q, float[1, 2, n, 8] k, float[1, 2, n, 8] v, bool[n] mask) => (y) {
+        y = Attention<is_causal=1>(q, k, v, mask) }"""
+    network = armnn.compile(armnn.load(saved(parsed(text, opset=23), tmp_path)), [backend])
+    assert "Attention" in {layer.type for layer in network.report.layers}
+    inputs = {name: rng.standard_normal((1, 2, 5, 8), np.float32) for name in "qkv"}
+    y = network.run(inputs | {"mask": np.arange(5) >= 2})["y"]
+    assert not y[:, :, :2].any()
+    np.testing.assert_allclose(y[:, :, 2], inputs["v"][:, :, 2], rtol=1e-6)
+
+
+def test_the_example_continues_a_prompt_as_a_run_on_the_whole_text_does(rng, tmp_path):
+    text = """g (int64[batch, new] input_ids, float[batch, 1, past, 8] "past_key_values.0.key",
+        float[batch, 1, past, 8] "past_key_values.0.value") => (logits, "present.0.key", "present.0.value") {
+        x = Gather(table, input_ids)
+        y, "present.0.key", "present.0.value" = Attention<is_causal=1, q_num_heads=1, kv_num_heads=1, scale=0.1>(
+            x, x, x, "", "past_key_values.0.key", "past_key_values.0.value")
+        logits = MatMul(y, words) }"""
+    weights = {
+        "embeddings": rng.standard_normal((20, 8), np.float32),
+        "words": rng.standard_normal((8, 20), np.float32),
+    }
+    path = saved(parsed(text, opset=23, **weights), tmp_path)
+    example = runpy.run_path(Path(__file__).parents[2] / "examples/generate_text.py")
+    tokens = [3, 1, 4, *itertools.islice(example["continuation"](example["open_model"](path), [3, 1, 4]), 8)]
+    nothing = {f"past_key_values.0.{part}": np.zeros((1, 1, 0, 8), np.float32) for part in ("key", "value")}
+    logits, *_ = onnxruntime.InferenceSession(path).run(None, {"input_ids": np.array([tokens[:-1]])} | nothing)
+    assert logits[0, 2:].argmax(1).tolist() == tokens[3:]

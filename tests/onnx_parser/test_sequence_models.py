@@ -121,6 +121,9 @@ ATTENTION = [
         outputs=3,
     ),
     case("Attention", fed(2, 4, 5, 8), fed(2, 2, 5, 8), fed(2, 2, 5, 6), opset=23, is_causal=1),
+    case("Attention", *[fed(2, 2, 3, 8)] * 3, None, *[fed(2, 2, 4, 8)] * 2, outputs=3, opset=23, is_causal=1),
+    case("Attention", *[fed(2, 2, 3, 8)] * 3, np.tri(3, dtype=bool).T, opset=23, scale=0.3),
+    case("Attention", *[fed(2, 2, 3, 8)] * 3, opset=23, softcap=2.0),
     case("Attention", TOKENS, TOKENS, TOKENS, fed(5, 5), opset=23, q_num_heads=2, kv_num_heads=2),
     case(
         "RotaryEmbedding",

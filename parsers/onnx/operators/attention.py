@@ -1,4 +1,4 @@
-"""ONNX Runtime's attention operators. The standard's own come from onnx's definitions."""
+"""ONNX Runtime's attention operators."""
 
 import math
 

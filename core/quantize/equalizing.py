@@ -74,7 +74,8 @@ class _Labels:
         for node in region.nodes:
             self._labels[node.output] = self._through(node)
         for tensor in filter(region.is_exit, region.tensors):
-            self._fix(tensor)
+            if not self._can_leave_amplified(tensor):
+                self._fix(tensor)
         self._leaders = np.array([self.groups.leader(label) for label in range(self.count)])
 
     def of(self, tensor: Tensor) -> Array:
@@ -87,6 +88,11 @@ class _Labels:
         """It takes a float multiplication, which is worth it for features but not for the colours of a picture."""
         is_computed = tensor.producer is not None and not only_moves(tensor.producer)
         return is_computed and channels(tensor) > 4 and tensor not in self._region.ends
+
+    def _can_leave_amplified(self, tensor: Tensor) -> bool:
+        """Results never do: their channels are often classes, which the samples may not all show."""
+        is_feature = tensor in self._region.before_products and tensor not in self._region.ends
+        return is_feature and self.go_by_channel(tensor)
 
     def _through(self, node: Node) -> Array:
         inputs = operands(node)

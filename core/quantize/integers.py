@@ -57,7 +57,7 @@ class IntegerCopy(Copy):
 
     def floats(self, tensor: Tensor) -> Tensor:
         if tensor not in self._floats and tensor.producer in self._region.nodes:
-            self._floats[tensor] = _builder(tensor, "to floats").convert(self._integers[tensor], tensor.info.encoding)
+            self._floats[tensor] = self._restored(tensor, self._integers[tensor])
         return self._floats.get(tensor, tensor)
 
     def alone(self, node: Node, inputs: Sequence[Tensor]) -> Tensor:
@@ -68,8 +68,7 @@ class IntegerCopy(Copy):
             rounded = round_to_nearest(matrices, bias, Bytes, calibration.mean_row(node))
             stored += _constants(node, stored[0], rounded)
         result = build.add(node.layer, *stored, into=calibration.encoding(node.output))
-        gains = Tensor.constant(calibration.gains[node.output])
-        return build.binary(BinaryOperation.DIV, build.convert(result, Encoding(FLOAT32)), gains)
+        return self._restored(node.output, result)
 
     def _add_end(self, tensor: Tensor, stand_in: Tensor, dtype: DType | None) -> None:
         assert dtype
@@ -104,6 +103,12 @@ class IntegerCopy(Copy):
         if (gains != 1).any():
             floats = build.binary(BinaryOperation.MUL, floats, Tensor.constant(gains))
         return build.convert(floats, info.encoding)
+
+    def _restored(self, tensor: Tensor, integers: Tensor) -> Tensor:
+        """The reverse of `_stored`."""
+        build, gains = _builder(tensor, "to floats"), self._calibration.gains[tensor]
+        floats = build.convert(integers, tensor.info.encoding)
+        return build.binary(BinaryOperation.MUL, floats, Tensor.constant(1 / gains)) if (gains != 1).any() else floats
 
     def _parameters(self, node: Node, x: Tensor, frontier: Frontier) -> list[Tensor]:
         if weights := self._shared_weights.get(node.inputs[1]):

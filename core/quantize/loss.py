@@ -8,6 +8,7 @@ from ..graph import Graph, Node, Tensor
 from ..layers import Builder, DetectionPostProcess, Select, TopK, Weighted
 from ..tensor import BOOL, FLOAT64, Array, TensorInfo
 from .copy import Copy
+from .region import leading_to
 from .report import OutputLoss
 from .running import Progress, Sample, runner, tracked
 
@@ -92,11 +93,9 @@ def _watched(graph: Graph) -> dict[str, Tensor]:
 
     Two near scores that change places would otherwise count as a large error.
     """
-    computed, picked = _after_products(graph), set[Tensor]()
-    before_products = {x for node in graph.nodes if isinstance(node.layer, Weighted) for x in node.inputs}
-    for node in reversed(graph.nodes):
-        if not before_products.isdisjoint(node.outputs):
-            before_products.update(node.inputs)
+    computed = _after_products(graph)
+    before_products = leading_to(graph, (node for node in graph.nodes if isinstance(node.layer, Weighted)))
+    picked: set[Tensor] = set()
     watched = {}
     for node in graph.nodes:
         picks = isinstance(node.layer, DetectionPostProcess | TopK) or not node.output.info.is_real

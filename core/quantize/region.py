@@ -1,7 +1,7 @@
 """Decides which layers compute in integers, and which tensors must then share a scale."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Generic, TypeVar
@@ -75,6 +75,15 @@ def is_clamp(node: Node) -> bool:
 def operands(node: Node) -> list[Tensor]:
     """The inputs of an integer layer that get one scale each. Weights and biases have their own ways."""
     return list(node.inputs[:1] if has_weights(node) else node.inputs)
+
+
+def leading_to(graph: Graph, nodes: Iterable[Node]) -> set[Tensor]:
+    """All that these nodes are computed from."""
+    tensors = {tensor for node in nodes for tensor in node.inputs}
+    for node in reversed(graph.nodes):
+        if not tensors.isdisjoint(node.outputs):
+            tensors.update(node.inputs)
+    return tensors
 
 
 def _is_float32(node: Node) -> bool:
@@ -179,6 +188,11 @@ class Region:
         """Whether something outside the region reads it, and gets it from integers."""
         is_integer = tensor.producer in self.nodes or tensor in self.ends
         return is_integer and any(reader not in self.nodes for reader in self.readers[tensor])
+
+    @cached_property
+    def before_products(self) -> set[Tensor]:
+        """The tensors from which one of the region's products is computed."""
+        return leading_to(self.graph, self.products)
 
     def keeps_scale(self, node: Node | None) -> bool:
         """Whether the node is in the region, and stores its output as its inputs are stored."""

@@ -33,6 +33,15 @@ def test_channels_a_hundred_times_apart_are_evened_out(rng):
     assert loss(armnn.quantize(graph, samples_for(graph, rng)), graph, samples_for(graph, rng, 4)) < 0.06
 
 
+def test_channels_are_evened_out_around_a_float_layer_too(rng):
+    """As in a transformer, where two channels of a sum are far larger than the rest."""
+    x, sizes = variable([256, 16]), np.where(np.arange(16) < 2, 100.0, 1.0)
+    normalization = layers.BatchNormalization(epsilon=0)
+    statistics = map(constant, (np.zeros(16), sizes**2, np.zeros(16), np.ones(16)))
+    graph = model(x, dense(rng, build.add(normalization, relu(dense(rng, x, 16, gains=sizes)), *statistics), 8))
+    assert loss(armnn.quantize(graph, samples_for(graph, rng)), graph, samples_for(graph, rng, 2)) < 0.08
+
+
 @pytest.mark.parametrize("scheme", ["int8", "int16x8", "weights8"])
 def test_dead_channels(rng, scheme):
     """One has no weights, one next to none but a bias, and one never passes its ReLU and meets huge weights."""

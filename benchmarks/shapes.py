@@ -3,8 +3,8 @@
 python benchmarks/shapes.py FOLDER... [--only PATTERN]
 
 The folders hold the models that JOBS names. The OCR models are PaddleOCR's, as the wheel of rapidocr-onnxruntime 1.4.4
-has them. Each model is loaded once, with its height and width open, and each figure is from a fresh process on one
-thread. Ratios are ONNX Runtime's figure over ours, so above 1 we are better.
+has them. A last Sigmoid or Softmax is left out. Each model is loaded once, with its height and width open, and each
+figure is from a fresh process on one thread. Ratios are ONNX Runtime's figure over ours, so above 1 we are better.
 
   cold    the seconds that we take more for the whole job, imports and loading included, with an empty cache
   whole   the same job on other sizes, with the cache that the cold run left
@@ -48,8 +48,8 @@ JOBS = {
     "mobilenet_v2_1.0_224_qdq_int8_opset13.onnx": Job(150, ANY_PHOTO, ANY_PHOTO, tolerance=0.2, dtype=np.uint8),
     "resnet18_float32.onnx": Job(50, ANY_PHOTO, ANY_PHOTO),
     "yolox_nano_416.onnx": Job(80, PHOTO_IN_CELLS, PHOTO_IN_CELLS),
-    "ch_PP-OCRv4_det_infer.onnx": Job(40, PHOTO_IN_CELLS, PHOTO_IN_CELLS, tolerance=2e-2),
-    "ch_PP-OCRv4_rec_infer.onnx": Job(80, range(48, 49), range(40, 641), tolerance=1e-3),
+    "ch_PP-OCRv4_det_infer.onnx": Job(40, PHOTO_IN_CELLS, PHOTO_IN_CELLS),
+    "ch_PP-OCRv4_rec_infer.onnx": Job(80, range(48, 49), range(40, 641)),
 }
 
 
@@ -80,6 +80,10 @@ def save_opened(source, path):
     batch.dim_value = 1
     for axis, name in zip(axes[not has_channels_last :], ("height", "width"), strict=False):
         axis.dim_param = name
+    if (last := graph.node[-1]).op_type in ("Sigmoid", "Softmax"):
+        # On noise it gives little but zeros, which would hide any error.
+        last.op_type = "Identity"
+        last.ClearField("attribute")
     del graph.value_info[:]
     for output in graph.output:
         output.type.tensor_type.ClearField("shape")

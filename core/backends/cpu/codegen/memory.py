@@ -83,7 +83,7 @@ class Pointer:
                 index = (count - 1).at_most(lane) if isinstance(count, Value) else lane
                 (self + index * stride).store(value.lane(lane))
         elif count == value.lanes:
-            self.builder.store(stored.ir, self.address, align=1)
+            self.builder.store(stored.fenced().ir, self.address, align=1)
         elif isinstance(count, Value) or (self.has_masks and count & (count - 1)):
             name = f"llvm.masked.store.{stored.suffix}.p0"
             call(self.builder, name, ir.VoidType(), stored.ir, self.address, first_lanes(count, value.lanes))

@@ -236,11 +236,14 @@ class Value:
         else:
             to_integer = "fptosi" if dtype.kind == "i" else "fptoui"
             name = self._choose(to_integer, "sext" if widens else "trunc", "zext" if widens else "trunc")
-        converted = getattr(self.builder, name)(self._fenced().ir, llvm_type(dtype, self.lanes))
-        return self._with(converted, dtype)._fenced()
+        converted = getattr(self.builder, name)(self.fenced().ir, llvm_type(dtype, self.lanes))
+        return self._with(converted, dtype).fenced()
 
-    def _fenced(self) -> Value:
-        """For Helium, LLVM 22 joins a conversion and a power of two into a fixed-point one, and may then abort."""
+    def fenced(self) -> Value:
+        """Hides how it was made. For Helium, LLVM 22 aborts on two things that it would join it into.
+
+        Those are a conversion with a power of two, and a store of a choice between a value and what was there.
+        """
         is_at_risk = self.dtype == FLOAT32 and self.lanes and self.builder.target.has("mve.fp")
         return self.intrinsic("arithmetic.fence") if is_at_risk else self
 

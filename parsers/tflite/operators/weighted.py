@@ -45,7 +45,9 @@ def weights_for(build: Builder, x: TensorInfo, weights: Tensor) -> Tensor:
 def _kept_narrow(build: Builder, weights: Tensor) -> Tensor:
     """A hybrid operator's weights, with a block for each output channel, so that they are not folded into floats."""
     source = producer(weights, Dequantize)
-    stored = source.inputs[0] if source and weights.info.size >= FEWEST_NARROW else weights
+    if not source or weights.info.size < FEWEST_NARROW:
+        return weights
+    (stored,) = source.inputs
     quantization = stored.info.quantization
     if not (stored.is_static and quantization and stored.info.dtype == INT8 and quantization.axis in (None, 0)):
         return weights

@@ -1,11 +1,13 @@
 """Writes a graph as machine code, for a program that has no Python."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from ..core.backends.cpu.backend import CpuAcc
+from ..core.backends.cpu.export.capacities import refuse_pinned, with_capacities
 from ..core.backends.cpu.export.header import refuse_foreign_header
 from ..core.backends.cpu.export.libraries import find_linker
 from ..core.backends.cpu.export.names import header_of, prefix_of
@@ -16,6 +18,7 @@ from ..core.graph import Graph
 from ..core.layers import Weighted
 from ..core.runtime.plan import Plan, make_plan
 from ..core.runtime.settings import Settings
+from ..core.sizes import guarding
 
 SMALLEST_SCALE = 2**-100
 """From here up, whatever a CPU takes for zero is far less than a step, so that 8-bit results are the same on all."""
@@ -26,10 +29,20 @@ def export(graph: Graph, path: Path, settings: Settings) -> None:
     prefix = prefix_of(path)
     refuse_foreign_header(header_of(path))
     linker = find_linker(find_target(settings.cpu)) if path.suffix.lower() == ".so" else None
-    compiled(graph, settings, prefix).write(path, graph, linker)
+    graph = _bounded(graph)
+    _compiled(graph, settings, prefix).write(path, graph, linker)
 
 
-def compiled(graph: Graph, settings: Settings, prefix: str = "net") -> ExportedProgram:
+def compiled(graph: Graph, settings: Settings) -> ExportedProgram:
+    return _compiled(_bounded(graph), settings, "net")
+
+
+def _bounded(graph: Graph) -> Graph:
+    with within(graph.source):
+        return with_capacities(graph)
+
+
+def _compiled(graph: Graph, settings: Settings, prefix: str) -> ExportedProgram:
     backend = CpuAcc(settings.options)
     plan = make_plan(graph, settings)
     # Constants made from extreme scales overflow here as they would while running.
@@ -39,7 +52,10 @@ def compiled(graph: Graph, settings: Settings, prefix: str = "net") -> ExportedP
                 f"an export has only CpuAcc, which cannot run {listed}. "
                 "End the model at their inputs with --outputs, and compute the rest in your program"
             )
-        return ExportedProgram(backend.rewrite(plan.graph), backend.target, prefix)
+        with guarding(plan.guards) as guards:
+            rewritten = backend.rewrite(plan.graph)
+        refuse_pinned(guards)
+        return ExportedProgram(replace(rewritten, guards=list(guards)), backend.target, prefix)
 
 
 def _refusals(plan: Plan, target: Target) -> Iterator[tuple[str, str]]:

@@ -111,11 +111,14 @@ class Exported:
         results = io.BytesIO((self.folder / "results").read_bytes())
         return [[self._read_run(results, feeds) for feeds in runs] for _ in threads] if status == 0 else None
 
+    def _defined(self, pattern):
+        """The numbers that the header gives these names."""
+        return list(map(int, re.findall(rf"#define NET_{pattern} (\d+)", (self.folder / "net.h").read_text())))
+
     def _write_job(self, threads, runs):
         inputs, outputs = self.graph.inputs, self.graph.outputs
-        memory_bytes = int(re.search(r"NET_MEMORY_BYTES (\d+)", (self.folder / "net.h").read_text())[1])
-        sizes = [tensor.info.nbytes for tensor in (*inputs.values(), *outputs.values())]
-        job = [np.uint32([memory_bytes, len(inputs), len(outputs), *sizes, len(threads)])]
+        sizes = [*(tensor.info.nbytes for tensor in inputs.values()), *self._defined(r"OUTPUT_\d+_BYTES")]
+        job = [np.uint32([*self._defined("MEMORY_BYTES"), len(inputs), len(outputs), *sizes, len(threads)])]
         for count in threads:
             job += [np.uint32([count, len(runs)]), *(feeds[name] for feeds in runs for name in inputs)]
         (self.folder / "job").write_bytes(b"".join(array.tobytes() for array in job))
@@ -124,6 +127,12 @@ class Exported:
         error = results.readline().decode().strip()
         for name in self.graph.inputs:
             assert results.read(feeds[name].nbytes) == feeds[name].tobytes(), f"input {name} was changed"
-        infos = {name: tensor.info for name, tensor in self.graph.outputs.items()}
-        outputs = {name: np.frombuffer(results.read(x.nbytes), x.dtype).reshape(x.shape) for name, x in infos.items()}
+        contents = list(map(results.read, self._defined(r"OUTPUT_\d+_BYTES")))
+        sizes_vary = self._defined("SIZES_VARY")
+        outputs = {}
+        for (name, tensor), content in zip(self.graph.outputs.items(), contents, strict=True):
+            count, *shape = np.frombuffer(results.read(36), np.uint32) if sizes_vary else (-1, *tensor.shape)
+            assert not (error and count > 0)
+            if not error:
+                outputs[name] = np.frombuffer(content, tensor.info.dtype, count).reshape(shape[: tensor.info.rank])
         return error or outputs

@@ -92,6 +92,7 @@ class Fault(IntEnum):
     ENDLESS_LOOP = 3
     MORE_TURNS = 4
     FEWER_TURNS = 5
+    OTHER_SIZE = 6
 
 
 FAULTS = {
@@ -100,6 +101,7 @@ FAULTS = {
     Fault.ENDLESS_LOOP: "the loop has not ended within the limit of {} turns",
     Fault.MORE_TURNS: "the loop goes on after the {} turns that its outputs are built for",
     Fault.FEWER_TURNS: "the loop ended after {} turns, but its outputs are built for {}",
+    Fault.OTHER_SIZE: "the export was not built for the value {}",
 }
 
 

@@ -11,6 +11,8 @@ net *net_init(void *memory, size_t bytes);
 int net_run(net *, const void *const inputs[], void *const outputs[]);
 const char *net_error_text(net *);
 void net_destroy(net *);
+__attribute__((weak)) size_t net_output_elements(net *, int output);
+__attribute__((weak)) size_t net_output_size(net *, int output, int axis);
 
 #define POISON 0xFF /* NaN in every float type. */
 
@@ -62,6 +64,11 @@ int main(void) {
             int error = net_run(model, (const void *const *)buffers, buffers + input_count);
             fprintf(results, "%s\n", error ? net_error_text(model) : "");
             for (uint32_t i = 0; i < count; i++) fwrite(buffers[i], 1, sizes[i], results);
+            for (uint32_t i = 0; net_output_size && i < count - input_count; i++) {
+                uint32_t shape[9] = {net_output_elements(model, i)};
+                for (int axis = 0; axis < 8; axis++) shape[1 + axis] = net_output_size(model, i, axis);
+                fwrite(shape, sizeof shape, 1, results);
+            }
         }
         if (threads) net_destroy(model);
     }

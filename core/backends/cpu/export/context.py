@@ -33,15 +33,26 @@ ERROR_TEXT_BYTES = 8 * (Own.SIZE - Own.ERROR_TEXT)
 class ContextLayout:
     """Offsets in bytes."""
 
-    def __init__(self, image: Image) -> None:
+    def __init__(self, image: Image, measures: bool) -> None:
+        """If it `measures`, the Image's last two outputs are the context's own: the sizes, and the outputs' shapes."""
+        size_bytes, shape_bytes = (output.nbytes for output in image.outputs[-2:]) if measures else (0, 0)
+        self.output_count = len(image.outputs) - 2 * measures
         self._schedules = image.schedules
         self.first_state = Base.FIRST_END + len(image.inputs)
         self.first_output = self.first_state + len(image.states)
         self.first_weights = self.first_output + len(image.outputs)
         control_words = max(schedule.control_words for schedule in image.schedules.values())
-        words = (Own.SIZE, control_words, self.first_weights + len(image.weights))
-        sizes = (*(8 * count for count in words), *(state.nbytes for state in image.states))
-        self.control, self.bases, *self.states, self.arena = itertools.accumulate(map(aligned, sizes))
+        base_bytes = 8 * (self.first_weights + len(image.weights))
+        parts = (
+            8 * Own.SIZE,
+            8 * control_words,
+            shape_bytes,
+            size_bytes,
+            base_bytes,
+            *(x.nbytes for x in image.states),
+        )
+        self.control, self.shapes, _, self.bases, *self.states, self.arena = itertools.accumulate(map(aligned, parts))
+        self.own_outputs = (self.bases - size_bytes, self.shapes) if measures else ()
 
     def memory_bytes(self, threads: int) -> int:
         """With room to align it, and for what kernels may read beyond the arena."""

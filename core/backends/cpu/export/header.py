@@ -2,6 +2,7 @@
 
 import string
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -11,9 +12,18 @@ import numpy as np
 from ....errors import UnsupportedError
 from ....graph import Graph, Tensor
 from ....metadata import Metadata
+from ....sizes import bounds
 from ....tensor import BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, TensorInfo
 
 _TEMPLATE = (resources.files(__package__) / "header.h.in").read_text()
+_SHAPES = """
+/* Some of this model's sizes depend on the data. The tables below give each output's capacity, which its buffer must
+   have. A run fills the start of it densely, and these two then tell how many elements it wrote and how many lie along
+   an axis. They give 0 after an error. */
+#define ${PREFIX}_SIZES_VARY 1
+size_t ${prefix}_output_elements($prefix *context, int output);
+size_t ${prefix}_output_size($prefix *context, int output, int axis);
+"""
 _ELEMENTS = {FLOAT32: "float", FLOAT64: "double", FLOAT16: "uint16_t", BFLOAT16: "uint16_t", BOOL: "uint8_t"}
 """C has no 16-bit floats, so those are their bits. Integers have their own names."""
 _PLAIN = frozenset(f"{string.ascii_letters}{string.digits} _-+.,:;/()[]'".encode())
@@ -25,6 +35,7 @@ def header_text(graph: Graph, prefix: str, cpu: str, memory_bytes: int) -> str:
         PREFIX=prefix.upper(),
         cpu=_string(cpu),
         memory_bytes=memory_bytes,
+        shapes=string.Template(_SHAPES).substitute(prefix=prefix, PREFIX=prefix.upper()) if graph.measures else "",
         inputs=_ends(f"{prefix}_input", f"{prefix}_tensor", graph.inputs, graph.metadata),
         outputs=_ends(f"{prefix}_output", f"{prefix}_tensor", graph.outputs, graph.metadata),
     )
@@ -48,7 +59,8 @@ def _ends(kind: str, structure: str, tensors: Mapping[str, Tensor], metadata: Me
     entries = []
     for number, (name, tensor) in enumerate(tensors.items()):
         end = _End(f"{kind}_{number}")
-        entries.append(f"    {{{', '.join(end.fields(name, tensor.info, metadata))}}},")
+        info = replace(tensor.info, shape=tuple(bounds(size)[1] for size in tensor.shape))
+        entries.append(f"    {{{', '.join(end.fields(name, info, metadata))}}},")
         lines += ["", *end.definitions]
     if entries:  # C has no empty arrays.
         lines += ["", f"static const {structure} {kind}s[] = {{", *entries, "};"]

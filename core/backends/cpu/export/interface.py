@@ -5,7 +5,7 @@ from typing import Any
 
 from llvmlite import ir
 
-from ....tensor import INT32, INT64, Array, DType
+from ....tensor import INT32, INT64, MAX_RANK, Array, DType
 from ..codegen.memory import Pointer
 from ..codegen.values import Value
 from ..image.image import Image
@@ -14,18 +14,19 @@ from ..targets import Target
 from .context import ContextLayout, Own
 from .elf import Constants
 from .functions import Function, address_type
+from .measuring import SHAPE_WORDS
 
 
 class Interface:
     """Adds them to a module that has the Image's code."""
 
-    def __init__(self, module: Any, target: Target, image: Image, prefix: str) -> None:
+    def __init__(self, module: Any, target: Target, image: Image, prefix: str, measures: bool) -> None:
         self.module = module
         self.target = target
         self.image = image
         self.prefix = prefix
         self.address = address_type(target)
-        self.layout = ContextLayout(image)
+        self.layout = ContextLayout(image, measures)
         self.constants = Constants(module)
         self._tables = {threads: self.constants.add(schedule.table) for threads, schedule in image.schedules.items()}
 
@@ -73,7 +74,7 @@ class Interface:
         code = self.define("run", INT32, self.address, self.address, self.address)
         context, inputs, outputs = code.arguments
         self._take_ends(code, context, Base.FIRST_END, inputs, len(self.image.inputs))
-        self._take_ends(code, context, self.layout.first_output, outputs, len(self.image.outputs))
+        self._take_ends(code, context, self.layout.first_output, outputs, self.layout.output_count)
         wake = code.load_address(code.word(context, Own.WAKE))
         with code.repeat() as again:
             with code.when(wake.compare("!=", 0)):
@@ -83,13 +84,31 @@ class Interface:
             again.append(Value(code.builder, outcome, INT64).compare("==", Outcome.PAUSED))
         code.returns(self.control(code, context, Control.FAULT).load().astype(INT32))
 
+    def emit_output_shapes(self) -> None:
+        code = self.define("output_elements", self.address, self.address, INT32)
+        context, output = code.arguments
+        code.returns(self._shape_word(code, context, output, code.constant(0, INT32), 0))
+        code = self.define("output_size", self.address, self.address, INT32, INT32)
+        context, output, axis = code.arguments
+        code.returns(self._shape_word(code, context, output, axis, 1))
+
+    def _shape_word(self, code: Function, context: Value, output: Value, axis: Value, first: int) -> Value:
+        """0 after an error, and for an output or an axis that is not there."""
+        result = code.variable(code.size(0))
+        is_good = self.control(code, context, Control.FAULT).load().compare("==", 0)
+        with code.when(is_good & (output >= 0) & (output < self.layout.output_count) & (axis >= 0) & (axis < MAX_RANK)):
+            row = code.word(context + self.layout.shapes, first) + output.astype(INT64) * SHAPE_WORDS
+            result.value = code.load_address(row + axis.astype(INT64))
+        return result.value
+
     def _fill_bases(self, code: Function, context: Value) -> None:
         """Those that stay the same from run to run."""
         layout = self.layout
         bases = {Base.FAULT: context + layout.control + 8 * Control.FAULT, Base.ARENA: context + layout.arena}.items()
         states = enumerate((context + offset for offset in layout.states), layout.first_state)
         weights = enumerate((self.constant(code, block) for block in self.image.weights), layout.first_weights)
-        for number, address in (*bases, *states, *weights):
+        own = enumerate((context + offset for offset in layout.own_outputs), layout.first_output + layout.output_count)
+        for number, address in (*bases, *states, *own, *weights):
             code.word(context + layout.bases, number).store(address.astype(INT64))
 
     def _take_ends(self, code: Function, context: Value, first: int, addresses: Value, count: int) -> None:

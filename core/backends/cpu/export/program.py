@@ -6,18 +6,20 @@ from pathlib import Path
 from ....errors import UnsupportedError
 from ....files import replacing
 from ....graph import Graph
+from ....sizes import guarding
 from ....tensor import INT32
 from ..host.library import LLVM_LOCK
 from ..image import compiler
 from ..image.assembly import build_image
-from ..image.image import Image
 from ..lowering import lower
 from ..targets import Target
 from . import Footprint, hosted, threads
+from .capacities import refuse_pinned
 from .elf import ObjectFile
 from .header import header_text
 from .interface import Interface
 from .libraries import link_shared, write_archive
+from .measuring import lower_measured
 from .names import header_of
 from .processor import emit_supported
 
@@ -33,9 +35,10 @@ class ExportedProgram:
     def __init__(self, graph: Graph, target: Target, prefix: str) -> None:
         self._prefix = prefix
         self._target = replace(target, system=target.system or "unknown-linux-gnu")
-        image = self.image = build_image(lower(graph, self._target), [1] if target.is_bare_metal else THREAD_COUNTS)
-        interface = self._emit(image, graph)
-        working_bytes = max(map(interface.layout.memory_bytes, image.schedules)) if target.is_32_bit else 0
+        interface = self._guarded(graph)
+        image = self.image = interface.image
+        is_limited = target.is_32_bit or graph.measures
+        working_bytes = max(map(interface.layout.memory_bytes, image.schedules)) if is_limited else 0
         for what, nbytes in (("weights take", interface.constants.nbytes), ("working memory takes", working_bytes)):
             if nbytes > MAX_BYTES:
                 raise UnsupportedError(
@@ -64,14 +67,28 @@ class ExportedProgram:
                 else:
                     self._object.write(file)
 
-    def _emit(self, image: Image, graph: Graph) -> Interface:
+    def _guarded(self, graph: Graph) -> Interface:
+        """Writing the code may add guards, which the code must check. It is then written again."""
+        while True:
+            with guarding(graph.guards) as guards:
+                interface = self._emit(graph)
+            if len(guards) == len(graph.guards):
+                return interface
+            graph = replace(graph, guards=list(guards))
+            refuse_pinned(graph.guards)
+
+    def _emit(self, graph: Graph) -> Interface:
+        plan = (lower_measured if graph.measures else lower)(graph, self._target)
+        image = build_image(plan, [1] if self._target.is_bare_metal else THREAD_COUNTS, has_slots=False)
         module = compiler.build_module(image.routines, self._target)
         for function in module.functions:  # Several models may be linked into one program.
             function.linkage = "internal" if function.blocks else ""
-        interface = Interface(module, self._target, image, self._prefix)
+        interface = Interface(module, self._target, image, self._prefix, bool(graph.measures))
         interface.emit_reset([state.initial for state in graph.states])
         interface.emit_init()
         interface.emit_run()
+        if graph.measures:
+            interface.emit_output_shapes()
         emit_supported(interface.define("supported", INT32, hosted=True))
         if not self._target.is_bare_metal:
             threads.emit_helper(interface)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ....sizes import estimate
+from ....sizes import bounds, estimate
 from ....tensor import INT64, Array
 from ...views import Buffer
 from ..layout import aligned
@@ -14,9 +14,13 @@ GOOD_ENOUGH = 1.05
 
 
 def plan_arena(lifetimes: Mapping[Buffer, tuple[int, int]]) -> tuple[dict[Buffer, int], int]:
-    """Each buffer's offset and the arena's size, from the first and last phase that uses each."""
+    """Each buffer's offset and the arena's size, from the first and last phase that uses each.
+
+    One of open size gets room for the largest that it can be.
+    """
     first, last = np.array(list(lifetimes.values()), INT64).reshape(-1, 2).T
-    sizes, alive = np.array([aligned(buffer.nbytes) for buffer in lifetimes], INT64), np.zeros(last.max(initial=0) + 2)
+    sizes = np.array([aligned(bounds(buffer.nbytes)[1]) for buffer in lifetimes], INT64)
+    alive = np.zeros(last.max(initial=0) + 2)
     np.add.at(alive, np.append(first, last + 1), np.append(sizes, -sizes))
     alive = alive.cumsum()
     crowding = np.array([alive[start : end + 1].max() for start, end in lifetimes.values()])

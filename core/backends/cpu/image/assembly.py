@@ -15,8 +15,13 @@ from .tables import Places, build_table
 from .weights import Block, gather_weights
 
 
-def build_image(plan: Plan, thread_counts: Sequence[int], earlier: Sequence[Block] = ()) -> Image:
-    """With a schedule for each of these numbers of threads. Weights that the earlier blocks have are shared."""
+def build_image(
+    plan: Plan, thread_counts: Sequence[int], earlier: Sequence[Block] = (), has_slots: bool = True
+) -> Image:
+    """With a schedule for each of these numbers of threads. Weights that the earlier blocks have are shared.
+
+    Without slots, buffers of open size lie in the arena too, so their sizes must have modest bounds.
+    """
     scheduled = {threads: schedule(plan, threads) for threads in thread_counts}
     every_phase = [phase for phases in scheduled.values() for phase in phases]
     routines = dict.fromkeys(cells.launch.routine for phase in every_phase for task in phase.tasks for cells in task)
@@ -30,18 +35,19 @@ def build_image(plan: Plan, thread_counts: Sequence[int], earlier: Sequence[Bloc
     places.update((buffer, (base, 0)) for base, buffer in enumerate(ends, Base.FIRST_END))
     places.update((buffer, (bases[block], offset)) for buffer, (block, offset) in constants.items())
 
-    schedules = {threads: _placed(phases, plan, places, numbers) for threads, phases in scheduled.items()}
+    schedules = {threads: _placed(phases, plan, places, numbers, has_slots) for threads, phases in scheduled.items()}
     inputs, states, outputs = map(_infos, (plan.inputs, plan.states, plan.outputs))
     return Image(tuple(routines), tuple(blocks), inputs, states, outputs, schedules, plan.is_open)
 
 
-def _placed(phases: Sequence[Phase], plan: Plan, places: Places, numbers: dict[Routine, int]) -> Schedule:
+def _placed(
+    phases: Sequence[Phase], plan: Plan, places: Places, numbers: dict[Routine, int], has_slots: bool
+) -> Schedule:
     """Whatever has no place yet is working memory."""
     lifetimes = _lifetimes(phases, places)
-    offsets, arena_bytes = plan_arena(
-        {buffer: span for buffer, span in lifetimes.items() if not is_open(buffer.nbytes)}
-    )
-    slots = plan_slots({buffer: span for buffer, span in lifetimes.items() if is_open(buffer.nbytes)})
+    loose = {buffer: span for buffer, span in lifetimes.items() if has_slots and is_open(buffer.nbytes)}
+    offsets, arena_bytes = plan_arena({buffer: span for buffer, span in lifetimes.items() if buffer not in loose})
+    slots = plan_slots(loose)
     first_slot = 1 + max(Base.ARENA, *(base for base, _ in places.values()))
     places = {
         **places,

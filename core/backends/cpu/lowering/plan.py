@@ -275,8 +275,13 @@ def lane_strides(operands: Sequence[View]) -> Shape:
 
 
 def lower(graph: Graph, target: Target) -> Plan:
-    plan = Plan(graph, target)
-    plan.lower_into(graph.results, [*plan.outputs, *plan.updates])
+    return completed(Plan(graph, target), graph)
+
+
+def completed(plan: Plan, graph: Graph) -> Plan:
+    """With all that the graph's outputs and states still need."""
+    places = [*plan.outputs, *plan.updates]
+    plan.lower_into(graph.results[: len(places)], places)
     _commit_states(plan)
     return plan
 

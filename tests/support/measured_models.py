@@ -1,4 +1,4 @@
-"""ONNX models with fixed inputs, in which sizes depend on the data. Each comes with inputs for none, one, some and all."""
+"""ONNX models in which sizes depend on the data. Each comes with inputs that select some, none, one and all."""
 
 import numpy as np
 

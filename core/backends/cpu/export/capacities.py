@@ -39,7 +39,7 @@ def with_capacities(graph: Graph) -> Graph:
 
 
 def refuse_pinned(guards: Iterable[Guard]) -> None:
-    """In this process, such code is compiled again for each value. An export would serve only the one that was guessed."""
+    """In this process, such code is compiled again for each value. An export would serve only a guessed one."""
     for guard in guards:
         if guard.relation is Relation.ZERO and len(symbols_in(guard.size)) == 1:
             raise UnsupportedError(

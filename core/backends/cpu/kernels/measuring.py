@@ -35,7 +35,7 @@ class TakeSize(Kernel):
 
 @dataclass(frozen=True)
 class CheckGuard(Kernel):
-    """Its operand is where to record a breach. Each guard has a kernel, since one may keep the next from dividing by 0."""
+    """Its operand is where to record a breach. It checks one guard, which may keep the next from dividing by 0."""
 
     size: int
     relation: Relation

@@ -63,4 +63,4 @@ def _start(graph: Graph, axis: OpenAxis, open_axes: Sequence[OpenAxis]) -> int |
     batch = next((other for other in own if other.axis == 0 and other.default == 1), None)
     if batch and not siblings:
         return batch
-    raise InputError(f"nothing tells the size of {axis.name}; give the shape of the input that is carried to")
+    raise InputError(f"nothing tells the size of {axis.name}; give --shape for the input that is carried to")

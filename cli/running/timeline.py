@@ -22,6 +22,9 @@ def run_pieces(session: Session, sample: Sample, showing: Showing, as_json: bool
     for run in session.runs(sample):
         if not times.inferences:
             first = run.result
+            infos = dict(first.interface.outputs)
+        varying = [name for name, array in run.outputs.items() if array.shape != infos[name].shape]
+        infos.update((name, model.interface.outputs[name]) for name in varying)
         times.inferences.append(run.milliseconds)
         keeper.add(run.result, run.outputs)
         if as_json:
@@ -35,7 +38,7 @@ def run_pieces(session: Session, sample: Sample, showing: Showing, as_json: bool
         print_json({"model": str(model.recipe.path), **ends, **run_json(report), **times.as_json()})
     else:
         click.echo()
-        outputs = [("Output", f"{name}: {info}") for name, info in model.interface.outputs.items()]
+        outputs = [("Output", f"{name}: {info}") for name, info in infos.items()]
         print_facts([*first.input_facts(), *outputs, *run_facts(report), *times.facts()])
 
 

@@ -16,6 +16,7 @@ from armnn import data
 from armnn.core.runtime.variants import Variants
 from support.commands import armnn_check, armnn_convert, armnn_run, array_file, file_of, outputs_of
 from support.onnx_models import parsed
+from support.tflite_models import applying, model_of, packed
 
 SCALE = "scale (float[batch,tokens] x, float[batch,tokens] mask) => (y) { y = Mul(x, mask) }"
 POSITIVE = "positive (float[1,n] x) => (y) { above = Relu(x) y = NonZero(above) }"
@@ -87,6 +88,15 @@ def test_compiling_for_a_run_is_not_timed_as_inference(compilations):
 def test_a_size_that_no_file_tells_must_be_given():
     assert armnn_run.refusal(model(SCALE)).endswith("as in --shape x=1,SIZE")
     assert outputs_of("model.onnx", "--shape", "x=2,5")["y"].shape == (2, 5)
+
+
+def test_a_tflite_model_resizes_pictures_to_its_usual_size_and_takes_arrays_of_any():
+    subgraph = applying("ABS", (1, 8, 8, 3))
+    subgraph.inputs[0].shapeSignature = [-1, -1, -1, 3]
+    path = file_of(packed(model_of(subgraph)), "model.tflite")
+    sources = [picture("red", (5, 6)), "--pixels", "0..1"], [array_file(np.ones((2, 4, 5, 3), "f"))], []
+    shapes = [armnn_run.json(path, *source)["outputs"][0]["shape"] for source in sources]
+    assert shapes == [[1, 8, 8, 3], [2, 4, 5, 3], [1, 8, 8, 3]]
 
 
 def test_check_names_the_open_sizes():

@@ -47,5 +47,6 @@ class SizeValues:
     def _quotient(self, quotient: Quotient) -> Value:
         dividend, divisor = self._value(quotient.dividend), self._value(quotient.divisor)
         if bounds(quotient.dividend)[0] >= 0:
-            return dividend // divisor
+            is_narrow = max(bounds(side)[1] for side in (quotient.dividend, quotient.divisor)) < 2**32
+            return dividend // divisor if is_narrow else dividend / divisor
         return (dividend < 0).select(dividend - divisor + 1, dividend) / divisor

@@ -123,7 +123,7 @@ class Value:
     def __floordiv__(self, other: Operand) -> Value:
         """For indices, which are not negative. On a 32-bit CPU they fit a register, which spares a library call."""
         if self.dtype == INT64 and self.builder.target.is_32_bit:
-            return (self.astype(UINT32) // other).astype(INT64)
+            return (self.astype(UINT32) // self.like(other).astype(UINT32)).astype(INT64)
         return self._binary(other, "", "udiv")
 
     def __mod__(self, other: Operand) -> Value:

@@ -20,7 +20,6 @@ from .values import Exotic, Narrow, TensorList, Value
 
 MICROSOFT = "com.microsoft"
 MAX_LIST_LENGTH = 2**16
-DEPENDS_ON_DATA = "the shape of its output depends on the data"
 
 Choice = TypeVar("Choice")
 Number = TypeVar("Number", int, float)

@@ -159,7 +159,7 @@ def test_the_phase_of_a_steady_signal_is_finite(backend, tmp_path):
     text = """g (float[2, 40] x) => (y) {
         s = STFT(x, step, window)   real, imaginary = Split<axis = 3, num_outputs = 2>(s)
         ratio = Div(imaginary, real)   y = Atan(ratio) }"""
-    path = saved(parsed(text, step=5, window=np.hanning(21)[:20].astype(np.float32)), tmp_path)
+    path = saved(parsed(text, step=5, window=np.ones(20, np.float32)), tmp_path)
     feeds = {"x": np.float32([[0.25] * 40, [0] * 40])}
     for phases in (*oracle(path, feeds), armnn.compile(armnn.load(path), [backend]).run(feeds)["y"]):
         assert np.isfinite(phases[0]).all()

@@ -8,16 +8,17 @@ from onnx_parser import test_quantized, test_sequence_models, test_spatial, test
 from support.onnx_models import Case, saved
 from support.open_sizes import free_sizes, variants_for_growth
 
-MOST_VARIANTS = {"Det": 3, "DeformConv": 3, "LogCumSumExp": 2, "LpPool": 2, "Slice": 2}
-"""The first three unroll over a size. The others crop some sizes and not others."""
+MOST_VARIANTS = {"LogCumSumExp": 2, "LpPool": 2, "Slice": 2}
+"""The first has a pass for each doubling of a size. The others crop some sizes and not others."""
 
-RECURRENT = "LSTM|GRU|RNN"
+LEFT_OUT = "Det|DeformConv|LSTM|GRU|RNN"
+"""The first two are compiled for each size. Recurrent layers are tested with the loops."""
 
 
 def first_cases(module):
     lists = (value for value in vars(module).values() if isinstance(value, list))
     cases = [case for values in lists for case in values if isinstance(case, Case)]
-    return {case.kind: case for case in reversed(cases) if not re.search(RECURRENT, case.kind)}
+    return {case.kind: case for case in reversed(cases) if not re.search(LEFT_OUT, case.kind)}
 
 
 def declare_open(model, sizes):

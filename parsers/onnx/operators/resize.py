@@ -1,6 +1,5 @@
 """Resize in every form. Each axis is a table of weighted samples; the Resize layer is used where it has the same."""
 
-import functools
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -111,10 +110,13 @@ def _to_sizes(op: Operator, build: Builder, indices: Sequence[int], sizes: Seque
         return Axis(index, old, new, build.binary(DIV, build.reshape(build.sizes([new], FLOAT32), ()), old), True)
 
     axes = list(map(stretched, indices, sizes))
-    choose = op.choice("keep_aspect_ratio_policy", {"stretch": None, "not_larger": min, "not_smaller": max}, "stretch")
-    if choose is None:
+    direction = op.choice("keep_aspect_ratio_policy", {"stretch": 0, "not_larger": -1, "not_smaller": 1}, "stretch")
+    if not direction:
         return axes
-    lead = choose(axes, key=functools.cmp_to_key(lambda a, b: a.new * b.old - b.new * a.old))
+    lead = axes[0]
+    for axis in axes[1:]:
+        if direction * (axis.new * lead.old - lead.new * axis.old) > 0:
+            lead = axis
     rounded = ((2 * axis.old * lead.new + lead.old) // (2 * lead.old) for axis in axes)
     return [Axis(axis.index, axis.old, new, lead.scale, False) for axis, new in zip(axes, rounded, strict=True)]
 

@@ -21,6 +21,8 @@ from .weighted import FullyConnected
 
 LARGEST_STEP = 127
 """A rounded input counts this many steps to the largest magnitude in its block."""
+STEPS_IN_RANGE = 253
+"""Or so many from its least value to its greatest, either of which may be zero. Rounding both ends can add one."""
 SMALLEST_PEAK = 2.0**-100
 """A block of smaller inputs is rounded as if one were this large, so that no step is zero."""
 
@@ -101,6 +103,12 @@ class BlockFullyConnected(BlockCoded):
 
     rounds_input: bool = False
     """Whether each block of the input is first rounded to 8 bits, so that the products can be of integers."""
+    spans_range: bool = False
+    """Whether those bits cover just the block's range, and not both signs alike. That is finer after a ReLU."""
+
+    @property
+    def input_steps(self) -> int:
+        return STEPS_IN_RANGE if self.spans_range else LARGEST_STEP
 
     def infer(
         self,
@@ -136,10 +144,14 @@ class BlockFullyConnected(BlockCoded):
         if depth % self.block:
             rows = build.add(Pad(((0, 0), (0, -depth % self.block))), rows)
         blocks = build.reshape(rows, (-1, self.block))
-        peaks = build.reduce(ReduceOperation.MAX, build.unary(UnaryOperation.ABS, blocks), [1])
+        above, below = (
+            build.binary(BinaryOperation.MAXIMUM, build.reduce(ReduceOperation.MAX, side, [1]), 0)
+            for side in (blocks, build.unary(UnaryOperation.NEG, blocks))
+        )
+        peaks = build.binary(BinaryOperation.ADD if self.spans_range else BinaryOperation.MAXIMUM, above, below)
         peaks = build.binary(BinaryOperation.MAXIMUM, peaks, SMALLEST_PEAK)
-        steps = build.binary(BinaryOperation.MUL, blocks, build.binary(BinaryOperation.DIV, LARGEST_STEP, peaks))
-        scales = build.binary(BinaryOperation.MUL, peaks, 1 / LARGEST_STEP)
+        steps = build.binary(BinaryOperation.MUL, blocks, build.binary(BinaryOperation.DIV, self.input_steps, peaks))
+        scales = build.binary(BinaryOperation.MUL, peaks, 1 / self.input_steps)
         rounded = build.binary(BinaryOperation.MUL, build.unary(UnaryOperation.ROUND, steps), scales)
         return build.reshape(build.slice(build.reshape(rounded, rows.shape), {1: slice(depth)}), x.shape)
 

@@ -21,7 +21,7 @@ from support.devices import DEVICE
 
 @pytest.mark.parametrize("rounds_input", [False, True], ids=["floats", "bytes"])
 def test_widths_blocks_and_edges(cases, rng, any_target, rounds_input):
-    for bits, (block, depth), rows, units, zero_points, scale_type, has_bias in cases.mixed(
+    for bits, (block, depth), rows, units, zero_points, scale_type, has_bias, spans_range in cases.mixed(
         [2, 4, 8],
         [(32, 96), (16, 40), (128, 200), (27, 54), (75, 75), (32, 5)],
         [(1,), (2, 1), (7,), (), (3, 35)],
@@ -29,8 +29,9 @@ def test_widths_blocks_and_edges(cases, rng, any_target, rounds_input):
         ["one", "each", "one" if rounds_input else "real"],
         [FLOAT32, FLOAT16, BFLOAT16],
         [False, True],
+        [False, True],
     ):
-        layer = BlockFullyConnected(bits, block, rounds_input)
+        layer = BlockFullyConnected(bits, block, rounds_input, spans_range)
         bias = [Tensor.constant(rng.normal(size=units).astype(FLOAT32))] * has_bias
         weights = block_weights(rng, layer, units, depth, zero_points, scale_type)
         cases.add(layer, cases.input((*rows, depth)), *weights, *bias)
@@ -39,7 +40,7 @@ def test_widths_blocks_and_edges(cases, rng, any_target, rounds_input):
 
 @pytest.mark.parametrize("bits", [4, 8])
 def test_the_largest_products_do_not_saturate(cases, target, bits):
-    layer = BlockFullyConnected(bits, 64, rounds_input=True)
+    layer = BlockFullyConnected(bits, 64, rounds_input=True, spans_range=bits == 8)
     codes = np.repeat(np.array([255, 0], np.uint8), layer.block_bytes).reshape(2, 1, -1)
     weights = [Tensor.constant(each) for each in (codes, np.ones((2, 1), FLOAT32), np.array(1, np.uint8))]
     cases.add(layer, cases.input((2, 64), value=[[1], [-1]]), *weights)
@@ -55,8 +56,9 @@ def test_fused_steps_views_and_halves(cases, rng, target):
     cases.check(target)
 
 
-def test_zeros_stay_zeros_and_nan_spreads_along_its_row(cases, rng, target):
-    layer = BlockFullyConnected(4, 16, rounds_input=True)
+@pytest.mark.parametrize("spans_range", [False, True])
+def test_zeros_stay_zeros_and_nan_spreads_along_its_row(cases, rng, target, spans_range):
+    layer = BlockFullyConnected(4, 16, True, spans_range)
     x = np.zeros((3, 32), FLOAT32)
     x[1:, 20] = np.nan, 1
     y = cases.add(layer, cases.input(x.shape, value=x), *block_weights(rng, layer, 8, 32))

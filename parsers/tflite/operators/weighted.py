@@ -67,7 +67,9 @@ def _hybrid_product(build: Builder, layer: Layer, x: Tensor, weights: Tensor, *b
     assert isinstance(source.layer, BlockDequantize)
     if source.output.shape != (weights.shape[0], *x.shape[-1:]):
         return None
-    product = BlockFullyConnected(source.layer.bits, source.layer.block, rounds_input=True)
+    # A zero point for the input takes another word for each block of weights, which only whole rows can afford.
+    bits, block = source.layer.bits, source.layer.block
+    product = BlockFullyConnected(bits, block, rounds_input=True, spans_range=block == x.shape[-1])
     return build.add(product, x, *source.inputs, *bias)
 
 

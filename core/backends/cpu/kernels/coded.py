@@ -4,24 +4,25 @@ import functools
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 
-from ....layers.coded import LARGEST_STEP, SMALLEST_PEAK
+from ....layers.coded import LARGEST_STEP, SMALLEST_PEAK, STEPS_IN_RANGE
 from ....tensor import FLOAT32, INT8, INT32, UINT8, UINT32, DType, Shape
 from ..codegen.conversions import cast
 from ..codegen.dots import Dot
-from ..codegen.emitter import Emitter
+from ..codegen.emitter import Emitter, Variable
 from ..codegen.memory import CACHE_LINE, Pointer, lanes_for
 from ..codegen.values import Value, gathered, joined
 from .epilogue import Epilogue
 from .kernel import Axis, Each, Index, Kernel, Operands, advanced, counts
-from .reduce import across_lanes
+from .reduce import across_lanes, completed
 
 UNROLLED = 32
 """How many codes of a block one turn of the innermost loop takes."""
 TILES_IN_CELL = 16
 """So many tiles of rows go through a panel while it is in the first-level cache."""
 PREFETCH_BYTES = 4096
-SUMS_IN_FLIGHT = 8
+SUMS_IN_FLIGHT = 4
 """Fewer sums of floats than this would each wait for their own last product."""
 
 
@@ -43,6 +44,8 @@ class Panels:
     zero_points: DType | None
     """None if all are `zero_point`."""
     zero_point: float
+    spans_range: bool
+    """Whether the inputs have a zero point too, for which a record ends in the int32 sums of its centred codes."""
 
     @property
     def channels(self) -> int:
@@ -70,13 +73,37 @@ class Panels:
         return self.scales_start + self.channels * self.scales.itemsize
 
     @property
-    def record_bytes(self) -> int:
+    def sums_start(self) -> int:
         return self.zero_points_start + (0 if self.zero_points is None else self.channels * self.zero_points.itemsize)
 
     @property
+    def record_bytes(self) -> int:
+        return self.sums_start + self.spans_range * self.channels * INT32.itemsize
+
+    @property
+    def notes_start(self) -> int:
+        """A block of rounded inputs has a byte for each code, and then its notes."""
+        return self.words * self.word_codes
+
+    @property
     def rounded_bytes(self) -> int:
-        """Of a block of rounded inputs: a byte for each code, their float32 scale, and an int32 from their sum."""
-        return self.words * self.word_codes + 8
+        return self.notes_start + len(Note) * INT32.itemsize
+
+
+class Note(IntEnum):
+    """The 32-bit words after a block of rounded inputs."""
+
+    STEP = 0
+    """The float that one step stands for."""
+    SUM = 1
+    """Minus the sum of the bytes, times the weights' zero point if they have only one."""
+    MIDDLE = 2
+    """How many steps a byte of zero stands for."""
+
+
+def _nearest(x: Value) -> Value:
+    """Adding 1.5 * 2**23 rounds to an integer, and leaves it in the low bits."""
+    return (x + 1.5 * 2**23).view(INT32) - 0x4B400000
 
 
 @dataclass(frozen=True)
@@ -98,22 +125,32 @@ class RoundBlocks(Kernel):
     def _round(self, code: Emitter, x: Pointer, output: Pointer, length: int) -> None:
         panels = self.panels
         lanes = max(panels.word_codes, lanes_for(length, max(16, 2 * panels.lanes)))
-        # Magnitudes are in the order of their bits, in which NaN comes last.
-        peaks = code.variable(code.constant(SMALLEST_PEAK, FLOAT32, lanes).view(INT32))
-        for start, count in code.chunks(length, lanes):
-            peaks.value = peaks.value.at_least((x + start).load(lanes, count).view(INT32) & 0x7FFFFFFF)
-        peak = across_lanes(Value.at_least, peaks.value).view(FLOAT32).lane(0)
-        factor = LARGEST_STEP / peak
+        peak, below = self._extent(code, x, length, lanes)
+        most = STEPS_IN_RANGE if panels.spans_range else LARGEST_STEP
+        factor = most / peak
+        middle = LARGEST_STEP - _nearest(below * factor) if panels.spans_range else 0
         sums = code.variable(code.constant(0, INT32, lanes))
         for start, count in code.unrolled_chunks(length, lanes):
-            # Adding 1.5 * 2**23 rounds to an integer, and leaves it in the low bits.
-            steps = ((x + start).load(lanes, count) * factor + 1.5 * 2**23).view(INT32) - 0x4B400000
+            steps = completed(_nearest((x + start).load(lanes, count) * factor) - middle, count, 0)
             sums.value += steps
             (output + start).store(steps.astype(INT8).shuffle(self._order(lanes)), count + -count % panels.word_codes)
         total = across_lanes(operator.add, sums.value).lane(0)
-        end = output + panels.rounded_bytes
-        (end + -8).view(FLOAT32).store(peak * (1 / LARGEST_STEP))
-        (end + -4).view(INT32).store(total * -(int(panels.zero_point) if panels.zero_points is None else 1))
+        notes = (output + panels.notes_start).view(INT32)
+        (notes + Note.STEP).view(FLOAT32).store(peak * (1 / most))
+        (notes + Note.SUM).store(total * -(int(panels.zero_point) if panels.zero_points is None else 1))
+        (notes + Note.MIDDLE).store(total.like(middle))
+
+    def _extent(self, code: Emitter, x: Pointer, length: int, lanes: int) -> tuple[Value, Value]:
+        """What the steps have to cover, and how much of that lies below zero."""
+        # Floats of one sign are in the order of their bits, in which NaN comes last.
+        flips = (0, -(2**31)) if self.panels.spans_range else (None,)
+        sides = [code.variable(code.constant(0, INT32, lanes)) for _ in flips]
+        for start, count in code.chunks(length, lanes):
+            bits = (x + start).load(lanes, count).view(INT32)
+            for side, flip in zip(sides, flips, strict=True):
+                side.value = side.value.at_least(bits & 0x7FFFFFFF if flip is None else bits ^ flip)
+        ends = [across_lanes(Value.at_least, side.value).view(FLOAT32).lane(0) for side in sides]
+        return functools.reduce(operator.add, ends).at_least(SMALLEST_PEAK), ends[-1]
 
     def _order(self, lanes: int) -> list[int]:
         fields, size = 8 // self.panels.bits, self.panels.word_codes
@@ -181,14 +218,14 @@ class _BlockGemm(Kernel):
         """For each row, the results of all the panel's channels."""
         raise NotImplementedError
 
-    def _words(self, record: Pointer, start: Index, length: int, rows: int) -> list[Pointer]:
+    def _words(self, record: Pointer, start: Index, length: int) -> list[Pointer]:
         """Where the words of these codes of a block lie. One row waits for memory, and more work on the next panel."""
         panels = self.panels
         pitch = panels.word_bytes * panels.channels
         first, count = record + start // panels.word_codes * pitch, -(-length // panels.word_codes)
-        ahead = PREFETCH_BYTES if rows == 1 else max(PREFETCH_BYTES, panels.blocks * panels.record_bytes)
+        ahead = PREFETCH_BYTES if self.rows == 1 else max(PREFETCH_BYTES, panels.blocks * panels.record_bytes)
         for offset in range(0, count * panels.record_bytes // panels.words, CACHE_LINE):
-            (first + ahead + offset).prefetch(level=1 if rows == 1 else 2)
+            (first + ahead + offset).prefetch(level=1 if self.rows == 1 else 2)
         return [first + word * pitch for word in range(count)]
 
     def _parameters(self, code: Emitter, start: Pointer, stored: DType, dtype: DType) -> list[Value]:
@@ -200,47 +237,66 @@ class _BlockGemm(Kernel):
 
 @dataclass(frozen=True)
 class FloatBlockGemm(_BlockGemm):
-    """Turns each code into its weight, which then serves all the rows of a tile."""
+    """Turns each code into a float, which then serves all the rows of a tile."""
 
     def _multiply(self, code: Emitter, inputs: list[Pointer], panel: Pointer, bias: list[Value]) -> list[Value]:
         panels = self.panels
-        copies = max(1, SUMS_IN_FLIGHT // (len(inputs) * panels.vectors))
-        totals = [
-            [[code.variable(each.like(0) if copy else each) for each in bias] for _ in inputs] for copy in range(copies)
-        ]
-        # Many rows make long code, for which one word at a time is enough.
-        unrolled = UNROLLED if len(inputs) == 1 else panels.word_codes
+        totals = [[code.variable(each) for each in bias] for _ in inputs]
         for first, size in code.unrolled_chunks(panels.depth, panels.block):
             record = panel + first // panels.block * panels.record_bytes
-            weight = self._dequantizer(code, record)
-            for start, length in code.unrolled_chunks(size, unrolled):
-                words = self._words(record, start, length, len(inputs))
-                vectors = [word.view(UINT32).load(panels.channels).split(panels.lanes) for word in words]
-                rows = [x + first + start for x in inputs]
-                for step in range(length):
-                    word, field = divmod(step, panels.word_codes)
-                    weights = [weight(each, field, vector) for vector, each in enumerate(vectors[word])]
-                    for x, sums in zip(rows, totals[step % copies], strict=True):
-                        factor = (x + step).load().broadcast(panels.lanes)
-                        for total, each in zip(sums, weights, strict=True):
-                            total.value = each.multiply_add(factor, total.value)
-        by_copy = ([joined([total.value for total in row]) for row in copy] for copy in totals)
-        return [functools.reduce(operator.add, parts) for parts in zip(*by_copy, strict=True)]
+            scales = self._parameters(code, record + panels.scales_start, panels.scales, FLOAT32)
+            if len(inputs) == 1:
+                self._add_to_row(code, totals[0], inputs[0] + first, record, size, scales)
+                continue
+            # Many rows make long code, for which one word at a time is enough.
+            for start, step, codes in self._steps(code, record, size, panels.word_codes):
+                weights = [each * scale for each, scale in zip(codes, scales, strict=True)]
+                for x, sums in zip(inputs, totals, strict=True):
+                    _add_products(sums, weights, x + (first + start) + step)
+        return [joined([total.value for total in row]) for row in totals]
 
-    def _dequantizer(self, code: Emitter, record: Pointer) -> Callable[[Value, int, int], Value]:
-        """A function from words, the number of a code in them and that of their vector, to the weights."""
+    def _add_to_row(
+        self, code: Emitter, totals: list[Variable], x: Pointer, record: Pointer, size: int, scales: list[Value]
+    ) -> None:
+        """For one row, it costs less to scale the block's sum than its weights."""
+        parts = [[code.variable(scale.like(-0.0)) for scale in scales] for _ in range(SUMS_IN_FLIGHT // len(scales))]
+        for start, step, codes in self._steps(code, record, size, UNROLLED):
+            _add_products(parts[step % len(parts)], codes, x + start + step)
+        for total, scale, *sums in zip(totals, scales, *parts, strict=True):
+            whole = functools.reduce(operator.add, (each.value for each in sums))
+            total.value = whole.multiply_add(scale, total.value)
+
+    def _steps(
+        self, code: Emitter, record: Pointer, size: int, unrolled: int
+    ) -> Iterator[tuple[Index, int, list[Value]]]:
+        """Goes through a block: where the chunk starts, the place in it, and by vector the codes less zero points."""
         panels = self.panels
-        scales = self._parameters(code, record + panels.scales_start, panels.scales, FLOAT32)
-        zero_points = [scale.like(panels.zero_point) for scale in scales]
+        zero_points = [code.constant(panels.zero_point, FLOAT32, panels.lanes)] * panels.vectors
         if panels.zero_points is not None:
             zero_points = self._parameters(code, record + panels.zero_points_start, panels.zero_points, FLOAT32)
+        for start, length in code.unrolled_chunks(size, unrolled):
+            words = self._words(record, start, length)
+            vectors = [word.view(UINT32).load(panels.channels).split(panels.lanes) for word in words]
+            for step in range(length):
+                word, field = divmod(step, panels.word_codes)
+                pairs = zip(vectors[word], zero_points, strict=True)
+                yield start, step, [self._centred(each, field, zero_point) for each, zero_point in pairs]
 
-        def weight(words: Value, field: int, vector: int) -> Value:
-            codes = (words >> field * panels.bits & 2**panels.bits - 1).view(INT32).astype(FLOAT32)
-            steps: Value = codes - zero_points[vector]
-            return steps * scales[vector]
+    def _centred(self, words: Value, field: int, zero_point: Value) -> Value:
+        """A code stays where it lies in its half of the word, under an exponent with which its lowest bit counts 1."""
+        panels = self.panels
+        half, shift = divmod(field * panels.bits, 16)
+        lead = 2.0 ** (23 - shift)
+        bits = (words >> 16 if half else words) & (2**panels.bits - 1 << shift)
+        raised: Value = (bits | zero_point.like(lead).view(UINT32)).view(FLOAT32)
+        is_whole = panels.zero_point % 1 == 0 if panels.zero_points is None else panels.zero_points == UINT8
+        return raised - (zero_point + lead) if is_whole else raised - lead - zero_point
 
-        return weight
+
+def _add_products(sums: list[Variable], weights: list[Value], x: Pointer) -> None:
+    factor = x.load().broadcast(weights[0].lanes)
+    for total, weight in zip(sums, weights, strict=True):
+        total.value = weight.multiply_add(factor, total.value)
 
 
 @dataclass(frozen=True)
@@ -259,7 +315,7 @@ class ByteBlockGemm(_BlockGemm):
             sums = self._block_sums(code, rows + rows[-1:] * (-len(rows) % self.dot.pixels), record, size)
             scales = self._parameters(code, record + panels.scales_start, panels.scales, FLOAT32)
             for x, row_sums, row_totals in zip(rows, sums, totals, strict=False):
-                step = (x + (panels.rounded_bytes - 8)).view(FLOAT32).load()
+                step = ((x + panels.notes_start).view(FLOAT32) + Note.STEP).load()
                 for each, scale, total in zip(row_sums, scales, row_totals, strict=True):
                     total.value = each.astype(FLOAT32).multiply_add(scale * step, total.value)
         return [joined([total.value for total in row]) for row in totals]
@@ -270,7 +326,7 @@ class ByteBlockGemm(_BlockGemm):
         groups = [rows[first : first + dot.pixels] for first in range(0, len(rows), dot.pixels)]
         sums = [[code.variable(each) for each in self._corrections(code, group, record)] for group in groups]
         for start, length in code.unrolled_chunks(size, UNROLLED):
-            steps = [codes for word in self._words(record, start, length, self.rows) for codes in self._unpacked(word)]
+            steps = [codes for word in self._words(record, start, length) for codes in self._unpacked(word)]
             spreaders = [self._spreader(code, [x + start for x in group], len(steps)) for group in groups]
             for first in range(0, len(steps), dot.together):
                 taken = range(len(steps))[first : first + dot.together]
@@ -287,11 +343,22 @@ class ByteBlockGemm(_BlockGemm):
     def _corrections(self, code: Emitter, rows: list[Pointer], record: Pointer) -> list[Value]:
         """What the zero points add to the sums of the rows that the dot product serves at once."""
         panels = self.panels
-        terms = [(x + (panels.rounded_bytes - 4)).view(INT32).load().broadcast(panels.lanes) for x in rows]
-        if panels.zero_points is None:
-            return [self.dot.rearranged(joined(terms))] * panels.vectors
-        zero_points = self._parameters(code, record + panels.zero_points_start, panels.zero_points, INT32)
-        return [self.dot.rearranged(joined([term * each for term in terms])) for each in zero_points]
+
+        def noted(note: Note) -> Value:
+            words = (((x + panels.notes_start).view(INT32) + note).load() for x in rows)
+            return joined([word.broadcast(panels.lanes) for word in words])
+
+        def by_vector(start: int, stored: DType) -> list[Value]:
+            return [joined([each] * len(rows)) for each in self._parameters(code, record + start, stored, INT32)]
+
+        terms = [noted(Note.SUM)] * panels.vectors
+        if panels.zero_points is not None:
+            zero_points = by_vector(panels.zero_points_start, panels.zero_points)
+            terms = [term * each for term, each in zip(terms, zero_points, strict=True)]
+        if panels.spans_range:
+            sums = by_vector(panels.sums_start, INT32)
+            terms = [term + noted(Note.MIDDLE) * each for term, each in zip(terms, sums, strict=True)]
+        return [self.dot.rearranged(term) for term in terms]
 
     def _unpacked(self, word: Pointer) -> list[list[Value]]:
         """For each step that a word holds, and each vector of channels, a code in every byte."""

@@ -6,10 +6,11 @@ import numpy as np
 
 from ....graph import Node
 from ....layers import BlockFullyConnected
+from ....layers.coded import bit_fields
 from ....optimizer.folding import value_of
 from ....sizes import estimate, is_open
 from ....storage import forget_pages
-from ....tensor import FLOAT32, INT8, UINT8, Array
+from ....tensor import FLOAT32, INT8, INT32, UINT8, Array
 from ...views import View
 from ..codegen.arm import Sdot
 from ..codegen.dots import BytesInWords, Dot
@@ -21,7 +22,7 @@ from .loops import axes_of, merged
 from .packing import narrowest_float, own_pages
 from .plan import Plan, Site, lane_strides, lowers
 
-LONGEST_BLOCK = 2**16
+LONGEST_BLOCK = 2**15
 """The sum of a longer one could overflow 32 bits."""
 
 
@@ -80,15 +81,15 @@ def _rounded(plan: Plan, x: View, panels: Panels) -> View:
 def _tile_rows(target: Target, panels: Panels, dot: Dot | None, line: int) -> int:
     """As many as the registers hold. Products of integers need two sums each: one for the block, and one for all."""
     if dot is None:
-        most = (target.registers - 4 * panels.vectors - 2) // panels.vectors
+        most = min(10, (target.registers - 6) // panels.vectors)
     else:
         most = 6 if isinstance(dot, Vpdpbusd) and target.registers == 32 else 4 if target.registers > 8 else 1
-    most = max(1, min(most, 8))
     return most if is_open(line) else -(-line // -(-line // most))
 
 
 def _packed(layer: BlockFullyConnected, site: Site, depth: int, dot: Dot | None, target: Target) -> tuple[Panels, View]:
     stored = codes, scales, zero_points = [value_of(tensor) for tensor in site.inputs[1:4]]
+    sums = [_centred_sums(layer, depth, codes, zero_points)] if dot and layer.spans_range else []
     if dot and dot.inputs == INT8 and layer.bits == 8:  # Both factors are signed.
         codes, zero_points = (np.asarray(each ^ 128).view(INT8) for each in (codes, zero_points))
     scales = scales.astype(narrowest_float(scales.astype(FLOAT32), target), copy=False)
@@ -105,11 +106,20 @@ def _packed(layer: BlockFullyConnected, site: Site, depth: int, dot: Dot | None,
         scales=scales.dtype,
         zero_points=None if is_uniform else zero_points.dtype,
         zero_point=float(first) if is_uniform else 0,
+        spans_range=bool(sums),
     )
-    records = _records(panels, codes, [scales] if is_uniform else [scales, np.broadcast_to(zero_points, scales.shape)])
+    records = _records(panels, codes, [scales, *([] if is_uniform else [zero_points]), *sums])
     for value in stored:
         forget_pages(value)
     return panels, View.constant(records)
+
+
+def _centred_sums(layer: BlockFullyConnected, depth: int, codes: Array, zero_points: Array) -> Array:
+    """For each channel and block, of the codes that are in use less their zero point."""
+    fields = bit_fields(codes, layer.bits)[..., : layer.block]
+    lengths = np.minimum(layer.block, depth - np.arange(0, depth, layer.block))
+    fields[:, -1, lengths[-1] :] = 0
+    return np.asarray(fields.sum(-1, INT32) - lengths * zero_points, INT32)
 
 
 def _records(panels: Panels, codes: Array, parameters: list[Array]) -> Array:

@@ -138,7 +138,16 @@ def test_int4_embedding_table(agrees, rng):
     table = narrow(rng.integers(-8, 8, (3, 6)), 4, quantized(np.int8, [0.1, 0.2, 0.3], axis=0))
     graph = Subgraph([rows := tensor((4,), np.int32)])
     graph.add("EMBEDDING_LOOKUP", rows, table, into=tensor())
-    agrees(graph, [[np.int32([2, 0, 1, 2])]])
+    optimized = armnn.optimize(agrees(graph, [[np.int32([2, 0, 1, 2])]]))
+    assert optimized.nodes[-1].layer.bits == 4
+
+
+def test_the_input_of_dequantized_weights_is_not_rounded(agrees, rng, floats):
+    graph = Subgraph([x := tensor((2, 128))])
+    stored = constant(rng.integers(-127, 128, (64, 128), np.int8), quantized(np.int8, 0.01))
+    weights = graph.add("DEQUANTIZE", stored, into=tensor((64, 128)))
+    graph.add("FULLY_CONNECTED", x, weights, None, options=CONNECTED)
+    agrees(graph, [[floats(2, 128)]])
 
 
 def test_weights_quantized_by_blocks(agrees, rng, floats):

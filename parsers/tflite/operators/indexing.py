@@ -17,6 +17,7 @@ from ....core.layers import (
     ScatterNd,
     positive_axis,
 )
+from ....core.layers.coded import dequantized_blocks
 from ....core.optimizer.tracing import count_in
 from ....core.tensor import FLOAT32, INT8, INT32, INTEGERS, MAX_ELEMENTS, UINT8, Encoding
 from ..lowering import as_index, counting, equal, plain, relabelled, zeros
@@ -51,6 +52,8 @@ def embedding_lookup(op: Operator, build: Builder) -> Tensor:
     if not quantization or op.encoding.dtype in INTEGERS:
         rows = build.add(Gather(0), plain(build, table), indices)
         return build.convert(rows, op.encoding) if rows.info.is_float else rows
+    if narrow := _narrow_table(build, table):
+        return build.convert(build.add(Gather(0), narrow, indices), op.encoding)
     # LiteRT reads the bytes of every table as signed, and ignores its zero points.
     rows = relabelled(
         build,
@@ -60,6 +63,17 @@ def embedding_lookup(op: Operator, build: Builder) -> Tensor:
     scales = Tensor.constant(quantization.along(table.info.rank)[0])
     scales = build.add(Gather(0), scales, indices) if quantization.axis == 0 else scales
     return build.convert(build.binary(BinaryOperation.MUL, build.convert(rows, Encoding(FLOAT32)), scales), op.encoding)
+
+
+def _narrow_table(build: Builder, table: Tensor) -> Tensor | None:
+    """The floats of a table whose codes take at most 4 bits, in which it then stays."""
+    codes, quantization = table.value, table.info.quantization
+    if codes is None or codes.dtype != INT8 or codes.ndim != 2 or not quantization or quantization.axis == 1:
+        return None
+    if not codes.size or codes.min() < -8 or codes.max() > 7:
+        return None
+    scales = np.broadcast_to(quantization.along(2)[0], (len(codes), 1))
+    return dequantized_blocks(build, codes, scales, np.zeros((), INT8), codes.shape[1])
 
 
 @handles("ONE_HOT")

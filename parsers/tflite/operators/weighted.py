@@ -75,7 +75,9 @@ def _hybrid_product(build: Builder, layer: Layer, x: Tensor, weights: Tensor, *b
 
 def operands(op: Operator, build: Builder, x: Tensor, weights: Tensor, bias_position: int) -> list[Tensor]:
     """The input, the weights and, if there is one, the bias, as a weighted layer takes them."""
-    weights = _kept_narrow(build, weights_for(build, x.info, weights))
+    real_weights = weights_for(build, x.info, weights)
+    # Weights that a DEQUANTIZE has made floats belong to a float operator, whose input is not rounded.
+    weights = _kept_narrow(build, real_weights) if weights.info.quantization else real_weights
     if not op.has(bias_position):
         return [x, weights]
     bias = build.reshape(op.input(bias_position), [-1])

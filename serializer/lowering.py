@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from ..core.backends.reference import evaluate
 from ..core.errors import UnsupportedError, within
-from ..core.graph import Graph, Node, Origin, Tensor, ancestors
+from ..core.graph import Graph, Node, Origin, Tensor, ancestors, check_layer_count
 from ..core.layers import (
     BlockCoded,
     BlockFullyConnected,
@@ -58,6 +58,7 @@ class _Lowering:
             named = enumerate(zip(graph.outputs, results, strict=False))
             results[: len(graph.outputs)] = [self._from_slot(slot, name, tensor) for slot, (name, tensor) in named]
         graph = graph.with_ends(graph.arguments, results)
+        check_layer_count(len(graph.nodes))  # With its sequences unrolled, it must still load.
         faults = ((name, self.release.fault(tensor.info)) for name, tensor in graph.inputs.items())
         obstacles = [Obstacle(name, "Input", (), fault) for name, fault in faults if fault]
         obstacles += [

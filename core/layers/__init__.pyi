@@ -43,7 +43,7 @@ from .reduction import ArgMinMax, Reduce, ReduceOperation, Softmax
 from .resize import Resize, ResizeMethod
 from .scatter import ScatterElements, ScatterFunction, ScatterNd
 from .selection import DetectionPostProcess, NonMaxSuppression, TopK
-from .sequences import MAX_UNROLLED_STEPS, SHORT_SEQUENCE, Scan, scan
+from .sequences import MAX_SCANNED_LAYERS, MAX_UNROLLED_STEPS, SHORT_SEQUENCE, Scan, scan
 from .sizes import Positions, Sizes
 from .spectral import FourierTransform, JoinComplex, SplitComplex
 from .weighted import (
@@ -60,6 +60,7 @@ from .window import Padding, Sliding, same_padding
 
 __all__ = [
     "MAX_NESTING",
+    "MAX_SCANNED_LAYERS",
     "MAX_TRIPS",
     "MAX_UNROLLED_STEPS",
     "SHORT_SEQUENCE",

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ..errors import LayerError
-from ..graph import Graph, Tensor
+from ..graph import Graph, Node, Tensor
 from ..layer import Layer
 from ..tensor import BOOL, TensorInfo
 
@@ -37,6 +37,11 @@ class ControlFlow(Layer):
     def nesting(self) -> int:
         layers = (node.layer for graph in self.graphs for node in graph.nodes)
         return 1 + max((layer.nesting for layer in layers if isinstance(layer, ControlFlow)), default=0)
+
+    @cached_property
+    def layers_in_a_turn(self) -> int:
+        """With those of the loops inside counted for each of their turns."""
+        return sum(_unrolled_count(node) for graph in self.graphs for node in graph.nodes) or 1
 
     def check_graphs(self, arguments: Sequence[TensorInfo]) -> None:
         if self.nesting > MAX_NESTING:
@@ -112,6 +117,11 @@ class While(ControlFlow):
         carried, collected = results[: self.carried], results[self.carried :]
         check_same("shapes are fixed, and the loop starts from", inputs[: self.carried], "goes on with", carried)
         return (*carried, *(info.with_shape((self.trips, *info.shape)) for info in collected))
+
+
+def _unrolled_count(node: Node) -> int:
+    layer = node.layer
+    return layer.turns(node.input_infos) * layer.layers_in_a_turn if isinstance(layer, ControlFlow) else 1
 
 
 def _infos(tensors: Sequence[Tensor]) -> tuple[TensorInfo, ...]:

@@ -7,13 +7,15 @@ from typing import TypeAlias
 import numpy as np
 
 from ..errors import LayerError, UnsupportedError
-from ..graph import Graph, Tensor, ancestors
+from ..graph import MAX_LAYERS, Graph, Tensor, ancestors
 from ..sizes import is_open
 from ..tensor import TensorInfo
 from .builder import Builder
 from .composite import Composite
 from .control import ControlFlow, check_same
 
+MAX_SCANNED_LAYERS = 2**28
+"""Over all steps. A small file could otherwise nest Scans that run for years."""
 MAX_UNROLLED_STEPS = 4096
 """For backends and files that have no loops."""
 SHORT_SEQUENCE = 64
@@ -51,6 +53,8 @@ class Scan(ControlFlow, Composite):
         if any(x.rank == 0 or x.is_per_axis or x.shape[0] != sequences[0].shape[0] for x in sequences):
             raise LayerError(f"the sequences ({', '.join(map(str, sequences))}) need one length, and one scale each")
         self.check_graphs([*states, *(x.with_shape(x.shape[1:]) for x in sequences), *inputs[self.changing :]])
+        if (count := self.turns(inputs) * self.layers_in_a_turn) > MAX_SCANNED_LAYERS:
+            raise LayerError(f"its steps run {count} layers, above the limit of {MAX_SCANNED_LAYERS}; run it in pieces")
         results = [x.info for x in self.body.results]
         check_same("shapes are fixed, and the loop starts from", states, "goes on with", results[: self.carried])
         return (*states, *(x.with_shape((sequences[0].shape[0], *x.shape)) for x in results[self.carried :]))
@@ -62,6 +66,8 @@ class Scan(ControlFlow, Composite):
         states, sequences = inputs[: self.carried], inputs[self.carried : self.changing]
         if (length := sequences[0].shape[0]) > MAX_UNROLLED_STEPS:
             raise UnsupportedError(f"{length} steps need a loop, since at most {MAX_UNROLLED_STEPS} are unrolled")
+        if length * self.layers_in_a_turn > MAX_LAYERS // 2:
+            raise UnsupportedError(f"{length} steps of {self.layers_in_a_turn} layers need a loop")
         if length == 0:
             infos = self.infer(*(x.info for x in inputs))[self.carried :]
             return (*states, *(Tensor(info, value=np.zeros(info.shape, info.dtype)) for info in infos))

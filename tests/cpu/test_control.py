@@ -2,6 +2,7 @@
 
 import os
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,8 +12,10 @@ from armnn.core import layers as L
 from armnn.core.backends.cpu.lowering import control as lowering
 from armnn.core.backends.reference import control as reference
 from armnn.core.errors import InputError
+from armnn.core.sizes import guarding
 from support.graphs import assert_same, build, constant, graph_of, random_constant, random_inputs, run, variable
 from support.guard_pages import guard_pages
+from support.open_cases import check_runs, open_sizes
 from support.random_graphs import random_graph
 
 ADD, MUL = L.BinaryOperation.ADD, L.BinaryOperation.MUL
@@ -250,3 +253,19 @@ def test_any_graph_may_be_a_body_or_a_branch(seed, rng):
                 stacks, alone.run(dict(zip(body.inputs, given, strict=True))).values(), strict=True
             ):
                 assert_same(stack[turn, ...], expected, 1e-4)
+
+
+def test_one_image_takes_any_number_of_turns_over_rows_of_any_width(rng):
+    length, width = open_sizes(4, 5)
+    with guarding() as guards:
+        state, x = variable([width]), variable([length, width])
+        scanned = L.scan(build, lambda state, row: [tanh(plus(state, row))] * 2, [state], [x], 0, reverse=True)
+        counted = repeat(
+            lambda i, state: build.compare(L.ComparisonOperation.LESS, i, length),
+            lambda i, state: [plus(i, 1), tanh(state), state],
+            *(constant(0, "i8"), state),
+            stacked=1,
+            trips=length,
+        )
+    graph = replace(graph_of([state, x], [*scanned, *counted]), guards=list(guards))
+    check_runs(graph, [(4, 5), (0, 3), (1, 1), (9, 40), (2, 0)], lambda x, info: floats(rng, *info.shape))

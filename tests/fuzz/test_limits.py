@@ -62,6 +62,20 @@ def test_a_recurrent_layer_counts_the_same_at_any_length(monkeypatch, rng, tmp_p
     assert "Lstm" in kinds(reloaded(long_lstm, tmp_path))
 
 
+def test_scans_inside_each_other_count_together():
+    def scanning(body, steps):
+        x = variable(())
+        (stack,) = build.add_many(layers.Scan(body, 0, 1), build.broadcast_to(x, (steps,)))
+        return graph_of(x, build.reduce(layers.ReduceOperation.SUM, stack, [0], keep_dims=False))
+
+    x = variable(())
+    inner = scanning(graph_of(x, chain(x, 1)[-1]), 2**14)
+    with pytest.raises(armnn.Error, match=f"above the limit of {layers.MAX_SCANNED_LAYERS}"):
+        scanning(inner, 2**14)
+    with pytest.raises(armnn.Error, match="need a loop"):
+        layers.expansion(scanning(inner, 100).nodes[1])
+
+
 def test_a_parser_stops_spelling_out_at_the_limit(monkeypatch, rng, tmp_path):
     model, _ = case("GRU", fed(2, 1, 2), weights(1, 3, 2), weights(1, 3, 1), hidden_size=1).build(rng)
     monkeypatch.setattr(graphs, "MAX_LAYERS", 20)

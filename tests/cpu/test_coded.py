@@ -67,9 +67,9 @@ def test_zeros_stay_zeros_and_nan_spreads_along_its_row(cases, rng, target, span
 
 
 def test_weights_that_vary_are_spelled_out(cases, rng):
-    layer = BlockFullyConnected(2, 16, rounds_input=True)
-    weights = [cases.input(w.shape, w.info.dtype, w.value) for w in block_weights(rng, layer, 8, 40, "each")]
-    cases.add(layer, cases.input((3, 40)), *weights)
+    for layer in (BlockFullyConnected(2, 16, True), BlockFullyConnected(4, 7, True, True), BlockFullyConnected(8, 16)):
+        weights = [cases.input(w.shape, w.info.dtype, w.value) for w in block_weights(rng, layer, 8, 40, "each")]
+        cases.add(layer, cases.input((3, 40)), *weights)
     cases.check()
 
 

@@ -7,6 +7,7 @@ from ...graph import Node
 from ...layers import (
     BatchMatMul,
     BlockDequantize,
+    BlockFullyConnected,
     Convolution,
     Convolution2d,
     Convolution3d,
@@ -14,6 +15,7 @@ from ...layers import (
     FullyConnected,
     TransposeConvolution2d,
 )
+from ...layers.coded import SMALLEST_PEAK
 from ...tensor import FLOAT32, FLOAT64, INT64, Array, Shape
 from .interpreter import on_stored_values
 from .windows import taps
@@ -57,6 +59,24 @@ def fully_connected(layer: FullyConnected, node: Node, x: Array, weights: Array,
 @on_stored_values(BlockDequantize)
 def block_dequantize(layer: BlockDequantize, node: Node, codes: Array, scales: Array, zero_points: Array) -> Array:
     return layer.values(codes, scales, zero_points)
+
+
+@on_stored_values(BlockFullyConnected)
+def block_fully_connected(layer: BlockFullyConnected, node: Node, x: Array, *parameters: Array) -> Array:
+    weights = BlockDequantize(layer.bits, layer.block, x.shape[-1]).values(*parameters[:3])
+    rows = x.astype(FLOAT32)
+    sums = np.tensordot(_rounded(layer, rows) if layer.rounds_input else rows, weights, (-1, 1))
+    return encode(sums + parameters[3].astype(FLOAT32) if parameters[3:] else sums, node.output.info)
+
+
+def _rounded(layer: BlockFullyConnected, x: Array) -> Array:
+    depth = x.shape[-1]
+    rows = np.pad(x.reshape(-1, depth), ((0, 0), (0, -depth % layer.block)))
+    blocks = rows.reshape(-1, layer.block)
+    above, below = (side.max(1, keepdims=True, initial=0) for side in (blocks, -blocks))
+    peaks = np.maximum(above + below if layer.spans_range else np.maximum(above, below), np.float32(SMALLEST_PEAK))
+    rounded = np.rint(blocks * (np.float32(layer.input_steps) / peaks)) * (peaks * np.float32(1 / layer.input_steps))
+    return np.asarray(rounded).reshape(rows.shape)[:, :depth].reshape(x.shape)
 
 
 @on_stored_values(BatchMatMul)

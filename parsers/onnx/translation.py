@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import onnx
 
-from ...core.errors import Error, FormatError, UnsupportedError, within
+from ...core.errors import Error, FormatError, LayerError, UnsupportedError, within
 from ...core.graph import Origin, Tensor
 from ...core.layers import Builder
 from ...core.sizes import example
@@ -122,7 +122,7 @@ def _handled(op: Operator, kind: str, origin: Origin) -> Sequence[Value]:
         results = HANDLERS[kind](op, build)
     except (ValueError, LookupError, ArithmeticError) as error:
         shapes = [list(value.shape) for value in op.values if isinstance(value, Tensor)]
-        raise FormatError(f"its attributes do not fit one another or inputs of {shapes} ({error})") from error
+        raise LayerError(f"its attributes do not fit one another or inputs of {shapes} ({error})") from error
     op.check_all_read()
     results = results if isinstance(results, Sequence) else [results]
     stored = sum(example(value.info.size) for value in op.values if isinstance(value, Tensor))

@@ -8,8 +8,10 @@ from onnx_parser import test_quantized, test_sequence_models, test_spatial, test
 from support.onnx_models import Case, saved
 from support.open_sizes import free_sizes, variants_for_growth
 
-MOST_VARIANTS = {"LogCumSumExp": 2, "LpPool": 2, "Slice": 2}
-"""The first has a pass for each doubling of a size. The others crop some sizes and not others."""
+MOST_VARIANTS = {"Attention": 3, "LogCumSumExp": 2, "LpPool": 2, "Slice": 2}
+"""Attention's scale goes by the width of a head, which is open here. LogCumSumExp has a pass for each doubling of a
+size. The others crop some sizes and not others.
+"""
 
 LEFT_OUT = "Det|DeformConv|LSTM|GRU|RNN"
 """The first two are compiled for each size. Recurrent layers are tested with the loops."""

@@ -169,7 +169,8 @@ def test_weights_that_layers_share_are_stored_once(rng, scheme):
     first = relu(build.add(layers.FullyConnected(), x, weights, constant(rng.normal(size=16))))
     graph = model(x, build.add(layers.FullyConnected(), first, weights, constant(rng.normal(size=16))))
     quantized = armnn.quantize(graph, samples_for(graph, rng), scheme)
-    assert len({x for node in quantized.nodes for x in node.inputs if x.shape == (16, 16)}) == 1 + (scheme != "int8")
+    stored = {x for node in quantized.nodes for x in node.inputs if x.value is not None and x.info.size == 16 * 16}
+    assert len(stored) == 1
     assert loss(quantized, graph, samples_for(graph, rng, 4)) < 0.04
 
 

@@ -2,6 +2,7 @@
 
 import functools
 import operator
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -30,7 +31,7 @@ SUMS_IN_FLIGHT = 4
 class Panels:
     """How the weights lie: a panel for each few vectors of channels, and in it a record for each block.
 
-    A record has the codes, then the scales, then any zero points. The codes go word by word, with a word for each
+    A record has the codes, then the scales, then any zero points and sums. The codes go word by word, with a word for each
     channel, and a word is the next few bytes of that channel's block just as the layer has them.
     """
 
@@ -214,9 +215,9 @@ class _BlockGemm(Kernel):
             with code.when(~fits), code.loop(line) as row:
                 yield row, 1
 
+    @abstractmethod
     def _multiply(self, code: Emitter, inputs: list[Pointer], panel: Pointer, bias: list[Value]) -> list[Value]:
         """For each row, the results of all the panel's channels."""
-        raise NotImplementedError
 
     def _words(self, record: Pointer, start: Index, length: int) -> list[Pointer]:
         """Where the words of these codes of a block lie. One row waits for memory, and more work on the next panel."""

@@ -31,8 +31,8 @@ SUMS_IN_FLIGHT = 4
 class Panels:
     """How the weights lie: a panel for each few vectors of channels, and in it a record for each block.
 
-    A record has the codes, then the scales, then any zero points and sums. The codes go word by word, with a word for each
-    channel, and a word is the next few bytes of that channel's block just as the layer has them.
+    A record has the codes, then the scales, then any zero points and sums. The codes go word by word, with a word
+    for each channel, and a word is the next few bytes of that channel's block just as the layer has them.
     """
 
     bits: int

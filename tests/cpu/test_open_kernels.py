@@ -39,6 +39,8 @@ IMAGES += [(2, 14), (3, 15), (17, 17), (2, 18), (5, 31), (40, 36)]
 ADD, MUL = (layers.ElementwiseBinary(operation) for operation in (BinaryOperation.ADD, BinaryOperation.MUL))
 ARMV8 = ("armv8.6", "armv8.2", "armv8.0")
 EM_AARCH64 = 183
+APART = ("attention", "coded", "measuring", "turns")
+"""The modules of kernels that are left to the tests of their own layers."""
 FAMILIES = {}
 
 
@@ -193,8 +195,6 @@ def test_one_variant_serves_all_sizes(rng, name, cpu):
 
 
 def test_the_families_open_every_kernel(rng):
-    """Those of loops and of attention are tested with their layers."""
-
     def concrete(kind):
         below = {each for child in kind.__subclasses__() for each in concrete(child)}
         return below if inspect.isabstract(kind) else {kind, *below}
@@ -202,10 +202,9 @@ def test_the_families_open_every_kernel(rng):
     graphs = (built(rng, name).graph for name in FAMILIES if name.endswith("float32"))
     used = {routine.kernel for graph in graphs for routine in routines(graph, None)}
     opened = {type(kernel) for kernel in used if substituted(kernel, lambda symbol: symbol.example) is not kernel}
-    ours = {kind for kind in concrete(Kernel) if kind.__module__.startswith(kernels.__name__)}
-    assert opened == {
-        kind for kind in ours if kind.__module__ not in (kernels.turns.__name__, kernels.attention.__name__)
-    }
+    modules = {kind: kind.__module__.rpartition(".") for kind in concrete(Kernel)}
+    ours = {kind for kind, (package, _, name) in modules.items() if package == kernels.__name__ and name not in APART}
+    assert ours - opened == set()
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .errors import LayerError
-from .sizes import Size, example, is_open, same, whole
+from .sizes import Size, bounds, example, is_open, same, whole
 
 Array: TypeAlias = NDArray[Any]
 DType: TypeAlias = np.dtype[Any]
@@ -114,7 +114,7 @@ class TensorInfo:
         object.__setattr__(self, "shape", tuple(map(whole, self.shape)))
         if self.rank > MAX_RANK:
             raise LayerError(f"a tensor of rank {self.rank} is above the limit of {MAX_RANK}")
-        if any(size < 0 for size in self.shape):
+        if any(bounds(size)[0] < 0 and size < 0 for size in self.shape):
             raise LayerError(f"the shape {list(self.shape)} has a negative size")
         if math.prod(size for size in self.shape if type(size) is Size or size) > MAX_ELEMENTS:
             raise LayerError(f"the shape {list(self.shape)} is above the limit of {MAX_ELEMENTS} elements")

@@ -33,7 +33,7 @@ class Symbol:
     def source(self) -> str:
         return f"s[{self.index}]"
 
-    @property
+    @cached_property
     def size(self) -> int:
         """As an expression."""
         return Size({(self,): 1})
@@ -69,7 +69,7 @@ def _arithmetic(
     """An operator that is exact with whole numbers, and takes the example with floats and arrays."""
 
     def method(size: Size, other: Any) -> Any:
-        if isinstance(other, Size | Integral | np.bool_):
+        if type(other) in (int, Size) or isinstance(other, Integral | np.bool_):
             return exact(whole(other), size) if is_reflected else exact(size, whole(other))
         if isinstance(other, float | np.floating | np.ndarray):
             return plain(other, int(size)) if is_reflected else plain(int(size), other)
@@ -78,15 +78,36 @@ def _arithmetic(
     return method
 
 
+def _remembered(operation: Callable[[int, int], int]) -> Callable[[int, int], int]:
+    """For one that records no guard. Every layer of a model does the same sums on the same few sizes."""
+
+    def remembering(a: int, b: int) -> int:
+        owner = a if isinstance(a, Size) else b
+        if not isinstance(owner, Size):
+            return operation(a, b)
+        # Comparing sizes would record guards, so they go by identity, and the entry keeps them alive.
+        key = operation, *((id(x),) if isinstance(x, Size) else x for x in (a, b))
+        if key not in owner.results:
+            owner.results[key] = operation(a, b), a, b
+        return owner.results[key][0]
+
+    return remembering
+
+
+@_remembered
 def _add(a: int, b: int) -> int:
-    return _collected([*terms_of(a), *terms_of(b)])
+    return a if same(b, 0) else _collected([*terms_of(a), *terms_of(b)])
 
 
+@_remembered
 def _subtract(a: int, b: int) -> int:
     return _collected([*terms_of(a), *((product, -factor) for product, factor in terms_of(b))])
 
 
+@_remembered
 def _multiply(a: int, b: int) -> int:
+    if same(b, 1):
+        return a
     pairs = ((x + y, m * n) for x, m in terms_of(a) for y, n in terms_of(b))
     return _collected((tuple(sorted(product, key=_source)), factor) for product, factor in pairs)
 
@@ -116,6 +137,13 @@ class Size(int if TYPE_CHECKING else object):  # type: ignore[misc]
         self.terms = tuple(sorted(terms.items(), key=lambda term: (-len(term[0]), *map(_source, term[0]))))
         self.source = " + ".join(" * ".join([str(factor), *map(_source, atoms)]) for atoms, factor in self.terms)
         self.example = sum(factor * math.prod(atom.example for atom in atoms) for atoms, factor in self.terms)
+
+    @cached_property
+    def results(self) -> dict[object, tuple[int, int, int]]:
+        return {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "results"}
 
     @cached_property
     def bounds(self) -> tuple[int, int]:
@@ -171,7 +199,7 @@ class Size(int if TYPE_CHECKING else object):  # type: ignore[misc]
         return base ** int(self)
 
     def __eq__(self, other: Any) -> Any:
-        return _arithmetic(lambda a, b: _is_zero(a - b), operator.eq)(self, other)
+        return self is other or _arithmetic(lambda a, b: _is_zero(a - b), operator.eq)(self, other)
 
     def __ge__(self, other: Any) -> Any:
         return _ordered(self, other, math.ceil, lambda a, b: a - b, operator.ge)
@@ -301,6 +329,7 @@ def _collected(terms: Iterable[tuple[Product, int]]) -> int:
     return Size(kept) if any(kept) else kept.get((), 0)
 
 
+@_remembered
 def _divided_by_number(size: int, divisor: int) -> int:
     """In one canonical form, so that the sizes that two layers work out in two ways are the same."""
     constant = sum(factor for atoms, factor in terms_of(size) if not atoms)

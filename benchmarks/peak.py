@@ -11,7 +11,7 @@ import numpy as np
 from armnn.core.backends.cpu.backend import CpuAcc
 from armnn.core.backends.cpu.codegen.dots import Dot
 from armnn.core.backends.cpu.kernels.kernel import Kernel
-from armnn.core.backends.cpu.lowering import Plan
+from armnn.core.backends.cpu.lowering import Lowerer
 from armnn.core.backends.cpu.targets import Target, runnable_targets
 from armnn.core.backends.protocol import Options
 from armnn.core.backends.views import View
@@ -48,7 +48,7 @@ class Arithmetic(Kernel):
 def multiplies_per_second(target: Target, dot: Dot) -> float:
     rows = 5 if target.registers == 16 else 10 // dot.pixels
     memory = View.new((2**14,), UINT8, np.zeros(2**14, np.uint8))
-    plan = Plan(Graph({}, {}), target)
+    plan = Lowerer(Graph({}, {}), target)
     plan.launch(Arithmetic(dot, rows), [replace(memory, dtype=each) for each in (dot.inputs, dot.weights, dot.sums)], 1)
     loaded = CpuAcc(Options()).load(plan)
     seconds = min(timeit.repeat(lambda: loaded([]), number=1, repeat=200))

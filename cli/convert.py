@@ -20,7 +20,7 @@ from .conversion import machine_code
 from .conversion.dot import draw
 from .conversion.machine_code import MachineCode
 from .conversion.proof import Proof, prove
-from .quantizing.job import Job
+from .quantizing.job import QuantizingJob
 from .quantizing.loss import Loss
 from .quantizing.options import Quantizing
 from .upstream.converter import Converter
@@ -112,7 +112,7 @@ def main(
     model, out = upstream.paths(paths)
     suffix = _suffix_of(out, target)
     code.refuse_unless_wanted(suffix)
-    job = Job(quantizing, settings_of(describing, quantizing), [model, describing.labels])
+    job = QuantizingJob(quantizing, settings_of(describing, quantizing), [model, describing.labels])
     source = loading.load(
         model, lambda declared: job.shapes(declared, upstream.shapes(declared) | loading.given_shapes(declared))
     )

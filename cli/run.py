@@ -9,13 +9,13 @@ from ..data.inputs.reader import is_folder, split
 from .common import options
 from .common.command import command
 from .common.files import refuse_other_format, refuse_to_replace
-from .common.model import Model, Recipe
+from .common.model import CompiledModel, Recipe
 from .common.options import Loading, Placing
 from .common.reading import Describing, Reading, settings_of
 from .diagnosis.options import Comparing
 from .results.options import Showing
 from .running.job import Job
-from .running.options import Scoring, Timing
+from .running.options import Measuring, Scoring
 from .running.session import Session
 from .upstream.execute_network import ExecuteNetwork, Rotation
 from .upstream.ignored import ignored_flags
@@ -27,7 +27,7 @@ GROUPS = {
     "showing": Showing,
     "loading": Loading,
     "placing": Placing,
-    "timing": Timing,
+    "timing": Measuring,
     "comparing": Comparing,
     "scoring": Scoring,
     "upstream": ExecuteNetwork,
@@ -47,7 +47,7 @@ def main(
     showing: Showing,
     loading: Loading,
     placing: Placing,
-    timing: Timing,
+    timing: Measuring,
     comparing: Comparing,
     scoring: Scoring,
     upstream: ExecuteNetwork,
@@ -70,7 +70,7 @@ def main(
     recipe = Recipe(path, loading, placing, timing.threads)
     if any(map(is_folder, files)):
         if timing.is_wanted or upstream.is_used:
-            raise click.UsageError("Timing and ExecuteNetwork's flags are for files, not a folder")
+            raise click.UsageError("Measuring and ExecuteNetwork's flags are for files, not a folder")
         from .running.stream import Stream, Wishes
 
         Stream(recipe, files, Wishes(settings, showing, comparing, scoring, page, as_json), read).run()
@@ -85,14 +85,19 @@ def main(
 
         serialize(loading.load(path, lambda declared: rotation.demand(declared).shapes({}, leaves_open=False)))
         return
-    model = Model(recipe, rotation.demand)
+    model = CompiledModel(recipe, rotation.demand)
     refuse_to_replace(model.files, written)
     session = Session(model, settings, draws=bool(showing.draw))
     Job(session, showing, timing, comparing, upstream, page, as_json).run(rotation.samples)
 
 
 def _written(
-    model: Path, showing: Showing, timing: Timing, comparing: Comparing, upstream: ExecuteNetwork, page: Path | None
+    model: Path,
+    showing: Showing,
+    timing: Measuring,
+    comparing: Comparing,
+    upstream: ExecuteNetwork,
+    page: Path | None,
 ) -> list[Path | None]:
     """Every file that the options name for a result. Each name must suit what the file will hold."""
     refuse_other_format("--save-outputs", showing.save_outputs, [".npz"])

@@ -14,7 +14,7 @@ MOVES = ("Transpose", "Reshape", "Slice", "Cast")
 
 
 @dataclass(frozen=True)
-class Calibration:
+class FirstQuantization:
     """How an input's values are first quantized, which tells the range that they had when that was chosen."""
 
     info: TensorInfo
@@ -29,7 +29,7 @@ class Interface:
     """A size that is open is None in these two, or 1 if it is a batch."""
     open_shapes: Mapping[str, OpenShape]
     metadata: Metadata
-    calibrations: Mapping[str, Calibration]
+    calibrations: Mapping[str, FirstQuantization]
     makers: Mapping[str, str]
     """For each output, the kind of the last layer that does more than move, convert or offset its values."""
     detections: Mapping[tuple[str, ...], int]
@@ -78,7 +78,7 @@ def _shaped(infos: Mapping[str, TensorInfo], shapes: Mapping[str, Shape]) -> dic
     return {name: replace(info, shape=shapes[name]) if name in shapes else info.example for name, info in infos.items()}
 
 
-def _calibrations(graph: Graph) -> dict[str, Calibration]:
+def _calibrations(graph: Graph) -> dict[str, FirstQuantization]:
     # Each tensor that still holds an input's real values or its stored integers, and that input's name.
     origins = {tensor: name for name, tensor in graph.inputs.items()}
     for node in graph.nodes:
@@ -92,7 +92,7 @@ def _calibrations(graph: Graph) -> dict[str, Calibration]:
     inner = {node.outputs[0].info for node in graph.nodes if _has_one_scale(node.outputs[0].info)}
     all_are_centred = len({info.quantization for info in inner}) > 1 and all(map(_is_centred, inner))
     return {
-        name: Calibration(info.example, _is_centred(info) and (all_are_centred or info.dtype.itemsize > 1))
+        name: FirstQuantization(info.example, _is_centred(info) and (all_are_centred or info.dtype.itemsize > 1))
         for name, info in firsts.items()
     }
 

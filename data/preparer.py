@@ -18,7 +18,7 @@ from .inputs.reader import Given, read_file
 from .inputs.sample import Sample
 from .inputs.scaling import UnknownScaling
 from .inputs.sizing import shapes_for
-from .inputs.sounds import Sound, Windows
+from .inputs.sounds import Sound, SoundWindows
 from .inputs.source import Feed, Place, Wanted
 from .interface import Interface
 from .results.heads import usual_resize
@@ -61,7 +61,7 @@ class Preparer:
         return Folder(self, files_in(Path(path)), _given((), named))
 
     def pieces_of(self, sample: Sample) -> Iterator[Inputs]:
-        if any(isinstance(series, Windows) and len(series) > 1 for series in sample.series.values()):
+        if any(isinstance(series, SoundWindows) and len(series) > 1 for series in sample.series.values()):
             self._refuse_lost_state(sample)
         return (self.inputs_of(piece, place) for place, piece in sample.pieces())
 

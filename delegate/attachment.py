@@ -8,7 +8,7 @@ from ..parsers.tflite.model import Model
 from .callbacks import native_callback
 from .context import Context, integers_at
 from .options import DelegateOptions
-from .partition import Partition, Site
+from .partition import DelegatedPartition, Surroundings
 from .piece import callees, name_of
 from .recognition import subgraph_of
 from .report import DelegateReport, OperatorReport
@@ -27,7 +27,7 @@ KNOWN_RELEASES = "ai-edge-litert 1.2 to 2.4 and tflite-runtime 2.14"
 
 # LiteRT holds only addresses, and the interpreter owns what they stand for.
 _attachments: WeakValueDictionary[int, "Attachment"] = WeakValueDictionary()
-_partitions: WeakValueDictionary[int, Partition] = WeakValueDictionary()
+_partitions: WeakValueDictionary[int, DelegatedPartition] = WeakValueDictionary()
 
 
 class Attachment:
@@ -41,9 +41,9 @@ class Attachment:
         """The subgraphs that LiteRT runs for the operators that it keeps."""
         self._indices: dict[int, int] = {}
         """Of the subgraphs, by the addresses of their contexts."""
-        self._sites: dict[int, Site] = {}
+        self._sites: dict[int, Surroundings] = {}
         self._reports: dict[int, DelegateReport] = {}
-        self._partitions: dict[tuple[int, tuple[int, ...]], Partition] = {}
+        self._partitions: dict[tuple[int, tuple[int, ...]], DelegatedPartition] = {}
         self._native = TfLiteDelegate(Prepare=_TAKE_OPERATORS, flags=ALLOW_DYNAMIC_TENSORS)
         self.address = ctypes.addressof(self._native)
         _attachments[self.address] = self
@@ -60,12 +60,12 @@ class Attachment:
             if index in self._entries or index in self._called:
                 self._take(index, context)
 
-    def partition(self, context: Context, parameters: TfLiteDelegateParams) -> Partition:
+    def partition(self, context: Context, parameters: TfLiteDelegateParams) -> DelegatedPartition:
         positions = integers_at(parameters.nodes_to_replace)
         key = (context.address, positions)
         if key not in self._partitions:
             ends = map(integers_at, (parameters.input_tensors, parameters.output_tensors))
-            self._partitions[key] = Partition(self._sites[context.address], positions, *ends)
+            self._partitions[key] = DelegatedPartition(self._sites[context.address], positions, *ends)
         return self._partitions[key]
 
     def _index_of(self, context: Context) -> int:
@@ -90,7 +90,9 @@ class Attachment:
         left = [subgraph.operators[position] for position in reasons]
         self._called.update(callee for operator in left for callee in callees(operator))
         read = {*subgraph.outputs, *(tensor for operator in left for tensor in operator.inputs)}
-        self._sites.setdefault(context.address, Site(self._model, self._source, index, context, self._options, read))
+        self._sites.setdefault(
+            context.address, Surroundings(self._model, self._source, index, context, self._options, read)
+        )
 
         context.replace([p for p in range(len(subgraph.operators)) if p not in reasons], _REGISTRATION, self.address)
         operators = tuple(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ..core.backends.registry import DEFAULT_BACKENDS, find_backends
 from ..core.errors import UnsupportedError
-from ..core.runtime.settings import Settings
+from ..core.runtime.settings import CompileOptions
 
 SEVERITIES = ("trace", "debug", "info", "warning", "error", "fatal")
 SWITCH_POSITIONS = {"true": True, "1": True, "false": False, "0": False}
@@ -53,7 +53,7 @@ REFUSED = {
 class DelegateOptions:
     backends: list[str]
     """Those that may take an operator."""
-    settings: Settings
+    settings: CompileOptions
     severity: str
     may_leave_operators: bool
 
@@ -70,7 +70,7 @@ def parsed(options: Mapping[str, object]) -> DelegateOptions:
     for name, text in texts.items():
         _check_name(name, text)
     backends = _backends(texts.get("backends", ",".join(DEFAULT_BACKENDS)))
-    settings = Settings(
+    settings = CompileOptions(
         threads=_threads(texts.get("number-of-threads", "0")),
         fp16_turbo_mode=_switch(texts, "reduce-fp32-to-fp16"),
         bf16_turbo_mode=_switch(texts, "reduce-fp32-to-bf16"),

@@ -23,7 +23,7 @@ Givens: TypeAlias = tuple[Shape | Tensor, ...]
 
 
 @dataclass(frozen=True)
-class Site:
+class Surroundings:
     """What the partitions of one subgraph share."""
 
     model: Model
@@ -51,8 +51,10 @@ class Version:
     static: dict[int, Tensor]
 
 
-class Partition:
-    def __init__(self, site: Site, positions: Sequence[int], inputs: Sequence[int], outputs: Sequence[int]) -> None:
+class DelegatedPartition:
+    def __init__(
+        self, site: Surroundings, positions: Sequence[int], inputs: Sequence[int], outputs: Sequence[int]
+    ) -> None:
         self._site = site
         self._positions = positions
         self._inputs = sorted(tensors_with_memory(site.model.subgraph(site.index)).intersection(inputs))

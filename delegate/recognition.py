@@ -25,7 +25,7 @@ _PIECE_BYTES = 512
 
 def subgraph_of(context: Context, model: Model, candidates: Iterable[int]) -> int | None:
     """The first of these subgraphs whose tensors and operators the context has."""
-    with _Reader() as reader:
+    with _Probe() as reader:
         for index in candidates:
             with suppress(OSError):
                 if _is_same(reader, context, model.subgraph(index)):
@@ -33,7 +33,7 @@ def subgraph_of(context: Context, model: Model, candidates: Iterable[int]) -> in
     return None
 
 
-class _Reader:
+class _Probe:
     """Copies memory through a pipe, which raises an OSError for an address that is not mapped."""
 
     def __enter__(self) -> Self:
@@ -60,7 +60,7 @@ class _Reader:
         return tuple(memoryview(self.read((address or 0) + sizeof(c_int), count * sizeof(c_int))).cast("i"))
 
 
-def _is_same(reader: _Reader, context: Context, subgraph: Subgraph) -> bool:
+def _is_same(reader: _Probe, context: Context, subgraph: Subgraph) -> bool:
     native = reader.copy(TfLiteContext, context.address)
     if not 0 <= context.address - (native.impl_ or 0) < MAX_OWNER_BYTES or native.tensors_size < len(subgraph.tensors):
         return False
@@ -74,7 +74,7 @@ def _is_same(reader: _Reader, context: Context, subgraph: Subgraph) -> bool:
     return all(reader.integers(node.outputs) == operator.outputs for operator, node in nodes)
 
 
-def _is_same_tensor(reader: _Reader, stored: StoredTensor, tensor: TfLiteTensor) -> bool:
+def _is_same_tensor(reader: _Probe, stored: StoredTensor, tensor: TfLiteTensor) -> bool:
     name = stored.table.name.tobytes() + b"\0"
     if reader.read(tensor.name, len(name)) != name or tensor.is_variable != stored.is_variable:
         return False

@@ -11,7 +11,7 @@ from ..core.tensor import MAX_MEMORY
 
 def check_limits(graph: Graph) -> None:
     """For the examples of its open sizes, and through guards for all others."""
-    _Measure().of(graph)
+    _Tally().of(graph)
     if not (graph.measures or any(x.info.is_open for x in graph.arguments)):
         return
     counts = _most_alive(graph, {})
@@ -41,7 +41,7 @@ def _most_alive(graph: Graph, known: dict[Graph, Counter[int]]) -> Counter[int]:
     return known[graph]
 
 
-class _Measure:
+class _Tally:
     def __init__(self) -> None:
         self.known: dict[Graph, tuple[int, int]] = {}  # Many layers may hold one graph.
 

@@ -36,7 +36,7 @@ def load(
     with within(str(path)):
         content = np.frombuffer(read_file(request.path), UINT8)
         name = f"{_digest(content.data)} {request.key}"
-        survey: _Survey | None = cache.fetch(name)
+        survey: _Contents | None = cache.fetch(name)
         parsed: _Parsed | None = None
         if survey and survey.holds_beside(request.path):
             request.choose_shapes(survey.declared)
@@ -45,7 +45,7 @@ def load(
             is_large = content.size >= LARGE_WEIGHTS
             content = out_of_memory(content) if is_large else content
             parsed = _parse(content, request)
-            survey = _Survey(request.declared, {place: _digest(x.data) for place, x in request.external.items()})
+            survey = _Contents(request.declared, {place: _digest(x.data) for place, x in request.external.items()})
             parsed = _put_away(parsed, survey, name, request)
             if has_large_weights(parsed.graph):
                 release_weights(parsed.graph)
@@ -53,7 +53,7 @@ def load(
 
 
 @dataclass(frozen=True)
-class _Survey:
+class _Contents:
     """What one must know of a file to find its graph in the cache."""
 
     declared: Mapping[str, DeclaredShape]
@@ -111,7 +111,7 @@ def _parse(content: Array, request: Request) -> _Parsed:
     return _Parsed(graph, replace(provenance, example=provenance.example and graph), snapshot)
 
 
-def _put_away(parsed: _Parsed, survey: _Survey, name: str, request: Request) -> _Parsed:
+def _put_away(parsed: _Parsed, survey: _Contents, name: str, request: Request) -> _Parsed:
     """The same with its weights mapped from a file, where they take memory only while they are read."""
     key = survey.key(name, request)
     is_stored = cache.store(key, parsed) and cache.store(name, survey)

@@ -66,7 +66,7 @@ def with_a_box(build: Builder, boxes: Tensor, scores: Tensor) -> tuple[Tensor, T
     return build.add(Pad(((0, 0), (0, 1), (0, 0))), boxes), build.add(Pad(((0, 0), (0, 0), (0, 1)), -math.inf), scores)
 
 
-class Groups(NamedTuple):
+class EqualRows(NamedTuple):
     """Of equal rows."""
 
     firsts: Tensor
@@ -79,7 +79,7 @@ class Groups(NamedTuple):
         return _placed(build, ones, self.numbers, self.firsts.info.size, ScatterFunction.ADD)
 
 
-def equal_rows(build: Builder, matrix: Tensor, name: str, is_sorted: bool) -> Groups:
+def equal_rows(build: Builder, matrix: Tensor, name: str, is_sorted: bool) -> EqualRows:
     """The groups come in ascending order, or else in that of their first rows."""
     size = matrix.shape[0]
     order = _sorting_order(build, matrix)
@@ -88,10 +88,10 @@ def equal_rows(build: Builder, matrix: Tensor, name: str, is_sorted: bool) -> Gr
     started = build.add(Cumulative(ReduceOperation.SUM, 0), build.convert(starts, Encoding(INT64)))
     numbers = _placed(build, build.binary(BinaryOperation.SUB, started, 1), order, size)
     if is_sorted:
-        return Groups(firsts, numbers)
+        return EqualRows(firsts, numbers)
     count = firsts.info.size
     firsts, sources = build.add_many(TopK(count, 0, largest=False), firsts)
-    return Groups(firsts, build.add(Gather(0), _placed(build, build.positions(count), sources, count), numbers))
+    return EqualRows(firsts, build.add(Gather(0), _placed(build, build.positions(count), sources, count), numbers))
 
 
 def _sorting_order(build: Builder, matrix: Tensor) -> Tensor:

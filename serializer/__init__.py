@@ -12,7 +12,7 @@ from ..core.files import replacing
 from ..core.graph import Graph
 from ..core.measures import with_fixed_inputs, without_axes
 from ..core.provenance import provenance_of
-from ..core.runtime.settings import Settings
+from ..core.runtime.settings import CompileOptions
 from .releases import RELEASES, Obstacle, find_release
 
 __all__ = ["RELEASES", "Footprint", "Obstacle", "footprint", "obstacles", "save"]
@@ -39,7 +39,7 @@ def save(
     _refuse_wrong_place(graph, checked_path(path))
     is_export = Path(path).suffix.lower() in MACHINE_CODE_SUFFIXES
     graph = with_fixed_inputs(graph, "an export" if is_export else "a saved model")
-    settings = Settings(["CpuAcc"], 1, cpu, None, fp16_turbo_mode, bf16_turbo_mode, fast_math)
+    settings = CompileOptions(["CpuAcc"], 1, cpu, None, fp16_turbo_mode, bf16_turbo_mode, fast_math)
     if is_export:
         from .machine_code import export
 
@@ -47,7 +47,7 @@ def save(
             raise UnsupportedError(f"the target {target} is a release of Arm NN; name the board's core with cpu")
         export(graph, Path(path), settings)
         return
-    if settings != Settings(["CpuAcc"], 1):
+    if settings != CompileOptions(["CpuAcc"], 1):
         raise UnsupportedError(f"{path}: a CPU or a turbo mode is for machine code; name a .o, .a or .so file")
     content_of = _tosa_content if Path(path).suffix.lower() == ".tosa" else _armnn_content
     content = content_of(graph, target)
@@ -68,7 +68,9 @@ def footprint(
 
     check_graph(graph)
     graph = with_fixed_inputs(graph, "an export")
-    return compiled(graph, Settings(["CpuAcc"], 1, cpu, None, fp16_turbo_mode, bf16_turbo_mode, fast_math)).footprint
+    return compiled(
+        graph, CompileOptions(["CpuAcc"], 1, cpu, None, fp16_turbo_mode, bf16_turbo_mode, fast_math)
+    ).footprint
 
 
 def _refuse_wrong_place(graph: Graph, path: Path) -> None:

@@ -13,7 +13,7 @@ from ..core.layers import ActivationFunction, BinaryOperation, ReduceOperation, 
 from ..core.tensor import BOOL, FLOAT16, FLOAT32, INT32, INTEGERS, UINT8, Encoding, Quantization, TensorInfo
 from ..schemas.conventions import OLD_BINARY_LAYERS
 from ..schemas.generated import ENUMS
-from .emitter import FLOAT, QUANTIZED, REAL, Emitter, as_float32, need, need_alike, writes
+from .emitter import FLOAT, QUANTIZED, REAL, ReleaseBuilder, as_float32, need, need_alike, writes
 
 _OLD_BINARY_LAYERS = {operation: kind for kind, operation in OLD_BINARY_LAYERS.items()}
 
@@ -23,13 +23,13 @@ def _member(enumeration: str, name: str) -> str:
     return name
 
 
-def _same_rank(node: Node, out: Emitter) -> list[Tensor]:
+def _same_rank(node: Node, out: ReleaseBuilder) -> list[Tensor]:
     """Arm NN's layers broadcast only between equal ranks, and not every release evens them out."""
     rank = node.output.info.rank
     return [out.reshape(x, (1,) * (rank - x.info.rank) + x.shape) for x in node.inputs]
 
 
-def _on_float32(node: Node, out: Emitter) -> Tensor | None:
+def _on_float32(node: Node, out: ReleaseBuilder) -> Tensor | None:
     """Arm NN does not mix types. A float32 result loses nothing if the operands are converted first."""
     if node.output.info.dtype != FLOAT32 or all(info.dtype == FLOAT32 for info in node.input_infos):
         return None
@@ -38,7 +38,7 @@ def _on_float32(node: Node, out: Emitter) -> Tensor | None:
 
 
 @writes(layers.Activation)
-def activation(layer: layers.Activation, node: Node, out: Emitter) -> Tensor:
+def activation(layer: layers.Activation, node: Node, out: ReleaseBuilder) -> Tensor:
     if converted := _on_float32(node, out):
         return converted
     out.takes(REAL)
@@ -66,7 +66,7 @@ def _finite(bound: float, output: TensorInfo) -> float:
 
 
 @writes(layers.ElementwiseUnary)
-def unary(layer: layers.ElementwiseUnary, node: Node, out: Emitter) -> Tensor:
+def unary(layer: layers.ElementwiseUnary, node: Node, out: ReleaseBuilder) -> Tensor:
     if converted := _on_float32(node, out):
         return converted
     if layer.operation is UnaryOperation.FLOOR:
@@ -86,7 +86,7 @@ def unary(layer: layers.ElementwiseUnary, node: Node, out: Emitter) -> Tensor:
 
 
 @writes(layers.ElementwiseBinary)
-def binary(layer: layers.ElementwiseBinary, node: Node, out: Emitter) -> Tensor:
+def binary(layer: layers.ElementwiseBinary, node: Node, out: ReleaseBuilder) -> Tensor:
     if converted := _on_float32(node, out):
         return converted
     name, inputs = layer.operation.value, _same_rank(node, out)
@@ -103,13 +103,13 @@ def binary(layer: layers.ElementwiseBinary, node: Node, out: Emitter) -> Tensor:
 
 
 @writes(layers.Comparison, layers.LogicalBinary)
-def predicate(layer: layers.Comparison | layers.LogicalBinary, node: Node, out: Emitter) -> Tensor:
+def predicate(layer: layers.Comparison | layers.LogicalBinary, node: Node, out: ReleaseBuilder) -> Tensor:
     need_alike((BOOL, INT32, *REAL), *node.inputs)
     return out.store(layer.kind, {"operation": layer.operation.value}, inputs=_same_rank(node, out))
 
 
 @writes(layers.Cast)
-def cast(layer: layers.Cast, node: Node, out: Emitter) -> Tensor:
+def cast(layer: layers.Cast, node: Node, out: ReleaseBuilder) -> Tensor:
     """Arm NN's goes through float32, and its backends differ on fractions and on values that do not fit."""
     (x,), dtype = node.inputs, layer.to.dtype
     if x.info == node.output.info:
@@ -126,14 +126,14 @@ def cast(layer: layers.Cast, node: Node, out: Emitter) -> Tensor:
 
 
 @writes(layers.Quantize)
-def quantize(layer: layers.Quantize, node: Node, out: Emitter) -> Tensor:
+def quantize(layer: layers.Quantize, node: Node, out: ReleaseBuilder) -> Tensor:
     need_alike(REAL, node.inputs[0])
     need_alike(QUANTIZED, node.output)
     return out.store("Quantize")
 
 
 @writes(layers.Dequantize)
-def dequantize(layer: layers.Dequantize, node: Node, out: Emitter) -> Tensor:
+def dequantize(layer: layers.Dequantize, node: Node, out: ReleaseBuilder) -> Tensor:
     (x,) = node.inputs
     if x.info == node.output.info:
         return x
@@ -145,7 +145,7 @@ def dequantize(layer: layers.Dequantize, node: Node, out: Emitter) -> Tensor:
 
 
 @writes(layers.Softmax, layers.LogSoftmax)
-def softmax(layer: layers.Softmax | layers.LogSoftmax, node: Node, out: Emitter) -> Tensor:
+def softmax(layer: layers.Softmax | layers.LogSoftmax, node: Node, out: ReleaseBuilder) -> Tensor:
     (x,), last = node.inputs, node.output.info.rank - 1
     if isinstance(layer, layers.LogSoftmax) and x.info.quantization:
         return out.convert(out.add(layer, out.convert(x, Encoding(FLOAT32))), node.output.info.encoding)
@@ -162,7 +162,7 @@ def softmax(layer: layers.Softmax | layers.LogSoftmax, node: Node, out: Emitter)
 
 
 @writes(layers.Reduce)
-def reduce(layer: layers.Reduce, node: Node, out: Emitter) -> Tensor:
+def reduce(layer: layers.Reduce, node: Node, out: ReleaseBuilder) -> Tensor:
     out.takes(REAL, max_rank=4)
     need(layer.axes, "it reduces along no axis")
     descriptor = {"axis": layer.axes, "keepDims": layer.keep_dims}
@@ -172,11 +172,11 @@ def reduce(layer: layers.Reduce, node: Node, out: Emitter) -> Tensor:
 
 
 @writes(layers.ArgMinMax)
-def arg_min_max(layer: layers.ArgMinMax, node: Node, out: Emitter) -> Tensor:
+def arg_min_max(layer: layers.ArgMinMax, node: Node, out: ReleaseBuilder) -> Tensor:
     need_alike((INT32, *REAL), node.inputs[0])
     return out.store("ArgMinMax", {"argMinMaxFunction": "Max" if layer.largest else "Min", "axis": layer.axis})
 
 
 @writes(layers.Merge, layers.Switch)
-def control_flow(layer: Layer, node: Node, out: Emitter) -> Sequence[Tensor]:
+def control_flow(layer: Layer, node: Node, out: ReleaseBuilder) -> Sequence[Tensor]:
     return out.store_many(layer.kind)

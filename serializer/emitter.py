@@ -38,7 +38,7 @@ class Stored(Layer):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Emitter(Builder):
+class ReleaseBuilder(Builder):
     """Builds what stands for one node. Whatever the release lacks is an UnsupportedError."""
 
     node: Node
@@ -111,7 +111,7 @@ def as_float32(value: float, role: str) -> float:
     return value
 
 
-Writer: TypeAlias = Callable[[Any, Node, Emitter], Tensor | Sequence[Tensor]]
+Writer: TypeAlias = Callable[[Any, Node, ReleaseBuilder], Tensor | Sequence[Tensor]]
 """From a layer and its node to tensors that equal its outputs. Layers of ours that it adds are written in turn."""
 
 WRITERS: dict[type[Layer], Writer] = {}

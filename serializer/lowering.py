@@ -21,7 +21,7 @@ from ..core.layers import (
     expansion,
 )
 from . import elementwise, movement, recurrent, spatial  # noqa: F401
-from .emitter import WRITERS, Emitter, Stored
+from .emitter import WRITERS, ReleaseBuilder, Stored
 from .own import describe_layer
 from .releases import Obstacle, Release
 
@@ -109,7 +109,7 @@ class _Lowering:
                 return self._expanded(node)
             raise UnsupportedError(f"there is no {layer.kind}")
         try:
-            out = Emitter(node.origin, node=node, release=self.release, read=self.read)
+            out = ReleaseBuilder(node.origin, node=node, release=self.release, read=self.read)
             results = WRITERS[type(layer)](layer, node, out)
             return self._parts(node, [results] if isinstance(results, Tensor) else results)
         except UnsupportedError as error:
@@ -124,7 +124,7 @@ class _Lowering:
             if fault := self._constant_fault(tensor):
                 raise UnsupportedError(fault)
         if layer.table == "Transpose" and not self.release.heeds_all_fields:
-            inputs = [movement.fenced(inputs[0], Emitter(node.origin, node=node, release=self.release))]
+            inputs = [movement.fenced(inputs[0], ReleaseBuilder(node.origin, node=node, release=self.release))]
         return node.with_inputs(inputs).outputs
 
     def _constant_fault(self, tensor: Tensor) -> str | None:
@@ -172,6 +172,6 @@ class _Lowering:
             return tensor
         node = Node(Cast(tensor.info.encoding), [tensor], origin=Origin(name))
         try:
-            return movement.copy_to_slot(tensor, slot, Emitter(node.origin, node=node, release=self.release))
+            return movement.copy_to_slot(tensor, slot, ReleaseBuilder(node.origin, node=node, release=self.release))
         except UnsupportedError as error:
             return self._own(node, f"output {slot} needs a Splitter before it, but {error}")[0]

@@ -17,14 +17,14 @@ from ..core.errors import UnsupportedError, listed_causes, within
 from ..core.graph import Graph
 from ..core.layers import Weighted
 from ..core.runtime.plan import Plan, make_plan
-from ..core.runtime.settings import Settings
+from ..core.runtime.settings import CompileOptions
 from ..core.sizes import guarding
 
 SMALLEST_SCALE = 2**-100
 """From here up, whatever a CPU takes for zero is far less than a step, so that 8-bit results are the same on all."""
 
 
-def export(graph: Graph, path: Path, settings: Settings) -> None:
+def export(graph: Graph, path: Path, settings: CompileOptions) -> None:
     """Whatever can be refused without compiling is refused first."""
     prefix = prefix_of(path)
     refuse_foreign_header(header_of(path))
@@ -33,7 +33,7 @@ def export(graph: Graph, path: Path, settings: Settings) -> None:
     _compiled(graph, settings, prefix).write(path, graph, linker)
 
 
-def compiled(graph: Graph, settings: Settings) -> ExportedProgram:
+def compiled(graph: Graph, settings: CompileOptions) -> ExportedProgram:
     return _compiled(_bounded(graph), settings, "net")
 
 
@@ -42,7 +42,7 @@ def _bounded(graph: Graph) -> Graph:
         return with_capacities(graph)
 
 
-def _compiled(graph: Graph, settings: Settings, prefix: str) -> ExportedProgram:
+def _compiled(graph: Graph, settings: CompileOptions, prefix: str) -> ExportedProgram:
     backend = CpuAcc(settings.options)
     plan = make_plan(graph, settings)
     # Constants made from extreme scales overflow here as they would while running.

@@ -10,7 +10,7 @@ from ..core.graph import Node, Tensor
 from ..core.layers import PaddingMode, ScatterFunction
 from ..core.optimizer.folding import value_of
 from ..core.tensor import FLOAT32, INT32, Encoding, Shape
-from .emitter import FLOAT, MAX_PIECES, REAL, Emitter, Stored, as_float32, need, need_alike, writes
+from .emitter import FLOAT, MAX_PIECES, REAL, ReleaseBuilder, Stored, as_float32, need, need_alike, writes
 
 _NUMBERS = (INT32, *REAL)
 
@@ -20,7 +20,7 @@ def _flat(pairs: Iterable[tuple[int, int]]) -> Shape:
 
 
 @writes(layers.Reshape)
-def reshape(layer: layers.Reshape, node: Node, out: Emitter) -> Tensor:
+def reshape(layer: layers.Reshape, node: Node, out: ReleaseBuilder) -> Tensor:
     (x,) = node.inputs
     if x.producer and len(x.producer.outputs) > 1:
         # Arm NN's reader takes a Reshape's input for the first output of its producer, so a copy goes between.
@@ -29,11 +29,11 @@ def reshape(layer: layers.Reshape, node: Node, out: Emitter) -> Tensor:
 
 
 @writes(layers.Transpose)
-def transpose(layer: layers.Transpose, node: Node, out: Emitter) -> Tensor:
+def transpose(layer: layers.Transpose, node: Node, out: ReleaseBuilder) -> Tensor:
     return out.store("Transpose", {"dimMappings": layer.permutation or (0,)})
 
 
-def fenced(x: Tensor, out: Emitter) -> Tensor:
+def fenced(x: Tensor, out: ReleaseBuilder) -> Tensor:
     """20.08 moves a Transpose above these layers, and may then run them before it. An idle Reshape holds it back."""
     producer = x.producer and x.producer.layer
     if isinstance(producer, Stored) and producer.table in ("Activation", "Addition", "Floor", "Multiplication"):
@@ -42,7 +42,7 @@ def fenced(x: Tensor, out: Emitter) -> Tensor:
 
 
 @writes(layers.Slice)
-def strided_slice(layer: layers.Slice, node: Node, out: Emitter) -> Tensor:
+def strided_slice(layer: layers.Slice, node: Node, out: ReleaseBuilder) -> Tensor:
     need(1 <= len(layer.size) <= 4, f"the input has rank {len(layer.size)}, but this layer takes 1 to 4")
     steps = tuple(step if size > 1 else 1 for step, size in zip(layer.step, layer.size, strict=True))
     if set(steps) == {1}:
@@ -53,7 +53,7 @@ def strided_slice(layer: layers.Slice, node: Node, out: Emitter) -> Tensor:
     return out.store("StridedSlice", {"begin": layer.start, "end": ends, "stride": steps, "endMask": to_the_start})
 
 
-def copy_to_slot(x: Tensor, slot: int, out: Emitter) -> Tensor:
+def copy_to_slot(x: Tensor, slot: int, out: ReleaseBuilder) -> Tensor:
     """All of x as this output of a Splitter, whose earlier outputs are one idle element each."""
     rank = max(1, x.info.rank)
     need(rank <= 4, f"Splitter does not take rank {rank}")
@@ -64,7 +64,7 @@ def copy_to_slot(x: Tensor, slot: int, out: Emitter) -> Tensor:
 
 
 @writes(layers.Concat)
-def concat(layer: layers.Concat, node: Node, out: Emitter) -> Tensor:
+def concat(layer: layers.Concat, node: Node, out: ReleaseBuilder) -> Tensor:
     rank = node.output.info.rank
     starts = itertools.accumulate((x.shape[layer.axis] for x in node.inputs[:-1]), initial=0)
     origins = [{"data": tuple(start * (axis == layer.axis) for axis in range(rank))} for start in starts]
@@ -73,7 +73,7 @@ def concat(layer: layers.Concat, node: Node, out: Emitter) -> Tensor:
 
 
 @writes(layers.Pad)
-def pad(layer: layers.Pad, node: Node, out: Emitter) -> Tensor:
+def pad(layer: layers.Pad, node: Node, out: ReleaseBuilder) -> Tensor:
     (x,) = node.inputs
     if layer.mode is not PaddingMode.CONSTANT:
         axes = zip(x.shape, layer.widths, strict=True)
@@ -87,7 +87,7 @@ def pad(layer: layers.Pad, node: Node, out: Emitter) -> Tensor:
     return out.store("Pad", {"padList": _flat(layer.widths), "padValue": value, "paddingMode": layer.mode.value})
 
 
-def _padded_by_slices(layer: layers.Pad, x: Tensor, out: Emitter) -> Tensor:
+def _padded_by_slices(layer: layers.Pad, x: Tensor, out: ReleaseBuilder) -> Tensor:
     for axis, (before, after) in enumerate(layer.widths):
         size = x.shape[axis]
         match layer.mode:
@@ -107,7 +107,7 @@ def _padded_by_slices(layer: layers.Pad, x: Tensor, out: Emitter) -> Tensor:
 
 
 @writes(layers.Tile)
-def tile(layer: layers.Tile, node: Node, out: Emitter) -> Tensor:
+def tile(layer: layers.Tile, node: Node, out: ReleaseBuilder) -> Tensor:
     if not out.release.is_old:
         return out.store("Tile", {"m_Multiples": layer.repeats or (1,)})
     (x,) = node.inputs
@@ -118,20 +118,20 @@ def tile(layer: layers.Tile, node: Node, out: Emitter) -> Tensor:
 
 
 @writes(layers.BroadcastTo)
-def broadcast_to(layer: layers.BroadcastTo, node: Node, out: Emitter) -> Tensor:
+def broadcast_to(layer: layers.BroadcastTo, node: Node, out: ReleaseBuilder) -> Tensor:
     (x,) = node.inputs
     x = out.reshape(x, (1,) * (len(layer.shape) - x.info.rank) + x.shape)
     return out.add(layers.Tile(tuple(new if old == 1 else 1 for old, new in zip(x.shape, layer.shape, strict=True))), x)
 
 
 @writes(layers.SpaceToDepth, layers.DepthToSpace)
-def blocks_and_depth(layer: layers.SpaceToDepth | layers.DepthToSpace, node: Node, out: Emitter) -> Tensor:
+def blocks_and_depth(layer: layers.SpaceToDepth | layers.DepthToSpace, node: Node, out: ReleaseBuilder) -> Tensor:
     out.takes(REAL)
     return out.store(layer.kind, {"blockSize": layer.block, "dataLayout": "NHWC"})
 
 
 @writes(layers.SpaceToBatchNd, layers.BatchToSpaceNd)
-def blocks_and_batch(layer: layers.SpaceToBatchNd | layers.BatchToSpaceNd, node: Node, out: Emitter) -> Tensor:
+def blocks_and_batch(layer: layers.SpaceToBatchNd | layers.BatchToSpaceNd, node: Node, out: ReleaseBuilder) -> Tensor:
     out.takes(REAL)
     need((node.output.info.rank, len(layer.block)) == (4, 2), "it takes only images")
     margins = (
@@ -141,13 +141,13 @@ def blocks_and_batch(layer: layers.SpaceToBatchNd | layers.BatchToSpaceNd, node:
 
 
 @writes(layers.ChannelShuffle)
-def channel_shuffle(layer: layers.ChannelShuffle, node: Node, out: Emitter) -> Tensor:
+def channel_shuffle(layer: layers.ChannelShuffle, node: Node, out: ReleaseBuilder) -> Tensor:
     out.takes(REAL, max_rank=4)
     return out.store("ChannelShuffle", {"axis": layer.axis, "numGroups": layer.groups})
 
 
 @writes(layers.Fill)
-def fill(layer: layers.Fill, node: Node, out: Emitter) -> Tensor:
+def fill(layer: layers.Fill, node: Node, out: ReleaseBuilder) -> Tensor:
     need_alike((INT32,), node.inputs[0])
     need_alike((INT32, *FLOAT), node.output)
     if layer.value != 1 and not out.release.heeds_all_fields:
@@ -167,7 +167,7 @@ def _indices(indices: Tensor, sizes: int | Shape) -> Tensor:
 
 
 @writes(layers.Gather)
-def gather(layer: layers.Gather, node: Node, out: Emitter) -> Tensor:
+def gather(layer: layers.Gather, node: Node, out: ReleaseBuilder) -> Tensor:
     (x, indices), axis, result = node.inputs, layer.axis, node.output
     out.takes(_NUMBERS)
     need(not layer.batch_dims, "it has no batch axes")
@@ -181,7 +181,7 @@ def gather(layer: layers.Gather, node: Node, out: Emitter) -> Tensor:
 
 
 @writes(layers.GatherNd)
-def gather_nd(layer: layers.GatherNd, node: Node, out: Emitter) -> Tensor:
+def gather_nd(layer: layers.GatherNd, node: Node, out: ReleaseBuilder) -> Tensor:
     x, indices = node.inputs
     out.takes(_NUMBERS)
     need(not layer.batch_dims, "it has no batch axes")
@@ -189,7 +189,7 @@ def gather_nd(layer: layers.GatherNd, node: Node, out: Emitter) -> Tensor:
 
 
 @writes(layers.ScatterNd)
-def scatter_nd(layer: layers.ScatterNd, node: Node, out: Emitter) -> Tensor:
+def scatter_nd(layer: layers.ScatterNd, node: Node, out: ReleaseBuilder) -> Tensor:
     x, indices, updates = node.inputs
     out.takes(_NUMBERS if layer.function is ScatterFunction.UPDATE else FLOAT)
     need(layer.function is not ScatterFunction.MUL, "the file has no number for Mul")

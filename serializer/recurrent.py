@@ -11,11 +11,11 @@ from ..core.layers import Lstm, LstmActivation, LstmParameter, QLstm
 from ..core.optimizer.folding import value_of
 from ..core.tensor import FLOAT32, INT8, INT16, INT32, UINT8, Quantization
 from ..schemas.conventions import GATE_SCALES
-from .emitter import Emitter, need, need_alike, writes
+from .emitter import ReleaseBuilder, need, need_alike, writes
 from .tensors import constant_table
 
 
-def _parameters(layer: Lstm, node: Node, out: Emitter) -> dict[str, Tensor]:
+def _parameters(layer: Lstm, node: Node, out: ReleaseBuilder) -> dict[str, Tensor]:
     return {name.value: out.constant(tensor, name.value) for name, tensor in layer.named(node.inputs[3:]).items()}
 
 
@@ -29,7 +29,7 @@ def _features(layer: Lstm) -> dict[str, Any]:
 
 
 @writes(Lstm)
-def lstm(layer: Lstm, node: Node, out: Emitter) -> Sequence[Tensor]:
+def lstm(layer: Lstm, node: Node, out: ReleaseBuilder) -> Sequence[Tensor]:
     data, (result, state, cell) = node.inputs[:3], (tensor.info for tensor in node.outputs)
     need_alike((FLOAT32,), *node.inputs)
     need(layer.activation is not LstmActivation.RELU_1_TO_1, "there is no such activation")
@@ -57,7 +57,7 @@ def lstm(layer: Lstm, node: Node, out: Emitter) -> Sequence[Tensor]:
     return new_result, new_state, new_cell
 
 
-def _time_first(layer: Lstm, node: Node, out: Emitter) -> Sequence[Tensor]:
+def _time_first(layer: Lstm, node: Node, out: ReleaseBuilder) -> Sequence[Tensor]:
     """Arm NN would swap these axes of the input in place, and so spoil it for any other layer that reads it."""
     x, *others = node.inputs
     result, *states = out.add_many(replace(layer, time_major=True), out.transpose(x, (1, 0, 2)), *others)
@@ -65,7 +65,7 @@ def _time_first(layer: Lstm, node: Node, out: Emitter) -> Sequence[Tensor]:
 
 
 @writes(QLstm)
-def quantized_lstm(layer: QLstm, node: Node, out: Emitter) -> Sequence[Tensor]:
+def quantized_lstm(layer: QLstm, node: Node, out: ReleaseBuilder) -> Sequence[Tensor]:
     (x, state, cell), (result, *_) = node.inputs[:3], node.outputs
     need(x.info.rank == 2, "the file has no place for the scales of a quantized sequence")
     need(layer.activation is LstmActivation.TANH, "its activation is always tanh")
@@ -100,7 +100,7 @@ def quantized_lstm(layer: QLstm, node: Node, out: Emitter) -> Sequence[Tensor]:
     return new_result, new_state, new_cell
 
 
-def _basic_lstm(layer: QLstm, node: Node, out: Emitter, parameters: dict[str, Tensor]) -> Sequence[Tensor]:
+def _basic_lstm(layer: QLstm, node: Node, out: ReleaseBuilder, parameters: dict[str, Tensor]) -> Sequence[Tensor]:
     """QuantizedLstm has no options, and fixed scales."""
     x, state, cell = node.inputs[:3]
     need(not (any(_features(layer).values()) or layer.cell_clip or layer.hidden), "on uint8 it has no options")

@@ -11,7 +11,7 @@ from ..core.graph import Node, Tensor
 from ..core.optimizer.folding import value_of
 from ..core.tensor import FLOAT32, INT8, INT32, UINT8, Array, Quantization, Shape
 from ..schemas import conventions
-from .emitter import FLOAT, MAX_PIECES, QUANTIZED, REAL, Emitter, need, need_alike, writes
+from .emitter import FLOAT, MAX_PIECES, QUANTIZED, REAL, ReleaseBuilder, need, need_alike, writes
 from .tensors import constant_table
 
 
@@ -26,7 +26,7 @@ def _sliding(layer: layers.Sliding) -> dict[str, Any]:
     return descriptor | _each_axis(conventions.STRIDES, layer.stride) | {"dataLayout": layout}
 
 
-def _operands(node: Node, out: Emitter) -> list[Tensor]:
+def _operands(node: Node, out: ReleaseBuilder) -> list[Tensor]:
     """The weights and maybe the bias, which in a file carries the scale of the sum."""
     x, weights, *bias = node.inputs
     if x.info.is_float:
@@ -45,7 +45,7 @@ def _operands(node: Node, out: Emitter) -> list[Tensor]:
     return [weights, Tensor.constant(value_of(bias[0]), Quantization.of(scales, axis=0))]
 
 
-def _store_weighted(out: Emitter, descriptor: dict[str, Any], weights: Tensor, *bias: Tensor) -> Tensor:
+def _store_weighted(out: ReleaseBuilder, descriptor: dict[str, Any], weights: Tensor, *bias: Tensor) -> Tensor:
     kind, x = out.node.layer.kind, out.node.inputs[0]
     descriptor = descriptor | {"biasEnabled": bool(bias)}
     if kind != "TransposeConvolution2d" and (kind == "Convolution3d" or not out.release.is_old):
@@ -62,7 +62,7 @@ def _rearranged(weights: Tensor, values: Array, channel_axis: int) -> Tensor:
 
 
 @writes(layers.Convolution2d, layers.Convolution3d)
-def convolution(layer: layers.Convolution, node: Node, out: Emitter) -> Tensor:
+def convolution(layer: layers.Convolution, node: Node, out: ReleaseBuilder) -> Tensor:
     if layer.groups > 1:
         return _group_by_group(layer, node, out)
     weights, *bias = _operands(node, out)
@@ -71,7 +71,7 @@ def convolution(layer: layers.Convolution, node: Node, out: Emitter) -> Tensor:
     return _store_weighted(out, _sliding(layer) | _each_axis(conventions.DILATIONS, layer.dilation), weights, *bias)
 
 
-def _group_by_group(layer: layers.Convolution, node: Node, out: Emitter) -> Tensor:
+def _group_by_group(layer: layers.Convolution, node: Node, out: ReleaseBuilder) -> Tensor:
     need(layer.groups <= MAX_PIECES, f"there are no groups, and {layer.groups} convolutions are too many")
     (x, *parameters), groups = node.inputs, layer.groups
     data = out.split(x, -1, [x.shape[-1] // groups] * groups)
@@ -90,7 +90,7 @@ def _shares(tensor: Tensor, count: int) -> list[Tensor]:
 
 
 @writes(layers.DepthwiseConvolution2d)
-def depthwise_convolution(layer: layers.DepthwiseConvolution2d, node: Node, out: Emitter) -> Tensor:
+def depthwise_convolution(layer: layers.DepthwiseConvolution2d, node: Node, out: ReleaseBuilder) -> Tensor:
     weights, *bias = _operands(node, out)
     descriptor = _sliding(layer) | _each_axis(conventions.DILATIONS, layer.dilation)
     if not out.release.is_old:
@@ -104,7 +104,7 @@ def depthwise_convolution(layer: layers.DepthwiseConvolution2d, node: Node, out:
 
 
 @writes(layers.TransposeConvolution2d)
-def transpose_convolution(layer: layers.TransposeConvolution2d, node: Node, out: Emitter) -> Tensor:
+def transpose_convolution(layer: layers.TransposeConvolution2d, node: Node, out: ReleaseBuilder) -> Tensor:
     """Arm NN's has neither dilation nor negative padding. Taps of zero stand for both."""
     if layer.groups > 1:
         return _group_by_group(layer, node, out)
@@ -123,7 +123,7 @@ def transpose_convolution(layer: layers.TransposeConvolution2d, node: Node, out:
 
 
 @writes(layers.FullyConnected)
-def fully_connected(layer: layers.FullyConnected, node: Node, out: Emitter) -> Tensor:
+def fully_connected(layer: layers.FullyConnected, node: Node, out: ReleaseBuilder) -> Tensor:
     (x, *parameters), result = node.inputs, node.output
     if x.info.rank != 2:
         need(x.info.size, "a tensor is empty")
@@ -135,7 +135,7 @@ def fully_connected(layer: layers.FullyConnected, node: Node, out: Emitter) -> T
     return _store_weighted(out, descriptor, *_operands(node, out))
 
 
-def _as_convolution(node: Node, out: Emitter) -> Tensor:
+def _as_convolution(node: Node, out: ReleaseBuilder) -> Tensor:
     """Unlike FullyConnected, it takes weights of another type than the data's, and a scale for each channel."""
     (x, weights, *bias), result = node.inputs, node.output
     filters = _rearranged(weights, value_of(out.constant(weights, "weights"))[:, None, None], 0)
@@ -144,7 +144,7 @@ def _as_convolution(node: Node, out: Emitter) -> Tensor:
 
 
 @writes(layers.BatchMatMul)
-def batch_matmul(layer: layers.BatchMatMul, node: Node, out: Emitter) -> Tensor:
+def batch_matmul(layer: layers.BatchMatMul, node: Node, out: ReleaseBuilder) -> Tensor:
     x, y = node.inputs
     if y.is_static and y.info.rank == 2 and (out.release.is_old or y.info.is_per_axis or y.info.dtype != x.info.dtype):
         return out.add(layers.FullyConnected(), x, _rearranged(y, value_of(y).T, 0), into=node.output.info.encoding)
@@ -154,7 +154,7 @@ def batch_matmul(layer: layers.BatchMatMul, node: Node, out: Emitter) -> Tensor:
 
 
 @writes(layers.Pooling2d, layers.Pooling3d)
-def pooling(layer: layers.Pooling, node: Node, out: Emitter) -> Tensor:
+def pooling(layer: layers.Pooling, node: Node, out: ReleaseBuilder) -> Tensor:
     out.takes(REAL)
     sizes = node.inputs[0].shape[1:-1]
     is_misread = layer.algorithm is layers.PoolingAlgorithm.L2 and not out.release.heeds_all_fields
@@ -172,7 +172,7 @@ def pooling(layer: layers.Pooling, node: Node, out: Emitter) -> Tensor:
 
 
 @writes(layers.Resize)
-def resize(layer: layers.Resize, node: Node, out: Emitter) -> Tensor:
+def resize(layer: layers.Resize, node: Node, out: ReleaseBuilder) -> Tensor:
     out.takes(REAL)
     need(not (layer.align_corners and layer.half_pixel_centers), "it cannot both align corners and centre pixels")
     descriptor = {"targetHeight": layer.size[0], "targetWidth": layer.size[1], "method": layer.method.value}
@@ -180,13 +180,13 @@ def resize(layer: layers.Resize, node: Node, out: Emitter) -> Tensor:
     return out.store("Resize", descriptor | placement | {"dataLayout": "NHWC"})
 
 
-def _takes_images(node: Node, out: Emitter, *others: Tensor) -> None:
+def _takes_images(node: Node, out: ReleaseBuilder, *others: Tensor) -> None:
     out.takes(REAL, *others)
     need(node.output.info.rank == 4, "it takes only images")
 
 
 @writes(layers.BatchNormalization)
-def batch_normalization(layer: layers.BatchNormalization, node: Node, out: Emitter) -> Tensor:
+def batch_normalization(layer: layers.BatchNormalization, node: Node, out: ReleaseBuilder) -> Tensor:
     x, *statistics = node.inputs
     _takes_images(node, out, *statistics)
     inline = {n: out.constant(t, n) for n, t in zip(("mean", "variance", "beta", "gamma"), statistics, strict=True)}
@@ -194,7 +194,7 @@ def batch_normalization(layer: layers.BatchNormalization, node: Node, out: Emitt
 
 
 @writes(layers.InstanceNormalization)
-def instance_normalization(layer: layers.InstanceNormalization, node: Node, out: Emitter) -> Tensor:
+def instance_normalization(layer: layers.InstanceNormalization, node: Node, out: ReleaseBuilder) -> Tensor:
     x, *parameters = node.inputs
     _takes_images(node, out)
     need(x.info.is_float, "it takes only floats")
@@ -211,7 +211,7 @@ def instance_normalization(layer: layers.InstanceNormalization, node: Node, out:
 
 
 @writes(layers.L2Normalization)
-def l2_normalization(layer: layers.L2Normalization, node: Node, out: Emitter) -> Tensor:
+def l2_normalization(layer: layers.L2Normalization, node: Node, out: ReleaseBuilder) -> Tensor:
     (x,), result = node.inputs, node.output
     if x.info.rank != 4:
         need(x.info.size, "a tensor is empty")
@@ -222,7 +222,7 @@ def l2_normalization(layer: layers.L2Normalization, node: Node, out: Emitter) ->
 
 
 @writes(layers.Normalization)
-def normalization(layer: layers.Normalization, node: Node, out: Emitter) -> Tensor:
+def normalization(layer: layers.Normalization, node: Node, out: ReleaseBuilder) -> Tensor:
     _takes_images(node, out)
     # Arm NN's reference kernel stores the result as the input is stored, and takes Within for channels-first.
     need(node.inputs[0].info == node.output.info, "it cannot change the quantization")
@@ -236,7 +236,7 @@ def normalization(layer: layers.Normalization, node: Node, out: Emitter) -> Tens
 
 
 @writes(layers.DetectionPostProcess)
-def detection(layer: layers.DetectionPostProcess, node: Node, out: Emitter) -> Sequence[Tensor]:
+def detection(layer: layers.DetectionPostProcess, node: Node, out: ReleaseBuilder) -> Sequence[Tensor]:
     boxes, scores, anchors = node.inputs
     for tensor in node.inputs:
         need_alike((FLOAT32, *QUANTIZED), tensor)

@@ -34,14 +34,14 @@ class AnswerIsNo(Error):
 
 
 @dataclass(frozen=True)
-class Options:
-    """Options that stand under one heading in --help, and reach the command's function as one argument."""
+class OptionGroup:
+    """OptionGroup that stand under one heading in --help, and reach the command's function as one argument."""
 
     heading: ClassVar[str]
 
 
 def option(*flags: str, also: str | None = None, **settings: Any) -> Any:
-    """A field of Options, declared as for `click.option`. `also` is Arm NN's spelling, which --help leaves out."""
+    """A field of OptionGroup, declared as for `click.option`. `also` is Arm NN's spelling, which --help leaves out."""
     return field(metadata={"flags": flags, "also": also, **settings})
 
 
@@ -54,7 +54,7 @@ class _GroupedOption(click.Option):
         return None if self.hidden else (f"{self._shown} {self.metavar or ''}", self.help or "")
 
 
-def command(name: str, groups: Mapping[str, type[Options]], **settings: Any) -> Callable[..., "Command"]:
+def command(name: str, groups: Mapping[str, type[OptionGroup]], **settings: Any) -> Callable[..., "Command"]:
     """Makes a command of a function that returns a Status or None. Each of the groups is an argument of it."""
     return click.command(name, Command, groups=groups, **settings)
 
@@ -62,7 +62,9 @@ def command(name: str, groups: Mapping[str, type[Options]], **settings: Any) -> 
 class Command(click.Command):
     """`respell` turns the words of a command line that click would refuse into some that it takes."""
 
-    def __init__(self, groups: Mapping[str, type[Options]], respell: Respelling | None = None, **settings: Any) -> None:
+    def __init__(
+        self, groups: Mapping[str, type[OptionGroup]], respell: Respelling | None = None, **settings: Any
+    ) -> None:
         super().__init__(**settings)
         self._respell = respell
         self.no_args_is_help = True
@@ -81,7 +83,7 @@ class Command(click.Command):
         sections: dict[str, list[tuple[str, str]]] = {group.heading: [] for group in self._groups.values()}
         for parameter in self.get_params(ctx):
             if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
-                heading = parameter.heading if isinstance(parameter, _GroupedOption) else "Options"
+                heading = parameter.heading if isinstance(parameter, _GroupedOption) else "OptionGroup"
                 sections.setdefault(heading, []).append(record)
         for heading, records in sections.items():
             if records:

@@ -40,7 +40,7 @@ class Recipe:
         return {**vars(self.placing), "threads": self.threads or None}
 
 
-class Model:
+class CompiledModel:
     """Sizes stay open, so that one compiled model, and its entry in the cache, serves files of every size.
 
     If the model cannot be compiled so, it gets the shapes of the files. `shapes` are those that it was loaded with.

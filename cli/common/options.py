@@ -1,4 +1,4 @@
-"""Options that several commands take. A short flag means what it does in ExecuteNetwork and ArmnnConverter."""
+"""OptionGroup that several commands take. A short flag means what it does in ExecuteNetwork and ArmnnConverter."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -10,7 +10,7 @@ import click
 
 from ... import RELEASES, Error, Graph, backend_names, check, load
 from ...data.shapes import Declared, Shape, ShapeChooser
-from .command import Options, option
+from .command import OptionGroup, option
 from .files import refuse_other_format
 from .shapes import Shapes, by_name, sizes_of
 
@@ -73,7 +73,7 @@ def _subgraph(context: click.Context, option: click.Parameter, value: str | None
 
 
 @dataclass(frozen=True)
-class Loading(Options):
+class Loading(OptionGroup):
     heading = "Model"
 
     shapes: Shapes = option(
@@ -107,7 +107,7 @@ class Loading(Options):
 
 
 @dataclass(frozen=True)
-class Placing(Options):
+class Placing(OptionGroup):
     """Its fields are keywords of `check`, `compile` and `compare`."""
 
     heading = "Backends"

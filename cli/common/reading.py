@@ -7,7 +7,7 @@ import click
 
 from ... import Error
 from ...data.settings import LAYOUTS, PIXELS, RESIZES, Settings
-from .command import Options, option
+from .command import OptionGroup, option
 from .options import PATH
 
 
@@ -25,7 +25,7 @@ def _choice(choices: tuple[str, ...]) -> click.Choice[str]:
 
 
 @dataclass(frozen=True)
-class Describing(Options):
+class Describing(OptionGroup):
     """What a model may say of itself, and armnn-convert stores."""
 
     heading = "What the model takes and gives (its own metadata, unless given)"
@@ -46,7 +46,7 @@ class Describing(Options):
 
 
 @dataclass(frozen=True)
-class Reading(Options):
+class Reading(OptionGroup):
     heading = "Inputs"
 
     window: int | None = option(
@@ -59,7 +59,7 @@ class Reading(Options):
     seed: int = option("--seed", metavar="NUMBER", type=click.IntRange(0), default=0, help="Of the random inputs.")
 
 
-def settings_of(*groups: Options) -> Settings:
+def settings_of(*groups: OptionGroup) -> Settings:
     """From the options that have a setting's name."""
     names = {field.name for field in fields(Settings)}
     try:

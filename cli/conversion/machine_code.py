@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import click
 
 from ... import Graph, check
-from ..common.command import Options, option
+from ..common.command import OptionGroup, option
 
 SUFFIXES = (".o", ".a", ".so")
 
 
 @dataclass(frozen=True)
-class MachineCode(Options):
+class MachineCode(OptionGroup):
     """Its fields are keywords of `save`."""
 
     heading = "For a .o, .a or .so"

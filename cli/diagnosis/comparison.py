@@ -14,7 +14,7 @@ from ...data.values import Array, Arrays
 from ...data.words import finite, quoted
 from ..common.causes import operators_of
 from ..common.differences import amount, difference_in_words, size_in_words
-from ..common.model import Model
+from ..common.model import CompiledModel
 from ..common.tables import Cell, print_table
 from ..common.text import print_facts, shortened
 from ..results.saving import write_arrays
@@ -96,7 +96,7 @@ class Verdict:
 
 
 def verdicts(
-    model: Model, comparing: Comparing, inputs: Arrays, outputs: Arrays, saved: Saved | None
+    model: CompiledModel, comparing: Comparing, inputs: Arrays, outputs: Arrays, saved: Saved | None
 ) -> Iterator[Verdict]:
     if backends := comparing.backends:
         yield _against_backends(backends, model, comparing, inputs, outputs)
@@ -107,7 +107,7 @@ def verdicts(
 
 
 def _against_backends(
-    backends: Sequence[str], model: Model, comparing: Comparing, inputs: Arrays, outputs: Arrays
+    backends: Sequence[str], model: CompiledModel, comparing: Comparing, inputs: Arrays, outputs: Arrays
 ) -> Verdict:
     """The outputs that count are those of the run that the user sees, and not of the one that goes layer by layer."""
     found = compare(model.graph, inputs, reference=backends, tolerance=comparing.tolerance, **model.recipe.keywords)
@@ -121,7 +121,7 @@ def _against_backends(
 
 
 def _against(
-    name: str, candidates: Sequence[Arrays], model: Model, outputs: Arrays, tolerance: float | None
+    name: str, candidates: Sequence[Arrays], model: CompiledModel, outputs: Arrays, tolerance: float | None
 ) -> Verdict:
     """Each output is held to the nearest of the candidates."""
     expected, differences, undecided = {}, {}, {}
@@ -158,7 +158,7 @@ def _extent(found: Difference, array: Array, info: TensorInfo) -> float:
     return array.size if found.unit == "elements" else 1
 
 
-def _save_reproducer(found: Comparison, model: Model, comparing: Comparing) -> str | None:
+def _save_reproducer(found: Comparison, model: CompiledModel, comparing: Comparing) -> str | None:
     if not (found.first_bad and found.reproducer and (path := comparing.reproducer)):
         return None
     save(found.reproducer.graph, path)

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import click
 
-from ..common.command import Options, option
+from ..common.command import OptionGroup, option
 from ..common.options import PATH, backend_list, names, not_negative
 
 
 @dataclass(frozen=True)
-class Comparing(Options):
+class Comparing(OptionGroup):
     heading = "Accuracy"
 
     backends: list[str] | None = backend_list(

@@ -6,12 +6,12 @@ from typing import Any
 
 from ... import Error
 from ...data.values import Array, Arrays
-from ..common.model import Model
+from ..common.model import CompiledModel
 
 Outputs = dict[str, Array]
 
 
-def peer_outputs(model: Model, inputs: Arrays) -> tuple[str, list[Outputs]]:
+def peer_outputs(model: CompiledModel, inputs: Arrays) -> tuple[str, list[Outputs]]:
     """The peer's name, and its outputs with each of its sets of kernels."""
     name, package, run = _peer_for(model)
     if fed := list(model.recipe.loading.carry.values()):
@@ -26,7 +26,7 @@ def peer_outputs(model: Model, inputs: Arrays) -> tuple[str, list[Outputs]]:
         raise Error(f"{model.recipe.path}: {name} cannot run it: {error}; -B CpuRef compares without it") from error
 
 
-def _peer_for(model: Model) -> tuple[str, str, Callable[[Model, Arrays], list[Outputs]]]:
+def _peer_for(model: CompiledModel) -> tuple[str, str, Callable[[CompiledModel, Arrays], list[Outputs]]]:
     with model.recipe.path.open("rb") as file:
         start = file.read(8)
     if start[4:] == b"TFL3":
@@ -36,7 +36,7 @@ def _peer_for(model: Model) -> tuple[str, str, Callable[[Model, Arrays], list[Ou
     raise Error(f"{model.recipe.path}: -A needs a TfLite or binary ONNX model; -B CpuRef compares any")
 
 
-def _litert(model: Model, inputs: Arrays) -> list[Outputs]:
+def _litert(model: CompiledModel, inputs: Arrays) -> list[Outputs]:
     from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
     loading, results = model.recipe.loading, []
@@ -54,7 +54,7 @@ def _litert(model: Model, inputs: Arrays) -> list[Outputs]:
     return results
 
 
-def _invoke(interpreter: Any, model: Model, inputs: Arrays) -> Outputs:
+def _invoke(interpreter: Any, model: CompiledModel, inputs: Arrays) -> Outputs:
     """The model's own ends go by position, since their names may be missing, and the tensors of a cut by name."""
     ends = list(zip(interpreter.get_input_details(), inputs.values(), strict=True))
     for details, array in ends:
@@ -71,7 +71,7 @@ def _invoke(interpreter: Any, model: Model, inputs: Arrays) -> Outputs:
     return {name: interpreter.get_tensor(indices[name]) for name in model.network.outputs}
 
 
-def _onnx_runtime(model: Model, inputs: Arrays) -> list[Outputs]:
+def _onnx_runtime(model: CompiledModel, inputs: Arrays) -> list[Outputs]:
     import onnx
     import onnxruntime
 

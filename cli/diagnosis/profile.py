@@ -17,13 +17,13 @@ from ..common.files import write_text
 from ..common.text import duration, shortened
 
 FEWEST_RUNS = 5
-HEADINGS = ("#", "Backend", "Kernel", "ms", "Share", "GFLOP/s", "GB/s", "Layers")
+HEADINGS = ("#", "Backend", "ProfileRow", "ms", "Share", "GFLOP/s", "GB/s", "Layers")
 NUMERIC = ("#", "ms", "Share", "GFLOP/s", "GB/s")
 LARGE_SHARE = 0.05
 
 
 @dataclass(frozen=True)
-class Kernel:
+class ProfileRow:
     name: str
     backend: str
     layers: tuple[str, ...]
@@ -49,7 +49,7 @@ class Profile:
         for repeats in zip(*measured, strict=True):
             (backend, timing), time = repeats[0], median(timing.seconds for _, timing in repeats) * 1000
             self.kernels.append(
-                Kernel(timing.kernel, backend, timing.layers, time, timing.multiplies, timing.moved_bytes)
+                ProfileRow(timing.kernel, backend, timing.layers, time, timing.multiplies, timing.moved_bytes)
             )
         self.milliseconds = sum(kernel.milliseconds for kernel in self.kernels)
 

@@ -12,7 +12,7 @@ from ... import LayerComparison, LayerReport, Report
 from ...data.shapes import brief
 from ...data.words import finite
 from ..common.files import write_text
-from ..diagnosis.profile import Kernel
+from ..diagnosis.profile import ProfileRow
 from .layout import lay_out
 
 Row = dict[str, Any]
@@ -23,7 +23,7 @@ def write_page(
     model: Path,
     report: Report,
     facts: Sequence[tuple[str, str]],
-    kernels: Iterable[Kernel] = (),
+    kernels: Iterable[ProfileRow] = (),
     compared: Iterable[LayerComparison] = (),
 ) -> None:
     places = lay_out([layer.inputs for layer in report.layers])
@@ -48,7 +48,7 @@ def _row(layer: LayerReport) -> Row:
     return vars(layer) | {"outputs": list(map(brief, layer.outputs)), "reasons": reasons}
 
 
-def _add_time(kernel: Kernel, rows: Sequence[Row]) -> None:
+def _add_time(kernel: ProfileRow, rows: Sequence[Row]) -> None:
     """A fused kernel's time goes to the layer that does its multiplies. Layers of one name are served in order."""
     if rows:
         row = min(rows, key=lambda row: (abs(row["multiplies"] - kernel.multiplies), "time" in row))

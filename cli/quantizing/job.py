@@ -11,10 +11,10 @@ from ...data.shapes import Declared, Shape
 from ..running.folder import progress_bar
 from .loss import Loss
 from .options import Quantizing
-from .samples import SampleFiles, Samples
+from .samples import SampleFiles, SampleReader
 
 
-class Job:
+class QuantizingJob:
     def __init__(self, options: Quantizing, settings: Settings, not_samples: Sequence[Path | None]) -> None:
         self._options = options
         self._settings = settings
@@ -41,7 +41,7 @@ class Job:
         options = self._options
         if not options.scheme:
             return None
-        samples = Samples(self._files, Preparer(graph, self._settings)) if self._files else None
+        samples = SampleReader(self._files, Preparer(graph, self._settings)) if self._files else None
         ends = options.ends or "float"
         with _stages() as progress:
             quantized = quantize_with_report(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import click
 
-from ..common.command import Options, option
+from ..common.command import OptionGroup, option
 
 SCHEMES = ("int8", "int16x8", "weights8", "weights4")
 ENDS = ("float", "int8", "uint8")
@@ -28,7 +28,7 @@ def _share(context: click.Context, option: click.Parameter, text: str | None) ->
 
 
 @dataclass(frozen=True)
-class Quantizing(Options):
+class Quantizing(OptionGroup):
     heading = "Quantizing"
 
     scheme: str | None = option(

@@ -11,7 +11,7 @@ from ...data import Inputs, Preparer
 from ...data.inputs.reader import Given, is_folder, read_argument, split
 from ...data.words import counted
 from ..common.text import notice
-from ..running.folder import BadFile, Folder, blaming
+from ..running.folder import BadFile, FolderArguments, blaming
 
 
 class SampleFiles:
@@ -19,7 +19,7 @@ class SampleFiles:
 
     def __init__(self, arguments: Sequence[str], not_samples: Sequence[Path | None]) -> None:
         self._arguments = arguments
-        self._folder = Folder(arguments, not_samples) if any(map(is_folder, arguments)) else None
+        self._folder = FolderArguments(arguments, not_samples) if any(map(is_folder, arguments)) else None
         self.paths = self._folder.files if self._folder else [Path(split(arguments[0])[1])]
 
     def given(self, path: Path) -> list[Given]:
@@ -29,7 +29,7 @@ class SampleFiles:
 
 
 @dataclass(frozen=True)
-class Samples:
+class SampleReader:
     """One file is read at a time. As in armnn-run, one that cannot be read does not stop the others."""
 
     files: SampleFiles

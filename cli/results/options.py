@@ -6,12 +6,12 @@ from pathlib import Path
 import click
 
 from ...data.settings import Settings
-from ..common.command import Options, option
+from ..common.command import OptionGroup, option
 from ..common.options import PATH, not_negative
 
 
 @dataclass(frozen=True)
-class Showing(Options):
+class Showing(OptionGroup):
     heading = "Outputs"
 
     top: int = option("--top", metavar="COUNT", type=click.IntRange(1), default=5, help="Classes to show (5).")

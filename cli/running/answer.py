@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ...data.results.result import Result
 from ..common.command import AnswerIsNo
-from ..common.model import Model
+from ..common.model import CompiledModel
 from ..common.text import duration, print_facts
 from ..placement.shares import run_facts, run_json
 from ..results.presenter import print_views
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 @dataclass
 class Answer:
-    model: Model
+    model: CompiledModel
     result: Result
     times: Times
     profile: Profile | None = None

@@ -17,7 +17,7 @@ from ...data.inputs.sample import Sample
 from ...data.inputs.scaling import UnknownScaling
 from ...data.shapes import Declared
 from ..common.demand import Demand
-from ..common.model import Model, Recipe
+from ..common.model import CompiledModel, Recipe
 from .session import Session
 
 
@@ -35,7 +35,7 @@ def blaming(file: Path) -> Iterator[None]:
         raise BadFile(str(error) if str(file) in str(error) else f"{file}: {error}") from error
 
 
-class Folder:
+class FolderArguments:
     """The one folder among the arguments, and the others, which are the same for each of its files."""
 
     def __init__(self, arguments: Sequence[str], not_samples: Iterable[Path | None]) -> None:
@@ -62,7 +62,7 @@ class Folder:
 class Runner:
     """Keeps a session for as long as its model takes the files. `start` makes one of a model."""
 
-    def __init__(self, recipe: Recipe, settings: Settings, start: Callable[[Model], Session]) -> None:
+    def __init__(self, recipe: Recipe, settings: Settings, start: Callable[[CompiledModel], Session]) -> None:
         self._recipe = recipe
         self._settings = settings
         self._start = start
@@ -77,11 +77,11 @@ class Runner:
             return demand
 
         if self.session is None:
-            self.session = self._start(Model(self._recipe, ask))
+            self.session = self._start(CompiledModel(self._recipe, ask))
         demand = ask(self.session.model.declared)
         with blaming(file):
             if not self.session.model.serves(demand):
-                self.session = self._start(Model(self._recipe, ask))
+                self.session = self._start(CompiledModel(self._recipe, ask))
         return self.session, demand.sample
 
 

@@ -11,14 +11,14 @@ from ...data import Inputs
 from ...data.inputs.sample import Sample
 from ...data.values import Arrays
 from ...data.words import counted
-from ..common.model import Model
+from ..common.model import CompiledModel
 from ..common.text import notice, print_json
 from ..diagnosis.options import Comparing
 from ..results.options import Showing
 from ..results.presenter import Keeper, as_written
 from ..upstream.execute_network import ExecuteNetwork
 from .answer import Answer
-from .options import Timing
+from .options import Measuring
 from .session import Session
 from .times import Times
 
@@ -30,14 +30,14 @@ if TYPE_CHECKING:
 class Job:
     session: Session
     showing: Showing
-    timing: Timing
+    timing: Measuring
     comparing: Comparing
     upstream: ExecuteNetwork
     page: Path | None
     as_json: bool
 
     @property
-    def model(self) -> Model:
+    def model(self) -> CompiledModel:
         return self.session.model
 
     def run(self, samples: Sequence[Sample]) -> None:
@@ -49,7 +49,7 @@ class Job:
     def _run_pieces(self, sample: Sample) -> None:
         if self.page or self.timing.is_wanted or self.comparing.is_wanted or self.upstream.is_used:
             raise click.UsageError(
-                "Timing, comparing, --report and ExecuteNetwork's flags are for one run, not for windows or pages"
+                "Measuring, comparing, --report and ExecuteNetwork's flags are for one run, not for windows or pages"
             )
         from .timeline import run_pieces
 
@@ -115,7 +115,7 @@ class Job:
             answer.write_page(self.page)
 
 
-def _runs(model: Model, inputs: Sequence[Arrays], count: int) -> Iterator[tuple[Arrays, float]]:
+def _runs(model: CompiledModel, inputs: Sequence[Arrays], count: int) -> Iterator[tuple[Arrays, float]]:
     if len(inputs) > count:
         notice(f"-d has {len(inputs):,} sets of inputs, but -I asks for {counted(count, 'run')}")
     return (model.run(inputs[index % len(inputs)]) for index in range(count))

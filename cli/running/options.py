@@ -5,12 +5,12 @@ from pathlib import Path
 
 import click
 
-from ..common.command import Options, option
+from ..common.command import OptionGroup, option
 from ..common.options import PATH, not_negative
 
 
 @dataclass(frozen=True)
-class Timing(Options):
+class Measuring(OptionGroup):
     heading = "Speed"
 
     threads: int = option(
@@ -41,7 +41,7 @@ class Timing(Options):
 
 
 @dataclass(frozen=True)
-class Scoring(Options):
+class Scoring(OptionGroup):
     heading = "Scoring a folder"
 
     truth: str | None = option(

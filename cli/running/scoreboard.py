@@ -11,8 +11,8 @@ from ...data.inputs.reader import Given
 from ...data.interface import Interface
 from ...data.scoring.accuracy import Accuracy
 from ...data.scoring.coco import CocoScore
-from ..common.model import Model, Recipe
-from .folder import BadFile, Folder, Runner, blaming
+from ..common.model import CompiledModel, Recipe
+from .folder import BadFile, FolderArguments, Runner, blaming
 from .options import Scoring
 from .session import Run, Session
 
@@ -36,7 +36,9 @@ class Contestant:
 
 
 class Scoreboard:
-    def __init__(self, scoring: Scoring, folder: Folder, settings: Settings, guard: Callable[[Model], None]) -> None:
+    def __init__(
+        self, scoring: Scoring, folder: FolderArguments, settings: Settings, guard: Callable[[CompiledModel], None]
+    ) -> None:
         """`guard` is told of the second model once that is loaded."""
         self._guard = guard
         self._scoring = scoring
@@ -57,7 +59,7 @@ class Scoreboard:
     def _contestant(self, session: Session) -> Contestant:
         return Contestant(self._truth.scorer(session.explainer) if self._truth else None)
 
-    def _start_second(self, model: Model) -> Session:
+    def _start_second(self, model: CompiledModel) -> Session:
         session = Session(model, self._settings)
         if self._other is None:
             self._guard(model)
@@ -99,7 +101,7 @@ class Scoreboard:
         return {"score": self._own.scorer and self._own.scorer.as_json(), "against": against}
 
 
-def _recipe_for(path: Path, first: Model) -> Recipe:
+def _recipe_for(path: Path, first: CompiledModel) -> Recipe:
     """The second model is the reference, so it runs at full precision on the default backends."""
     exact = {"fp16_turbo_mode": False, "bf16_turbo_mode": False, "fast_math": False}
     placing = replace(first.recipe.placing, backends=None, cpu=None, device=None, **exact)

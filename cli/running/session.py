@@ -7,7 +7,7 @@ from ...data import Explainer, Inputs, Preparer, Result, Settings
 from ...data.inputs.sample import Sample
 from ...data.preparer import refuse_idle_settings
 from ...data.values import Arrays
-from ..common.model import Model
+from ..common.model import CompiledModel
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Run:
 
 
 class Session:
-    def __init__(self, model: Model, settings: Settings, draws: bool = False) -> None:
+    def __init__(self, model: CompiledModel, settings: Settings, draws: bool = False) -> None:
         self.model = model
         self.preparer = Preparer(model.interface, settings)
         self.explainer = Explainer(model.interface, settings, draws)

@@ -13,13 +13,13 @@ from ...data import Settings
 from ...data.words import counted
 from ..common.command import AnswerIsNo
 from ..common.files import refuse_to_replace
-from ..common.model import Model, Recipe
+from ..common.model import CompiledModel, Recipe
 from ..common.text import notice, print_facts, print_json
 from ..diagnosis.options import Comparing
 from ..placement.shares import run_facts, run_json
 from ..results.options import Showing
 from ..results.presenter import Keeper
-from .folder import BadFile, Folder, Runner, blaming, progress_bar
+from .folder import BadFile, FolderArguments, Runner, blaming, progress_bar
 from .options import Scoring
 from .scoreboard import Scoreboard
 from .session import Run, Session
@@ -57,7 +57,7 @@ class Stream:
         self, recipe: Recipe, arguments: Sequence[str], wishes: Wishes, also_read: Sequence[Path | None]
     ) -> None:
         self._wishes = wishes
-        self._folder = Folder(arguments, not_samples=[wishes.scoring.truth_file, wishes.settings.labels_file])
+        self._folder = FolderArguments(arguments, not_samples=[wishes.scoring.truth_file, wishes.settings.labels_file])
         self._runner = Runner(recipe, wishes.settings, self._start)
         self._scoreboard = None
         if wishes.scoring.is_wanted:
@@ -89,7 +89,7 @@ class Stream:
             file, failure = next(iter(self._differences.items()))
             raise AnswerIsNo(f"{len(self._differences):,} {share} did not pass, and first {file}: {failure}")
 
-    def _start(self, model: Model) -> Session:
+    def _start(self, model: CompiledModel) -> Session:
         session = Session(model, self._wishes.settings, draws=bool(self._wishes.showing.draw))
         if self._runner.session is None:
             self._guard(model)
@@ -97,7 +97,7 @@ class Stream:
                 self._scoreboard.begin(session)
         return session
 
-    def _guard(self, model: Model) -> None:
+    def _guard(self, model: CompiledModel) -> None:
         refuse_to_replace(model.files, self._written)
 
     def _run_file(self, file: Path) -> dict[str, Any]:
@@ -127,7 +127,7 @@ class Stream:
             **comparisons,
         }
 
-    def _verdicts(self, file: Path, model: Model, run: Run) -> list["Verdict"]:
+    def _verdicts(self, file: Path, model: CompiledModel, run: Run) -> list["Verdict"]:
         comparing, saved = self._wishes.comparing, None
         if not comparing.is_wanted:
             return []
@@ -157,7 +157,7 @@ class Stream:
         """The file's own suffix stays, so that a.jpg and a.png share no result."""
         return folder and folder / f"{file.relative_to(self._folder.path)}{suffix}"
 
-    def _report(self, scoreboard: Scoreboard, model: Model) -> None:
+    def _report(self, scoreboard: Scoreboard, model: CompiledModel) -> None:
         report, times = model.network.report, Times(model, self._milliseconds)
         facts = [*scoreboard.facts(), *self._file_facts(), *run_facts(report), *times.facts()]
         if page := self._wishes.page:

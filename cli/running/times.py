@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from ..common.model import Model
+from ..common.model import CompiledModel
 from ..common.text import duration
 
 PERCENTILES = (50, 90, 99)
@@ -14,7 +14,7 @@ PERCENTILES = (50, 90, 99)
 class Times:
     """In milliseconds."""
 
-    model: Model
+    model: CompiledModel
     inferences: list[float]
 
     def percentiles(self) -> dict[str, float]:

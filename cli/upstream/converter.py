@@ -7,13 +7,13 @@ from pathlib import Path
 import click
 
 from ...data.shapes import Declared, Shape
-from ..common.command import Options, option
+from ..common.command import OptionGroup, option
 from ..common.options import PATH
 from .shapes import usable_shapes
 
 
 @dataclass(frozen=True)
-class Converter(Options):
+class Converter(OptionGroup):
     heading = "ArmnnConverter's flags"
 
     model: Path | None = option("-m", "--model-path", metavar="MODEL", type=PATH)

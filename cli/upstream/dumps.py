@@ -15,12 +15,12 @@ from ... import Error, Graph, compile, optimize, save
 from ...data.shapes import is_open
 from ...data.values import Arrays
 from ..common.files import write_text
-from ..common.model import Model
+from ..common.model import CompiledModel
 from ..common.text import notice
 from ..conversion.dot import draw
 
 
-def draw_model(model: Model, path: Path) -> None:
+def draw_model(model: CompiledModel, path: Path) -> None:
     write_text(path, draw(optimize(model.graph)))
     notice(f"the graph is in {path}")
 
@@ -33,12 +33,12 @@ def serialize(graph: Graph) -> None:
     notice(f"the model is in {path}, and its graph beside it")
 
 
-def print_layers(model: Model, inputs: Arrays) -> None:
+def print_layers(model: CompiledModel, inputs: Arrays) -> None:
     for record in _layer_outputs(model, inputs):
         click.echo(json.dumps(record))
 
 
-def write_layers(model: Model, inputs: Arrays) -> None:
+def write_layers(model: CompiledModel, inputs: Arrays) -> None:
     folder = _temporary_folder("ArmNNIntermediateLayerOutputs")
     for record in _layer_outputs(model, inputs):
         name = re.sub(r"[^A-Za-z0-9-]+", "_", record["layerName"])[-100:]
@@ -46,7 +46,7 @@ def write_layers(model: Model, inputs: Arrays) -> None:
     notice(f"the layers' outputs are in {folder}")
 
 
-def _layer_outputs(model: Model, inputs: Arrays) -> Iterator[dict[str, Any]]:
+def _layer_outputs(model: CompiledModel, inputs: Arrays) -> Iterator[dict[str, Any]]:
     """From a second network that has them all as outputs, so that none is fused away."""
     graph = optimize(model.graph_for(inputs))
     slots = [(index, node, slot) for index, node in enumerate(graph.nodes) for slot in range(len(node.outputs))]

@@ -13,7 +13,7 @@ from ...data.inputs.reader import Given, read_argument, read_file
 from ...data.inputs.sample import Sample
 from ...data.shapes import Declared
 from ...data.words import counted, quoted
-from ..common.command import Options, option
+from ..common.command import OptionGroup, option
 from ..common.demand import Demand
 from ..common.options import PATH, Loading, names
 from ..common.text import notice
@@ -38,7 +38,7 @@ def _executor(context: click.Context, option: click.Parameter, value: str | None
 
 
 @dataclass(frozen=True)
-class ExecuteNetwork(Options):
+class ExecuteNetwork(OptionGroup):
     heading = "ExecuteNetwork's flags"
 
     model: Path | None = option("-m", "--model-path", type=PATH, hidden=True)

@@ -12,7 +12,7 @@ from ... import Network, TensorInfo
 from ...data.values import Array, Arrays
 from ...data.words import printable
 from ..common.files import write_text
-from ..common.model import Model
+from ..common.model import CompiledModel
 from ..common.text import print_json
 from ..diagnosis.comparison import Verdict
 from ..diagnosis.profile import Profile
@@ -34,7 +34,7 @@ TYPE_NAMES = {
 class Script:
     """Does what ExecuteNetwork's flags ask before the runs, after each of them, and at the end."""
 
-    def __init__(self, flags: ExecuteNetwork, model: Model, prints: bool) -> None:
+    def __init__(self, flags: ExecuteNetwork, model: CompiledModel, prints: bool) -> None:
         self._flags, self._model, self._prints = flags, model, prints
         self._files = flags.output_sets(list(model.network.outputs))
 

@@ -68,7 +68,7 @@ def apply_rewrites(graph: Graph, rewrites: Sequence[Rewrite]) -> Graph:
         return [candidate for candidate in rewrites if issubclass(kind, candidate.kinds)]
 
     for _ in range(MAX_SWEEPS):
-        sweep = _Sweep(graph, rewrites_for)
+        sweep = _Walk(graph, rewrites_for)
         if (results := sweep.run()) != graph.results:
             graph = graph.with_ends(graph.arguments, results)
         if not sweep.left_work():
@@ -76,7 +76,7 @@ def apply_rewrites(graph: Graph, rewrites: Sequence[Rewrite]) -> Graph:
     return graph
 
 
-class _Sweep:
+class _Walk:
     """One walk from inputs to outputs. What a rewrite adds is walked at once, so the time is linear."""
 
     def __init__(self, graph: Graph, rewrites_for: Callable[[type[Layer]], list[Rewrite]]) -> None:

@@ -11,23 +11,23 @@ from ..tensor import Array, DType, Encoding
 from .equalizing import gains
 from .matrices import along_depth, bias_of, groups_of, matrices_of
 from .ranges import Range, choose_ranges, encoding_of
-from .region import Region
+from .region import IntegerRegion
 from .running import Progress, Sample
-from .survey import Extent, Survey, channels
+from .survey import ChannelRanges, Survey, channels
 
 
 @dataclass(frozen=True)
 class Calibration:
     """A tensor's integers stand for its float values times its gains."""
 
-    region: Region
+    region: IntegerRegion
     dtype: DType
-    extents: Mapping[Tensor, Extent]
+    extents: Mapping[Tensor, ChannelRanges]
     gains: Mapping[Tensor, Array]
     ranges: Mapping[Tensor, Range]
 
     @classmethod
-    def of(cls, region: Region, dtype: DType, samples: Sequence[Sample], progress: Progress) -> Self:
+    def of(cls, region: IntegerRegion, dtype: DType, samples: Sequence[Sample], progress: Progress) -> Self:
         survey = Survey(region, samples, progress)
         extents = survey.extents()
         chosen = gains(region, extents)

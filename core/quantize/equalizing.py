@@ -13,9 +13,9 @@ from .. import layers
 from ..graph import Node, Tensor
 from ..layers import ActivationFunction, BinaryOperation
 from ..tensor import FLOAT32, INT32, Array
-from .region import Groups, Region, has_weights, is_clamp, only_moves, operands
+from .region import Groups, IntegerRegion, has_weights, is_clamp, only_moves, operands
 from .running import applied
-from .survey import Extent, channels
+from .survey import ChannelRanges, channels
 
 STRENGTH = 0.75
 """A channel gets this power of the gain that would fill the range. The rest is headroom, and spares the weights."""
@@ -28,9 +28,9 @@ _FIXED = 1
 """The label that all channels join whose gain must be 1."""
 
 
-def gains(region: Region, extents: Mapping[Tensor, Extent]) -> dict[Tensor, Array]:
+def gains(region: IntegerRegion, extents: Mapping[Tensor, ChannelRanges]) -> dict[Tensor, Array]:
     """What each tensor is multiplied by before it is stored, in a shape that broadcasts against it."""
-    labels = _Labels(region)
+    labels = _ChannelOrigins(region)
     by_channel = {tensor: labels.of(tensor) for tensor in extents if labels.go_by_channel(tensor)}
     lowest: dict[Tensor, float] = defaultdict(float)
     highest: dict[Tensor, float] = defaultdict(float)
@@ -47,7 +47,7 @@ def gains(region: Region, extents: Mapping[Tensor, Extent]) -> dict[Tensor, Arra
     return {tensor: least.astype(FLOAT32)[labels.of(tensor)] for tensor in region.tensors}
 
 
-def _safe_gains(tensor: Tensor, extent: Extent, low: float, high: float) -> Array:
+def _safe_gains(tensor: Tensor, extent: ChannelRanges, low: float, high: float) -> Array:
     """Those with which each channel stays well within the range, and within the bounds of a clamp that made it."""
     layer = tensor.producer and tensor.producer.layer
     if isinstance(layer, layers.Activation) and layer.bounds:
@@ -60,10 +60,10 @@ def _safe_gains(tensor: Tensor, extent: Extent, low: float, high: float) -> Arra
     return np.where(is_dead, np.inf, chosen)
 
 
-class _Labels:
+class _ChannelOrigins:
     """Gives each element of each tensor the label of the channel that it comes from."""
 
-    def __init__(self, region: Region) -> None:
+    def __init__(self, region: IntegerRegion) -> None:
         self.count = _FIXED + 1
         self.groups: Groups[int] = Groups()
         self._region = region

@@ -15,7 +15,7 @@ from .integers import IntegerCopy
 from .loss import Meter
 from .made_up import made_up_samples
 from .preparing import prepared
-from .region import Region, has_weights, is_product
+from .region import IntegerRegion, has_weights, is_product
 from .report import LayerLoss, OutputLoss, Quantized
 from .running import Inputs, Progress
 from .samples import choose_samples
@@ -92,7 +92,7 @@ class Quantizer:
         samples = self._samples.calibration
         if self._scheme in _WEIGHT_BITS:
             return WeightCopy(self._graph, _WEIGHT_BITS[self._scheme], wide, samples, self._progress)
-        region = Region(self._graph, self._ends is not None, wide)
+        region = IntegerRegion(self._graph, self._ends is not None, wide)
         calibration = Calibration.of(region, _ACTIVATION_TYPES[self._scheme], samples, self._progress)
         return IntegerCopy(calibration, samples, self._ends, self._progress)
 

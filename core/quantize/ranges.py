@@ -10,9 +10,9 @@ import numpy as np
 from ..graph import Node, Tensor
 from ..layers import Activation, ActivationFunction, Softmax
 from ..tensor import FLOAT32, FLOAT64, UINT32, Array, DType, Encoding, Quantization
-from .region import Region
+from .region import IntegerRegion
 from .running import applied
-from .survey import Extent, Survey
+from .survey import ChannelRanges, Survey
 
 CLIPPING_WEIGHT = 1.5
 """Errors of rounding tend to cancel in later sums, and those of clipping to add up."""
@@ -102,7 +102,11 @@ class _Use:
 
 
 def choose_ranges(
-    region: Region, survey: Survey, extents: Mapping[Tensor, Extent], gains: Mapping[Tensor, Array], dtype: DType
+    region: IntegerRegion,
+    survey: Survey,
+    extents: Mapping[Tensor, ChannelRanges],
+    gains: Mapping[Tensor, Array],
+    dtype: DType,
 ) -> dict[Tensor, Range]:
     """The range of each tensor of the region, once it is multiplied by its gains."""
     readers = {tensor: _final_readers(region, tensor) for tensor in region.tensors}
@@ -125,14 +129,14 @@ def choose_ranges(
     return {tensor: ranges[region.scale_groups.leader(tensor)] for tensor in region.tensors}
 
 
-def _final_readers(region: Region, tensor: Tensor) -> list[Node | None]:
+def _final_readers(region: IntegerRegion, tensor: Tensor) -> list[Node | None]:
     """The layers that compute on its integers, as opposed to handing them on. None is the graph's end."""
     is_integer = tensor.producer in region.nodes or tensor in region.ends
     readers = [reader for reader in region.readers[tensor] if is_integer or reader in region.nodes]
     return [reader for reader in readers if not region.keeps_scale(reader)] if readers else [None]
 
 
-def _gives_result(region: Region, node: Node | None) -> bool:
+def _gives_result(region: IntegerRegion, node: Node | None) -> bool:
     """Whether it is a last activation or softmax, which is in the region only if the ends are integers."""
     return node is not None and node.output in region.ends and node not in region.products
 

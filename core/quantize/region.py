@@ -108,7 +108,7 @@ def _suits_integers(node: Node, graph: Graph) -> bool:
 
 
 @dataclass(frozen=True)
-class Region:
+class IntegerRegion:
     """The products of a graph and the layers between them. What comes before the first and after the last is float.
 
     With `integer_ends` the region reaches the inputs and outputs. The `wide` products stay float.

@@ -8,13 +8,13 @@ import numpy as np
 from ..errors import InputError
 from ..graph import Tensor
 from ..tensor import FLOAT32, FLOAT64, Array
-from .region import Region
+from .region import IntegerRegion
 from .running import Progress, Sample, runner, tracked
 
 FEWEST_TO_TRUST = 4
 
 
-class Extent:
+class ChannelRanges:
     """What the samples show of each channel of a tensor, along its last axis. Zero is always within its ends."""
 
     def __init__(self, channels: int) -> None:
@@ -54,7 +54,7 @@ class Extent:
 class Survey:
     """Runs the float model for all the tensors of a region whose ranges matter."""
 
-    def __init__(self, region: Region, samples: Sequence[Sample], progress: Progress) -> None:
+    def __init__(self, region: IntegerRegion, samples: Sequence[Sample], progress: Progress) -> None:
         self._tensors = [tensor for tensor in region.tensors if not region.is_only_clamped(tensor)]
         self._run = runner(region.graph.arguments, self._tensors, 2 * len(samples))
         self._samples = samples
@@ -66,8 +66,8 @@ class Survey:
             for tensor, values in zip(self._tensors, self._run(sample), strict=True):
                 yield tensor, np.atleast_1d(values).astype(FLOAT32, copy=False)
 
-    def extents(self) -> dict[Tensor, Extent]:
-        extents = {tensor: Extent(channels(tensor)) for tensor in self._tensors}
+    def extents(self) -> dict[Tensor, ChannelRanges]:
+        extents = {tensor: ChannelRanges(channels(tensor)) for tensor in self._tensors}
         for tensor, values in self.values("Measuring ranges"):
             with np.errstate(all="ignore"):
                 extents[tensor].add(values)

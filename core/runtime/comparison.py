@@ -20,7 +20,7 @@ from .differences import RELATIVE_TOLERANCE, ROUNDING_TOLERANCE, Difference, dif
 from .pipeline import compile
 from .plan import make_plan
 from .report import refuse_unplaced
-from .settings import Settings
+from .settings import CompileOptions
 
 
 @dataclass(frozen=True)
@@ -88,8 +88,8 @@ def compare(
         arguments = Arguments(graph, provenance_of(graph).open_axes)
         given = arguments.checked(inputs)
     graph = _fixed_for(graph, given + arguments.first_states(given, None))
-    plan = make_plan(graph, Settings(backends, threads, cpu, device, fp16_turbo_mode, bf16_turbo_mode, fast_math))
-    comparer = _Comparer(Settings(reference).backends, tolerance)
+    plan = make_plan(graph, CompileOptions(backends, threads, cpu, device, fp16_turbo_mode, bf16_turbo_mode, fast_math))
+    comparer = _Comparer(CompileOptions(reference).backends, tolerance)
     expected = compile(graph, comparer.reference).run(inputs)
     with within(graph.source):
         refuse_unplaced(plan.report)

@@ -17,7 +17,7 @@ from ..provenance import infos_of, provenance_of
 from ..tensor import Array, Shape, TensorInfo
 from .arguments import Arguments
 from .memory import kept_aside
-from .settings import Settings
+from .settings import CompileOptions
 from .variant import OtherSizes, PartitionProfile, Variant
 from .variants import Variants
 
@@ -34,7 +34,7 @@ class Network:
     model, the options and the recurrent state, and is compiled anew for the machine that loads it.
     """
 
-    def __init__(self, graph: Graph, settings: Settings) -> None:
+    def __init__(self, graph: Graph, settings: CompileOptions) -> None:
         self.inputs: Mapping[str, TensorInfo] = infos_of(graph.inputs)
         self.outputs: Mapping[str, TensorInfo] = infos_of(graph.outputs)
         self._graph = graph
@@ -158,7 +158,7 @@ class Network:
             self.seconds_compiling += perf_counter() - start
 
 
-def _unpickled(graph: Graph, settings: Settings, states: list[Array] | None) -> Network:
+def _unpickled(graph: Graph, settings: CompileOptions, states: list[Array] | None) -> Network:
     network = Network(kept_aside(graph), settings)
     network._states = states and [np.array(state, order="C") for state in states]
     return network

@@ -9,7 +9,7 @@ from ..provenance import provenance_of, transformed
 from .memory import kept_aside
 from .network import Network
 from .report import Report
-from .settings import Settings
+from .settings import CompileOptions
 
 
 def check(
@@ -26,7 +26,7 @@ def check(
     from .plan import make_plan
 
     check_graph(graph)
-    settings = Settings(backends, None, cpu, device, fp16_turbo_mode, bf16_turbo_mode, fast_math)
+    settings = CompileOptions(backends, None, cpu, device, fp16_turbo_mode, bf16_turbo_mode, fast_math)
     return make_plan(provenance_of(graph).example or graph, settings).report
 
 
@@ -48,7 +48,7 @@ def compile(
     weights of Convolution2d and FullyConnected to bfloat16. `fast_math` lets each backend use the one that pays.
     """
     check_graph(graph)
-    settings = Settings(backends, threads, cpu, device, fp16_turbo_mode, bf16_turbo_mode, fast_math)
+    settings = CompileOptions(backends, threads, cpu, device, fp16_turbo_mode, bf16_turbo_mode, fast_math)
     graph = kept_aside(graph)  # Unless the caller keeps it, its weights make room for the packed ones.
     return Network(graph, settings)
 

@@ -14,7 +14,7 @@ from .memory import has_large_weights, kept_aside
 from .partitions import Partition, partition
 from .placement import place
 from .report import Report, build_report
-from .settings import Settings
+from .settings import CompileOptions
 from .turbo import reduce_precision
 
 
@@ -35,7 +35,7 @@ class Plan:
         return ends[0] == ends[1]
 
 
-def make_plan(graph: Graph, settings: Settings, backends: Sequence[Backend] | None = None) -> Plan:
+def make_plan(graph: Graph, settings: CompileOptions, backends: Sequence[Backend] | None = None) -> Plan:
     backends = backends or settings.find_backends()
     with guarding(graph.guards) as guards:
         if graph.guards and not all(each.takes_open_sizes or each.why_unavailable() for each in backends):

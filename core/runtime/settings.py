@@ -15,7 +15,7 @@ from ..tensor import BFLOAT16, FLOAT16, DType
 
 
 @dataclass(frozen=True)
-class Settings:
+class CompileOptions:
     """What the user asked for. Nothing in it depends on this machine."""
 
     backends: Iterable[str | Backend] | None = None

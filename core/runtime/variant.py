@@ -46,7 +46,7 @@ class Stage:
     """The slots that nothing reads after it."""
 
 
-class Gate:
+class GuardCheck:
     """The guards that can be checked once some more sizes are known."""
 
     def __init__(self, guards: Sequence[Guard]) -> None:
@@ -65,7 +65,7 @@ class Measurement:
     """Takes the elements of a slot as further sizes."""
 
     slot: int
-    gate: Gate
+    gate: GuardCheck
 
 
 _FREED = np.empty(0)
@@ -158,10 +158,10 @@ class Variant:
         return values
 
 
-def _gates(guards: Sequence[Guard], counts: Sequence[int]) -> list[Gate]:
+def _gates(guards: Sequence[Guard], counts: Sequence[int]) -> list[GuardCheck]:
     """One for each group of sizes, with the guards whose last symbol is in that group."""
     groups: list[list[Guard]] = [[] for _ in counts]
     group_of = [group for group, count in zip(groups, counts, strict=True) for _ in range(count)]
     for guard in guards:
         group_of[max(symbols_in(guard.size))].append(guard)
-    return list(map(Gate, groups))
+    return list(map(GuardCheck, groups))

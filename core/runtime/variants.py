@@ -18,7 +18,7 @@ from ..sizes import Guard, Relation, Symbol
 from ..tensor import MAX_ELEMENTS, Array, Shape
 from .memory import has_large_weights, release_weights
 from .report import Report, refuse_unplaced
-from .settings import Settings
+from .settings import CompileOptions
 from .variant import Variant
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ MAX_VARIANTS = 24
 class Variants:
     """`loaded` has the one that was last used first. It is replaced, never changed, so threads need no lock."""
 
-    def __init__(self, graph: Graph, settings: Settings) -> None:
+    def __init__(self, graph: Graph, settings: CompileOptions) -> None:
         self._source = graph.source
         self._provenance = provenance_of(graph)
         self._settings = settings

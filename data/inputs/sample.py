@@ -10,7 +10,7 @@ from ..words import counted, quoted, some_of
 from .arrays import StoredArray
 from .flat import Filler, Number, Numbers
 from .reader import Given, Suggested
-from .sounds import Sound, Windows
+from .sounds import Sound, SoundWindows
 from .source import Place, Series, Source
 
 RATE_INPUTS = ("sr", "rate", "sample_rate", "samplerate", "sampling_rate")
@@ -52,7 +52,7 @@ class Sample:
             if isinstance(source, Sound):
                 sound = source.at_rate(self._stated_rate(settings) or rates.get(name, source.rate))
                 window = settings.window
-                sources[name] = Windows(sound, window, settings.hop or window) if window else sound
+                sources[name] = SoundWindows(sound, window, settings.hop or window) if window else sound
                 waiting = [other for other, each in sources.items() if isinstance(each, _Rate)]
                 sources |= {other: _rate_of(sound, other, bool(settings.sample_rate or rates)) for other in waiting}
         return Sample(sources)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ... import Error, TensorInfo
-from ..interface import Calibration
+from ..interface import FirstQuantization
 from ..settings import Settings
 from ..values import Array, is_integer, real, stored
 from .source import Wanted
@@ -112,7 +112,7 @@ def _own_scaling(wanted: Wanted, channels: int, bgr: bool) -> tuple[Scaling | No
     raise UnknownScaling(f"the model does not say how to scale pixels for input {wanted.name!r}")
 
 
-def _usual_within(calibration: Calibration, channels: int) -> list[str]:
+def _usual_within(calibration: FirstQuantization, channels: int) -> list[str]:
     """The usual scalings that would have led to this quantization."""
     low, high = _range_of(calibration.info)
     found = []

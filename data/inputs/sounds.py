@@ -88,7 +88,7 @@ class Sound:
 
 
 @dataclass(frozen=True)
-class Windows:
+class SoundWindows:
     """A sound as windows of `size` samples that start `hop` apart. Silence fills up the last."""
 
     sound: Sound

@@ -12,12 +12,12 @@ from ..inputs.source import Feed
 from .boxes import Detections
 from .keypoints import COCO_BONES, COCO_JOINTS, Keypoint, Pose
 from .masks import Mask
-from .view import Score, View
+from .view import Meaning, Score
 
 MASK_OPACITY = 140
 
 
-def draw(picture: Feed | None, views: Collection[View]) -> Image.Image:
+def draw(picture: Feed | None, views: Collection[Meaning]) -> Image.Image:
     if picture is None or not isinstance(picture.source, Picture):
         raise Error("--draw draws on a picture, and none was given")
     if not any(isinstance(view, Mask | Detections | Pose) for view in views):

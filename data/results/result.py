@@ -15,7 +15,7 @@ from .boxes import Box, Detections
 from .classes import Ranking
 from .keypoints import Keypoint, Pose
 from .masks import Mask
-from .view import Score, View
+from .view import Meaning, Score
 
 if TYPE_CHECKING:
     from PIL import Image
@@ -31,7 +31,7 @@ class Result:
     picture: Feed | None
     real: Arrays
     """What the outputs stand for."""
-    views: Mapping[str, View]
+    views: Mapping[str, Meaning]
 
     def first(self, kind: type[Kind]) -> Kind | None:
         return next((view for view in self.views.values() if isinstance(view, kind)), None)

@@ -24,7 +24,7 @@ class Scene:
     draws: bool
 
 
-class View(Protocol):
+class Meaning(Protocol):
     """The meaning of one run's output."""
 
     key: ClassVar[str]
@@ -63,7 +63,7 @@ class Head:
         """How such models are trained."""
         return "stretch"
 
-    def view(self, scene: Scene) -> View | None:
+    def view(self, scene: Scene) -> Meaning | None:
         """None if the values turn out not to be of this kind."""
         raise NotImplementedError
 

@@ -15,7 +15,7 @@ from ..results.result import Result
 from ..values import Array
 from ..words import finite
 from .accuracy import classifier_of
-from .precision import LEAST_SCORE, Precision, Target
+from .precision import LEAST_SCORE, Precision, TrueObject
 
 
 @dataclass
@@ -94,7 +94,7 @@ class Agreement:
         if mask is not None and other_mask is not None and mask.shape == other_mask.shape:
             self._pixels.add(mask[mask >= 0], other_mask[mask >= 0])
         if (detections := result.first(Detections)) and reference.first(Detections):
-            targets = [Target(self._own_class(box.score.index), (*box.edges.values(),)) for box in reference.boxes]
+            targets = [TrueObject(self._own_class(box.score.index), (*box.edges.values(),)) for box in reference.boxes]
             self._boxes.add(detections.down_to(LEAST_SCORE), targets)
 
     def _own_class(self, index: int) -> int:

@@ -15,7 +15,7 @@ from ..results.heads import outputs_in_words
 from ..results.result import Result
 from ..words import counted, quoted
 from .names import ClassNames
-from .precision import LEAST_SCORE, Precision, Target
+from .precision import LEAST_SCORE, Precision, TrueObject
 from .truth import MAX_BYTES, FileNames
 
 WEAKEST_SHOWN = 5
@@ -25,7 +25,7 @@ WEAKEST_SHOWN = 5
 class Annotations:
     categories: Mapping[int, str]
     """Their names, in the order of their numbers."""
-    objects: Mapping[Path, Sequence[Target]]
+    objects: Mapping[Path, Sequence[TrueObject]]
     """By category, and in shares of the picture."""
 
     @classmethod
@@ -55,11 +55,11 @@ class Annotations:
         )
 
 
-def _target(entry: Any, image: Any) -> Target:
+def _target(entry: Any, image: Any) -> TrueObject:
     left, top, across, down = map(float, entry["bbox"])
     width, height = float(image["width"]), float(image["height"])
     corners = left / width, top / height, (left + across) / width, (top + down) / height
-    return Target(int(entry["category_id"]), corners, bool(entry.get("iscrowd")))
+    return TrueObject(int(entry["category_id"]), corners, bool(entry.get("iscrowd")))
 
 
 class CocoScore:
@@ -78,7 +78,7 @@ class CocoScore:
         detections = result.first(Detections)
         if detections is None:
             raise Error("the model's outputs for it are not known to be boxes; name their layout with --decode")
-        targets = [Target(self._classes[t.index], t.corners, t.is_crowd) for t in self._annotations.objects[file]]
+        targets = [TrueObject(self._classes[t.index], t.corners, t.is_crowd) for t in self._annotations.objects[file]]
         self._precision.add(detections.down_to(self._least), targets)
         self._pictures += 1
 

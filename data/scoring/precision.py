@@ -19,7 +19,7 @@ RECALLS = np.linspace(0, 1, 101)
 
 
 @dataclass(frozen=True)
-class Target:
+class TrueObject:
     """An object that should be found. Boxes on a crowd count neither as right nor as wrong."""
 
     index: int
@@ -33,7 +33,7 @@ class Precision:
         self._scores: defaultdict[int, list[float]] = defaultdict(list)
         self._verdicts: defaultdict[int, list[Array]] = defaultdict(list)
 
-    def add(self, boxes: Sequence[Box], targets: Sequence[Target]) -> None:
+    def add(self, boxes: Sequence[Box], targets: Sequence[TrueObject]) -> None:
         """Those of one picture, with the best box first."""
         self.targets.update(target.index for target in targets if not target.is_crowd)
         for index in {box.score.index for box in boxes}:
@@ -64,7 +64,7 @@ class Precision:
         return np.array(averages)
 
 
-def _judged(boxes: Sequence[Box], targets: Sequence[Target]) -> Array:
+def _judged(boxes: Sequence[Box], targets: Sequence[TrueObject]) -> Array:
     """For each box and threshold: 1 if it is the first on a target, 0 if it is on a crowd, and otherwise -1."""
     verdicts = np.full((len(boxes), len(THRESHOLDS)), -1, np.int8)
     if not targets:

@@ -9,7 +9,7 @@ import armnn
 from armnn.core import layers
 from armnn.core.backends.opencl.device import Device
 from armnn.core.backends.opencl.memory import share_memory
-from armnn.core.backends.opencl.plan import Plan
+from armnn.core.backends.opencl.plan import LaunchList
 from armnn.core.backends.views import Buffer
 from armnn.core.graph import Graph, Origin
 from armnn.core.layers import BinaryOperation, Builder, ElementwiseBinary
@@ -22,7 +22,7 @@ BYTES = quantized("i1", 0.1)
 
 
 def launches(graph, device=GPU):
-    plan = Plan(backend_on(device).rewrite(graph), device)
+    plan = LaunchList(backend_on(device).rewrite(graph), device)
     return [launch for stage in plan.stages for launch in stage.launches]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from armnn.core.backends.reference import evaluate
 from armnn.core.runtime.plan import make_plan
 from armnn.core.runtime.report import refuse_unplaced
-from armnn.core.runtime.settings import Settings
+from armnn.core.runtime.settings import CompileOptions
 from armnn.core.runtime.variant import Variant
 from armnn.core.sizes import Evaluator, Symbol, guarding, substituted
 from armnn.core.tensor import MAX_ELEMENTS
@@ -41,7 +41,7 @@ def exact_results(graph, sizes, arrays):
 
 def compiled(graph, size_count, target=None, threads=1):
     with keeping_narrow_floats():
-        plan = make_plan(graph, Settings(["CpuAcc"], threads, target))
+        plan = make_plan(graph, CompileOptions(["CpuAcc"], threads, target))
     refuse_unplaced(plan.report)
     with np.errstate(all="ignore"):
         return Variant(plan, size_count)

@@ -21,7 +21,7 @@ from .host.loaded import LoadedImage
 from .image import compiler
 from .image.assembly import build_image
 from .kernels.kernel import Routine
-from .lowering import Plan, lower
+from .lowering import Lowerer, lower
 from .rewrites import REWRITES
 from .rules import rules
 from .targets import can_run, find_target, runnable_targets
@@ -55,7 +55,7 @@ class CpuAcc(Backend):
             raise UnsupportedError(f"this CPU cannot run code for {self.options.cpu!r}; choose from {runnable}")
         return self.load(lower(partition, self.target))
 
-    def load(self, plan: Plan) -> LoadedImage:
+    def load(self, plan: Lowerer) -> LoadedImage:
         images = (relative.image for relative in self.relatives if isinstance(relative, LoadedImage))
         blocks = dict.fromkeys(block for image in images for block in image.blocks)
         # Threads beyond the cores would only take turns on them.

@@ -53,7 +53,7 @@ STEP_BITS = 24
 CLAIM_WORDS = 8
 
 
-class Step(IntEnum):
+class StepWord(IntEnum):
     """The words of a step. A table begins with the number of steps and then these, and points into itself by index."""
 
     TASKS = 0
@@ -67,7 +67,7 @@ class Step(IntEnum):
     SIZE = 5
 
 
-class Call(IntEnum):
+class CallWord(IntEnum):
     """The words of a call of a kernel."""
 
     KERNEL = 0

@@ -11,7 +11,7 @@ from ..protocol import Backend, Executable, Options
 from ..rewrites import REWRITES
 from ..rewrites.reductions import expand_softmax
 from .device import Device, choose
-from .plan import Plan
+from .plan import LaunchList
 from .rules import rules_for
 
 
@@ -48,6 +48,6 @@ class GpuAcc(Backend):
         return apply_rewrites(primitive, [fuse_into_producer])
 
     def compile(self, partition: Graph) -> Executable:
-        from .program import Program
+        from .program import GpuExecutable
 
-        return Program(Plan(partition, self.device))
+        return GpuExecutable(LaunchList(partition, self.device))

@@ -11,19 +11,19 @@ from .site import Launch, Shared, Site
 
 
 @dataclass(frozen=True)
-class Stage:
+class NodeLaunches:
     """The launches of one node, and its row of the profile."""
 
     timing: Timing
     launches: list[Launch]
 
 
-class Plan:
+class LaunchList:
     """`arguments` and `results` are dense. A node that only gives another view of its input has no stage."""
 
     def __init__(self, graph: Graph, device: Device) -> None:
         self.shared = Shared(device)
-        self.stages: list[Stage] = []
+        self.stages: list[NodeLaunches] = []
         self.arguments = [View.new(tensor.shape, tensor.info.dtype) for tensor in graph.arguments]
         self._views = dict(zip(graph.arguments, self.arguments, strict=True))
         results = set(graph.results)
@@ -41,4 +41,4 @@ class Plan:
         view = KERNELS[type(site.layer)](site.layer, site) if node.output.info.size else site.output
         self._views[node.output] = site.dense(view) if is_result else view
         if site.launches:
-            self.stages.append(Stage(site.timing, site.launches))
+            self.stages.append(NodeLaunches(site.timing, site.launches))

@@ -14,7 +14,7 @@ from .codegen.kernel import power_of_two_within, tile_count
 from .device import Device
 from .driver import build, calling_driver, context
 from .memory import share_memory
-from .plan import Plan
+from .plan import LaunchList
 from .site import Launch
 
 GROUP_SIZE = 64
@@ -29,7 +29,7 @@ PRELUDE = """\
 
 
 @dataclass(frozen=True)
-class _Call:
+class _BoundKernel:
     """A kernel with its arguments set. It does not keep their memory alive, so that is held here."""
 
     kernel: cl.Kernel
@@ -57,10 +57,10 @@ class _Port:
         return cl.enqueue_copy(queue, _bytes(array), self.memory, src_offset=self.byte_offset, is_blocking=False)
 
 
-class Program(Executable):
+class GpuExecutable(Executable):
     """A run enqueues its copies and kernels in order, and waits once. The checks' records travel as a last array."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: LaunchList) -> None:
         device, self._checks = plan.shared.device, plan.shared.checks
         records = View(plan.shared.records, INT64, (plan.shared.records.nbytes // INT64.itemsize,), (1,))
         arguments, results = [*plan.arguments, records], [*plan.results, records]
@@ -136,7 +136,7 @@ def _device_buffer(device: Device, buffer: Buffer) -> cl.Buffer:
     return cl.Buffer(context(device), cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR, hostbuf=_bytes(buffer.value))
 
 
-def _prepare(device: Device, launches: list[Launch], memory: Mapping[Buffer, cl.Buffer]) -> list[_Call]:
+def _prepare(device: Device, launches: list[Launch], memory: Mapping[Buffer, cl.Buffer]) -> list[_BoundKernel]:
     """Builds one program, in which launches with the same source share a kernel."""
     if not launches:
         return []
@@ -145,7 +145,7 @@ def _prepare(device: Device, launches: list[Launch], memory: Mapping[Buffer, cl.
     return [_call(device, cl.Kernel(program, names[launch.source]), launch, memory) for launch in launches]
 
 
-def _call(device: Device, kernel: cl.Kernel, launch: Launch, memory: Mapping[Buffer, cl.Buffer]) -> _Call:
+def _call(device: Device, kernel: cl.Kernel, launch: Launch, memory: Mapping[Buffer, cl.Buffer]) -> _BoundKernel:
     arguments = [memory[each] if isinstance(each, Buffer) else _bytes(each) for each in launch.arguments]
     for position, argument in enumerate(arguments):
         kernel.set_arg(position, argument)
@@ -155,10 +155,10 @@ def _call(device: Device, kernel: cl.Kernel, launch: Launch, memory: Mapping[Buf
     )
     if launch.team > 1:
         size = power_of_two_within(min(limit, launch.team))
-        return _Call(kernel, arguments, launch.items * size, size)
+        return _BoundKernel(kernel, arguments, launch.items * size, size)
     # Small launches are cut finer, so that every core gets a part.
     size = power_of_two_within(min(limit, GROUP_SIZE, launch.items // 8))
-    return _Call(kernel, arguments, tile_count(launch.items, size) * size, size)
+    return _BoundKernel(kernel, arguments, tile_count(launch.items, size) * size, size)
 
 
 def _bytes(array: Array) -> Array:

@@ -14,7 +14,7 @@ from ...tensor import INT64, Array, Shape
 from ..fusion import Fused
 from ..protocol import Timing
 from ..views import Buffer, View
-from .codegen.kernel import Kernel, Value, innermost, tile_count
+from .codegen.kernel import KernelWriter, Value, innermost, tile_count
 from .codegen.steps import write_step
 from .device import Device
 
@@ -81,7 +81,7 @@ class Site:
         return replace(Timing.of(self._node, 0), kernel=" + ".join(kinds))
 
     @contextmanager
-    def launch(self, code: Kernel, grid: Shape, team: int = 1) -> Iterator[list[str]]:
+    def launch(self, code: KernelWriter, grid: Shape, team: int = 1) -> Iterator[list[str]]:
         """Runs what is written inside once for each point of a grid, and yields its coordinates."""
         items = math.prod(grid)
         if team == 1:  # Work-groups are whole, so there may be more items than points.
@@ -90,16 +90,16 @@ class Site:
         self.launches.append(Launch(code.source, code.arguments, items, team))
 
     @contextmanager
-    def each_vector(self, code: Kernel, size: int, team: int = 1) -> Iterator[str]:
+    def each_vector(self, code: KernelWriter, size: int, team: int = 1) -> Iterator[str]:
         """Runs what is written inside for each vector of so many elements, and yields where that one is."""
         with self.launch(code, (size // code.run, tile_count(code.run, code.lanes)), team) as (row, vector):
             yield code.index(f"{row} * {code.run} + {code.tile_start(vector, code.lanes, code.run)}")
 
-    def kernel(self, *views: View) -> Kernel:
+    def kernel(self, *views: View) -> KernelWriter:
         """A kernel whose vectors are as long as these views of the output's shape allow, and those of `finish`."""
-        return Kernel(self.device, min(innermost(view)[0] for view in (*views, *self._operands, self.output)))
+        return KernelWriter(self.device, min(innermost(view)[0] for view in (*views, *self._operands, self.output)))
 
-    def finish(self, code: Kernel, at: str, result: Value) -> None:
+    def finish(self, code: KernelWriter, at: str, result: Value) -> None:
         """Takes the layer's stored result through the layers that are fused into it, and to the output."""
         operands = (code.load(view, at) for view in self._operands)
         for step in self._fused.steps:
@@ -110,7 +110,7 @@ class Site:
     def copy(self, source: View, target: View) -> View:
         if target.size:
             source = source.broadcast(target.shape)
-            code = Kernel(self.device, min(innermost(source)[0], innermost(target)[0]))
+            code = KernelWriter(self.device, min(innermost(source)[0], innermost(target)[0]))
             with self.each_vector(code, target.size) as at:
                 code.store(target, at, code.convert(code.load(source, at), target.dtype))
         return target

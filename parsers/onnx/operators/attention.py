@@ -8,8 +8,8 @@ from ....core.layers import Attention, Builder, ComparisonOperation, Gather
 from ....core.tensor import FLOAT32, INT64
 from ..operator import MICROSOFT, Operator, handles
 from .common import ADD, MUL, SUB, along, cast, constant, coordinates, unstacked
-from .encodings import Scaling
-from .integer import Product
+from .encodings import ScaleAndZero
+from .integer import IntegerProduct
 from .matrices import multiply
 
 SWAP_HEADS = (0, 2, 1, 3)
@@ -24,7 +24,9 @@ def attention(op: Operator, build: Builder) -> list[Tensor]:
 @handles("QAttention", domain=MICROSOFT)
 def quantized_attention(op: Operator, build: Builder) -> list[Tensor]:
     x, weights, bias, x_scale, weight_scale = op.inputs(5)
-    product = Product(build, x, Scaling(x_scale, op.optional(6)), weights, Scaling(weight_scale, op.optional(7)))
+    product = IntegerProduct(
+        build, x, ScaleAndZero(x_scale, op.optional(6)), weights, ScaleAndZero(weight_scale, op.optional(7))
+    )
     return _self_attention(op, build, cast(build, product.real(bias), bias.info.dtype), op.optional(5), op.optional(8))
 
 

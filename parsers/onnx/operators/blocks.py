@@ -11,7 +11,7 @@ from ....core.layers.coded import bit_fields
 from ....core.tensor import FLOAT32, UINT8, Shape
 from ..operator import MICROSOFT, Operator, handles, known_value
 from .common import cast, constant
-from .encodings import Scaling, stored_input
+from .encodings import ScaleAndZero, stored_input
 from .matrices import transposed
 
 INT8_ACCURACY = 4
@@ -66,7 +66,7 @@ def matmul_bits_and_bytes(op: Operator, build: Builder) -> Tensor:
         raise LayerError(f"its quant_type is {book}, but must be 0 or 1")
     pairs = known_value(_unpacked(build.reshape(packed, (-1, 1)), 4, 2), "weights")
     units = constant(np.array(CODE_BOOKS[book], FLOAT32)[pairs[:, ::-1].ravel()[: math.prod(shape)]], FLOAT32)
-    values = Scaling(build.reshape(scales, (-1,)), None, 0, op.integer("block_size")).dequantize(build, units)
+    values = ScaleAndZero(build.reshape(scales, (-1,)), None, 0, op.integer("block_size")).dequantize(build, units)
     weights = build.reshape(cast(build, values, x.info.dtype), shape)
     return build.add(FullyConnected(), x, transposed(build, weights, not op.flag("transB", True)))
 
@@ -80,7 +80,7 @@ def gather_block_quantized(op: Operator, build: Builder) -> Tensor:
         zero_points = (
             _unpacked(zero_points, bits, scales.shape[-1]) if zero_points else constant(2 ** (bits - 1), UINT8)
         )
-    scaling = Scaling(scales, zero_points, op.integer("quantize_axis", 1), block)
+    scaling = ScaleAndZero(scales, zero_points, op.integer("quantize_axis", 1), block)
     table = scaling.dequantize(build, codes, scales.info.dtype)
     return build.add(Gather(positive_axis(op.integer("gather_axis", 0), table.info.rank)), table, op.input(1))
 

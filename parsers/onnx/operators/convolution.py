@@ -22,7 +22,7 @@ from ..operator import Operator, handles
 from ..tensors import check_generated
 from .common import constant, filled, move_axis, padded
 from .encodings import with_meaning
-from .windows import AUTO_PADDINGS, Window, from_layer_layout, to_layer_layout
+from .windows import AUTO_PADDINGS, WindowAttributes, from_layer_layout, to_layer_layout
 
 
 @handles("Conv")
@@ -40,7 +40,7 @@ def convolve(
     into: Encoding | None = None,
 ) -> Tensor:
     """A convolution by the operator's attributes. Plain integer weights take `quantization` once they are laid out."""
-    window, groups = Window.over(op, x, kernel_shape(op, weights)).for_layer(), op.integer("group", 1)
+    window, groups = WindowAttributes.over(op, x, kernel_shape(op, weights)).for_layer(), op.integer("group", 1)
     layer: Convolution2d | Convolution3d | DepthwiseConvolution2d
     if len(window.size) == 2 and groups == x.shape[1] > 1 and weights.shape[1] == 1:
         layer, weights = DepthwiseConvolution2d(**window.sliding), move_axis(build, weights, 0, -1)
@@ -56,7 +56,7 @@ def convolve(
 @handles("ConvTranspose")
 def conv_transpose(op: Operator, build: Builder) -> Tensor:
     (x, weights), bias, groups = op.inputs(2), op.optional(2), op.integer("group", 1)
-    window = Window.explicit(op, kernel_shape(op, weights))
+    window = WindowAttributes.explicit(op, kernel_shape(op, weights))
     window = replace(window, padding=_cropping(op, x.info.shape_of_rank(weights.info.rank)[2:], window)).for_layer()
     source, weights = to_layer_layout(build, x), to_layer_layout(build, _outputs_first(build, weights, groups))
     if len(window.size) == 2:
@@ -73,7 +73,7 @@ def conv_transpose(op: Operator, build: Builder) -> Tensor:
 def columns_to_image(op: Operator, build: Builder) -> Tensor:
     """Adds each window's values to their places in a padded image, and crops that."""
     x, sizes = op.input(), op.integers("image shape", input=1)
-    window = Window.explicit(op, op.integers("block shape", input=2))
+    window = WindowAttributes.explicit(op, op.integers("block shape", input=2))
     full = [size + sum(pair) for size, pair in zip(sizes, window.padding, strict=True)]
     positions = [(size - span) // step + 1 for size, span, step in zip(full, window.spans, window.stride, strict=True)]
     check_generated(*window.size, *positions)
@@ -97,7 +97,7 @@ def kernel_shape(op: Operator, weights: Tensor) -> Shape:
     return size
 
 
-def _cropping(op: Operator, sizes: Shape, window: Window) -> Padding:
+def _cropping(op: Operator, sizes: Shape, window: WindowAttributes) -> Padding:
     """What to take off each side of the full result of a transposed convolution."""
     auto = op.choice("auto_pad", AUTO_PADDINGS, "NOTSET")
     extras = op.integers("output_padding", ()) or (0,) * len(sizes)
@@ -124,7 +124,7 @@ def _outputs_first(build: Builder, weights: Tensor, groups: int) -> Tensor:
     return build.reshape(move_axis(build, grouped, 1, 2), (groups * filters, channels // groups, *size))
 
 
-def _spread_out(build: Builder, x: Tensor, window: Window) -> Tensor:
+def _spread_out(build: Builder, x: Tensor, window: WindowAttributes) -> Tensor:
     batch, depth, height, width, channels = x.shape
     steps = window.stride
     gaps = [(0, 0), (0, steps[0] - 1), (0, 0), (0, steps[1] - 1), (0, 0), (0, steps[2] - 1), (0, 0)]

@@ -16,7 +16,7 @@ from .matrices import multiply
 TERM = r"[a-zA-Z]*(\.\.\.[a-zA-Z]*)?"
 
 
-class Operand(NamedTuple):
+class Labelled(NamedTuple):
     """A tensor with a label for each axis: a letter, or a digit for those that an ellipsis stands for."""
 
     tensor: Tensor
@@ -64,7 +64,7 @@ def _labels(equation: str, inputs: Sequence[Tensor]) -> tuple[list[str], str]:
     return terms, result
 
 
-def _simplified(build: Builder, x: Tensor, labels: str) -> Operand:
+def _simplified(build: Builder, x: Tensor, labels: str) -> Labelled:
     """Without axes of size 1, which broadcast, and with the diagonal for each label that repeats."""
     labels = "".join(label for label, size in zip(labels, x.shape, strict=True) if size != 1)
     x = build.reshape(x, [size for size in x.shape if size != 1])
@@ -75,16 +75,16 @@ def _simplified(build: Builder, x: Tensor, labels: str) -> Operand:
             rows = build.reshape(x, (*x.shape[: len(others)], size**count))
             diagonal = build.binary(MUL, build.positions(size), sum(size**power for power in range(count)))
             x, labels = build.add(Gather(len(others)), rows, diagonal), others + label
-    return Operand(x, labels)
+    return Labelled(x, labels)
 
 
-def _summed(build: Builder, x: Operand, kept: Collection[str]) -> Operand:
+def _summed(build: Builder, x: Labelled, kept: Collection[str]) -> Labelled:
     axes = [axis for axis, label in enumerate(x.labels) if label not in kept]
     labels = "".join(label for label in x.labels if label in kept)
-    return Operand(build.reduce(ReduceOperation.SUM, x.tensor, axes, keep_dims=False), labels) if axes else x
+    return Labelled(build.reduce(ReduceOperation.SUM, x.tensor, axes, keep_dims=False), labels) if axes else x
 
 
-def _contracted(build: Builder, a: Operand, b: Operand, needed: Collection[str]) -> Operand:
+def _contracted(build: Builder, a: Labelled, b: Labelled, needed: Collection[str]) -> Labelled:
     a, b = _summed(build, a, {*needed, *b.labels}), _summed(build, b, {*needed, *a.labels})
     batch = "".join(label for label in a.labels if label in b.labels and label in needed)
     inner = "".join(label for label in a.labels if label in b.labels and label not in needed)
@@ -92,10 +92,10 @@ def _contracted(build: Builder, a: Operand, b: Operand, needed: Collection[str])
     lead = [batch] if batch else []
     left, right = _grouped(build, a, [*lead, rows, inner]), _grouped(build, b, [*lead, inner, columns])
     y = multiply(build, left, right) if inner else build.binary(MUL, left, right)
-    return Operand(build.reshape(y, a.sizes(batch + rows) + b.sizes(columns)), batch + rows + columns)
+    return Labelled(build.reshape(y, a.sizes(batch + rows) + b.sizes(columns)), batch + rows + columns)
 
 
-def _grouped(build: Builder, x: Operand, groups: Sequence[str]) -> Tensor:
+def _grouped(build: Builder, x: Labelled, groups: Sequence[str]) -> Tensor:
     """One axis for each group of labels."""
     ordered = build.transpose(x.tensor, [x.labels.index(label) for label in "".join(groups)])
     return build.reshape(ordered, [math.prod(x.sizes(group)) for group in groups])

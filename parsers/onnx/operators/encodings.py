@@ -33,7 +33,7 @@ def stored_input(op: Operator, index: int) -> Tensor:
 
 
 @dataclass(frozen=True)
-class Scaling:
+class ScaleAndZero:
     """A scale and zero point as tensors: one pair, one for each index along `axis`, or for each block along it."""
 
     scale: Tensor
@@ -42,7 +42,7 @@ class Scaling:
     block: int = 0
 
     @classmethod
-    def at(cls, op: Operator, index: int, axis: int = 0, block: int = 0) -> "Scaling":
+    def at(cls, op: Operator, index: int, axis: int = 0, block: int = 0) -> "ScaleAndZero":
         """From the scale at this input and the zero point at the next."""
         zero_point = stored_input(op, index + 1) if op.has(input=index + 1) else None
         return cls(stored_input(op, index), zero_point, axis, block)

@@ -8,7 +8,7 @@ from ..operator import MICROSOFT, Operator, handles
 from .activations import gated, named_activation
 from .common import ADD, MUL, cast, channels_first, channels_last, coordinates, filled, move_axis, summed
 from .convolution import convolve
-from .encodings import Scaling
+from .encodings import ScaleAndZero
 from .matrices import general_product, multiply, scaled, transposed
 from .normalization import group_normalized, layer_normalized, rms_normalized, statistics
 from .pooling import maximum
@@ -109,7 +109,9 @@ def embed_layer_normalization(op: Operator, build: Builder) -> list[Tensor]:
 
     def real(index: int, rows: Tensor | None = None) -> Tensor:
         x = build.add(Gather(0), op.input(index), rows) if rows else op.input(index)
-        return Scaling(op.input(index + 6), op.input(index + 11)).dequantize(build, x, FLOAT32) if is_quantized else x
+        return (
+            ScaleAndZero(op.input(index + 6), op.input(index + 11)).dequantize(build, x, FLOAT32) if is_quantized else x
+        )
 
     positions = (None if is_quantized else op.optional(8)) or coordinates(words.info.shape_of_rank(2), 1)
     x = build.binary(ADD, real(2, words), real(3, positions))

@@ -14,7 +14,7 @@ from ....core.tensor import FLOAT32, INT16, INT32, Encoding, Quantization
 from ..operator import MICROSOFT, Operator, handles
 from .common import ADD, DIV, MUL, SUB, along, cast, channels_first, channels_last, constant, filled
 from .convolution import convolve
-from .encodings import Scaling, with_meaning
+from .encodings import ScaleAndZero, with_meaning
 from .matrices import multiply, scaled, transposed
 from .quantization import quantize_dynamically
 
@@ -22,14 +22,14 @@ ONE = constant(1, FLOAT32)
 
 
 @dataclass(frozen=True)
-class Product:
+class IntegerProduct:
     """A convolution or matrix product of plain integers x and weights, with what each of them stands for."""
 
     build: Builder
     x: Tensor
-    x_scaling: Scaling
+    x_scaling: ScaleAndZero
     weights: Tensor
-    weight_scaling: Scaling
+    weight_scaling: ScaleAndZero
     convolution: Operator | None = None
 
     def __post_init__(self) -> None:
@@ -65,7 +65,7 @@ class Product:
         y = build.binary(MUL, cast(build, sums, FLOAT32), self._scale(sums))
         return build.binary(ADD, y, cast(build, bias, FLOAT32)) if bias else y
 
-    def requantized(self, bias: Tensor | None, output: Scaling) -> Tensor:
+    def requantized(self, bias: Tensor | None, output: ScaleAndZero) -> Tensor:
         """One quantized layer if all is known in advance, and else its arithmetic spelled out."""
         build, dtype = self.build, (output.zero_point or self.x).info.dtype
         source, result = self.x_scaling.quantization(1), output.quantization(1)
@@ -113,13 +113,15 @@ class Product:
 @handles("MatMulInteger", "ConvInteger")
 def integer_product(op: Operator, build: Builder) -> Tensor:
     (x, weights), convolution = op.inputs(2), op if op.kind == "ConvInteger" else None
-    return Product(build, x, Scaling(ONE, op.optional(2)), weights, Scaling(ONE, op.optional(3)), convolution).sums()
+    return IntegerProduct(
+        build, x, ScaleAndZero(ONE, op.optional(2)), weights, ScaleAndZero(ONE, op.optional(3)), convolution
+    ).sums()
 
 
 @handles("QLinearMatMul")
 def qlinear_matmul(op: Operator, build: Builder) -> Tensor:
-    product = Product(build, op.input(0), Scaling.at(op, 1), op.input(3), Scaling.at(op, 4))
-    return product.requantized(None, Scaling.at(op, 6))
+    product = IntegerProduct(build, op.input(0), ScaleAndZero.at(op, 1), op.input(3), ScaleAndZero.at(op, 4))
+    return product.requantized(None, ScaleAndZero.at(op, 6))
 
 
 @handles("QLinearConv")
@@ -127,32 +129,34 @@ def qlinear_matmul(op: Operator, build: Builder) -> Tensor:
 def qlinear_conv(op: Operator, build: Builder) -> Tensor:
     is_last = op.flag("channels_last")
     x = channels_first(build, op.input()) if is_last else op.input()
-    product = Product(build, x, Scaling.at(op, 1), op.input(3), Scaling.at(op, 4), op)
-    y = product.requantized(op.optional(8), Scaling.at(op, 6))
+    product = IntegerProduct(build, x, ScaleAndZero.at(op, 1), op.input(3), ScaleAndZero.at(op, 4), op)
+    y = product.requantized(op.optional(8), ScaleAndZero.at(op, 6))
     return channels_last(build, y) if is_last else y
 
 
 @handles("QGemm", domain=MICROSOFT)
 def quantized_gemm(op: Operator, build: Builder) -> Tensor:
     a, b = transposed(build, op.input(0), op.flag("transA")), transposed(build, op.input(3), op.flag("transB"))
-    scaling = Scaling(scaled(build, op.input(1), op.real("alpha", 1)), op.optional(2))
-    product, bias = Product(build, a, scaling, b, Scaling.at(op, 4)), op.optional(6)
-    return product.requantized(bias, Scaling.at(op, 7)) if op.has(input=7) else product.real(bias)
+    scaling = ScaleAndZero(scaled(build, op.input(1), op.real("alpha", 1)), op.optional(2))
+    product, bias = IntegerProduct(build, a, scaling, b, ScaleAndZero.at(op, 4)), op.optional(6)
+    return product.requantized(bias, ScaleAndZero.at(op, 7)) if op.has(input=7) else product.real(bias)
 
 
 @handles("MatMulIntegerToFloat", domain=MICROSOFT)
 def matmul_integer_to_float(op: Operator, build: Builder) -> Tensor:
     a, b, a_scale, b_scale = op.inputs(4)
-    product = Product(build, a, Scaling(a_scale, op.optional(4)), b, Scaling(b_scale, op.optional(5)))
+    product = IntegerProduct(build, a, ScaleAndZero(a_scale, op.optional(4)), b, ScaleAndZero(b_scale, op.optional(5)))
     return cast(build, product.real(op.optional(6)), a_scale.info.dtype)
 
 
 @handles("DynamicQuantizeMatMul", domain=MICROSOFT)
 def dynamic_quantize_matmul(op: Operator, build: Builder) -> Tensor:
-    return dynamic_product(build, op.input(0), op.input(1), Scaling.at(op, 2), op.optional(4))
+    return dynamic_product(build, op.input(0), op.input(1), ScaleAndZero.at(op, 2), op.optional(4))
 
 
-def dynamic_product(build: Builder, x: Tensor, weights: Tensor, scaling: Scaling, bias: Tensor | None = None) -> Tensor:
+def dynamic_product(
+    build: Builder, x: Tensor, weights: Tensor, scaling: ScaleAndZero, bias: Tensor | None = None
+) -> Tensor:
     """Floats times quantized weights, by way of 8 bits that span the floats' range."""
     stored, scale, zero_point = quantize_dynamically(build, x)
-    return Product(build, stored, Scaling(scale, zero_point), weights, scaling).real(bias)
+    return IntegerProduct(build, stored, ScaleAndZero(scale, zero_point), weights, scaling).real(bias)

@@ -21,7 +21,7 @@ from ....core.tensor import Array, Shape
 from ..operator import Operator, handles
 from ..tensors import check_generated
 from .common import ADD, MUL, constant, coordinates, padded
-from .windows import Window, from_layer_layout, to_layer_layout
+from .windows import WindowAttributes, from_layer_layout, to_layer_layout
 
 
 @handles("AveragePool")
@@ -63,7 +63,7 @@ def lp_pool(op: Operator, build: Builder) -> Tensor:
     positions = _pool(build, x, PoolingAlgorithm.AVERAGE, window, op.flag("ceil_mode")).shape[2:]
     axes = zip(x.shape[2:], positions, window.stride, window.spans, window.padding, strict=True)
     widths = [(before, (count - 1) * stride + span - size - before) for size, count, stride, span, (before, _) in axes]
-    inside = Window(window.size, window.stride, window.dilation, ((0, 0),) * len(widths))
+    inside = WindowAttributes(window.size, window.stride, window.dilation, ((0, 0),) * len(widths))
     means = _pool(build, padded(build, powers, [(0, 0), (0, 0), *widths]), PoolingAlgorithm.AVERAGE, inside)
     return build.binary(BinaryOperation.POWER, build.binary(MUL, means, math.prod(window.size)), 1 / p)
 
@@ -81,12 +81,17 @@ def global_lp_pool(op: Operator, build: Builder) -> Tensor:
     return build.binary(BinaryOperation.POWER, build.reduce(ReduceOperation.SUM, powers, range(2, x.info.rank)), 1 / p)
 
 
-def _window(op: Operator, x: Tensor) -> Window:
-    return Window.over(op, x, op.integers("kernel_shape"))
+def _window(op: Operator, x: Tensor) -> WindowAttributes:
+    return WindowAttributes.over(op, x, op.integers("kernel_shape"))
 
 
 def _pool(
-    build: Builder, x: Tensor, algorithm: PoolingAlgorithm, window: Window, ceil: bool = False, count_pads: bool = False
+    build: Builder,
+    x: Tensor,
+    algorithm: PoolingAlgorithm,
+    window: WindowAttributes,
+    ceil: bool = False,
+    count_pads: bool = False,
 ) -> Tensor:
     window = window.for_layer()
     kind = Pooling2d if len(window.size) == 2 else Pooling3d
@@ -94,7 +99,7 @@ def _pool(
     return from_layer_layout(build, y, x.info.rank)
 
 
-def _indices_of_maxima(build: Builder, x: Tensor, window: Window, shape: Shape, column_major: bool) -> Tensor:
+def _indices_of_maxima(build: Builder, x: Tensor, window: WindowAttributes, shape: Shape, column_major: bool) -> Tensor:
     """Where each window's maximum lies in the flattened input."""
     sizes, planes, area = x.shape[2:], math.prod(x.shape[:2]), math.prod(x.shape[2:])
     taps = _taps(window, sizes, shape[2:])
@@ -106,7 +111,7 @@ def _indices_of_maxima(build: Builder, x: Tensor, window: Window, shape: Shape, 
     return build.reshape(build.binary(ADD, build.add(Gather(0), constant(places.ravel()), entries), starts), shape)
 
 
-def _taps(window: Window, sizes: Shape, positions: Shape) -> tuple[Array, ...]:
+def _taps(window: WindowAttributes, sizes: Shape, positions: Shape) -> tuple[Array, ...]:
     """For each axis, the coordinates of [position, tap]. A tap on the padding repeats the nearest that is not."""
     check_generated(*positions, *window.size)
     rank, grid = len(sizes), np.indices((*positions, *window.size), sparse=True)

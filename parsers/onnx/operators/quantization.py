@@ -7,7 +7,7 @@ from ..operator import MICROSOFT, Operator, handles
 from ..tensors import element_type
 from ..values import Value, widened_type
 from .common import DIV, MAXIMUM, MINIMUM, SUB, cast
-from .encodings import Scaling, stored_input
+from .encodings import ScaleAndZero, stored_input
 from .narrow import SMALL_INTEGERS, to_small_float, to_small_integer
 
 
@@ -44,12 +44,12 @@ def quantize_dynamically(build: Builder, x: Tensor) -> tuple[Tensor, Tensor, Ten
     high = build.binary(MAXIMUM, build.reduce(ReduceOperation.MAX, x, axes, keep_dims=False), 0)
     span = build.binary(SUB, high, low)
     scale = build.select(build.compare(ComparisonOperation.NOT_EQUAL, span, 0), build.binary(DIV, span, 255), 1)
-    zero_point = Scaling(scale, None).quantize(build, build.binary(SUB, 0, low), UINT8)
-    return Scaling(scale, zero_point).quantize(build, x, UINT8), scale, zero_point
+    zero_point = ScaleAndZero(scale, None).quantize(build, build.binary(SUB, 0, low), UINT8)
+    return ScaleAndZero(scale, zero_point).quantize(build, x, UINT8), scale, zero_point
 
 
-def _scaling(op: Operator) -> Scaling:
-    return Scaling.at(op, 1, op.integer("axis", 1), op.integer("block_size", 0))
+def _scaling(op: Operator) -> ScaleAndZero:
+    return ScaleAndZero.at(op, 1, op.integer("axis", 1), op.integer("block_size", 0))
 
 
 def _quantized_type(op: Operator) -> DType:

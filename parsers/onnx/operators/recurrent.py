@@ -13,7 +13,7 @@ from ....core.tensor import BFLOAT16, FLOAT16, FLOAT32
 from ..operator import MICROSOFT, Operator, handles
 from .activations import Function, named_activation
 from .common import ADD, MUL, SUB, along, cast, filled, unstacked
-from .encodings import Scaling
+from .encodings import ScaleAndZero
 from .integer import dynamic_product
 
 BACKWARDS = {"forward": (False,), "reverse": (True,), "bidirectional": (False, True)}
@@ -51,7 +51,7 @@ class Direction:
         biases = build.split(self.parameter(BIASES), 0, [width, width]) if self.op.has(input=BIASES) else []
         bias = [build.slice(own, cut) for own in biases[position - 1 : position]]
         if self.op.kind == "DynamicQuantizeLSTM":
-            scaling = Scaling(self.parameter(6 + 2 * position), self.parameter(7 + 2 * position))
+            scaling = ScaleAndZero(self.parameter(6 + 2 * position), self.parameter(7 + 2 * position))
             return lambda x: dynamic_product(build, x, weights, scaling, *bias)
         if weights.info.shape_of_rank(2, "weight matrix")[0] != width:
             raise LayerError(f"weights of {list(weights.shape)} do not fit {self.gates} gates of {self.units} units")

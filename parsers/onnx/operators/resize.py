@@ -15,7 +15,7 @@ from ....core.sizes import example, same
 from ....core.tensor import FLOAT32, FLOAT64, INT64
 from ..operator import Operator, handles
 from .common import DIV, MUL, along, cast, channels_first, channels_last, constant, positive_axes, summed, unstacked
-from .resize_tables import Axis, Samples, samples_along
+from .resize_tables import ResizedAxis, Taps, samples_along
 
 MODES = {"nearest": "nearest", "linear": "linear", "bilinear": "linear", "cubic": "cubic"}
 
@@ -46,7 +46,7 @@ def resize(op: Operator, build: Builder) -> Tensor:
     axes = _changed_axes(op, build, is_cropped=transformation == "tf_crop_and_resize")
     tables = {axis.index: samples_along(op, build, axis, mode, transformation) for axis in axes}
 
-    def agrees(layer: Resize, axis: Axis) -> bool:
+    def agrees(layer: Resize, axis: ResizedAxis) -> bool:
         if tables[axis.index].indices.is_static:
             return _has_samples(layer, axis, tables[axis.index])
         return _always_agrees(op, layer, axis, transformation)
@@ -62,7 +62,7 @@ def resize(op: Operator, build: Builder) -> Tensor:
     return y if y.info.dtype == x.info.dtype else cast(build, build.unary(UnaryOperation.ROUND, y), x.info.dtype)
 
 
-def _changed_axes(op: Operator, build: Builder, is_cropped: bool) -> list[Axis]:
+def _changed_axes(op: Operator, build: Builder, is_cropped: bool) -> list[ResizedAxis]:
     x = op.input()
     indices = positive_axes(op.integers("axes", range(x.info.rank)), x.info.rank)
     scales = _floats(op, build, "scales", 2 if op.opset >= 11 else 1)
@@ -92,22 +92,24 @@ def _floats(op: Operator, build: Builder, name: str, index: int) -> list[Tensor]
     return unstacked(build, build.reshape(given, (given.info.size,)), 0)
 
 
-def _by_scale(op: Operator, build: Builder, index: int, scale: Tensor) -> Axis:
+def _by_scale(op: Operator, build: Builder, index: int, scale: Tensor) -> ResizedAxis:
     old = op.input().shape[index]
     is_one = build.compare(ComparisonOperation.EQUAL, scale, 1)
     if sizes_in(is_one, f"{op.name}.keeps[{index}]", int(index < 2))[0]:
-        return Axis(index, old, old, scale, is_stretched=True)
+        return ResizedAxis(index, old, old, scale, is_stretched=True)
     (new,) = sizes_in(cast(build, build.binary(MUL, scale, old), INT64), f"{op.name}.size[{index}]", 2 * example(old))
     top, bottom = float(value_of(scale)).as_integer_ratio() if scale.is_static else (0, 1)
-    return Axis(index, old, new, scale, is_stretched=scale.is_static and same(new * bottom, old * top))
+    return ResizedAxis(index, old, new, scale, is_stretched=scale.is_static and same(new * bottom, old * top))
 
 
-def _to_sizes(op: Operator, build: Builder, indices: Sequence[int], sizes: Sequence[int]) -> list[Axis]:
-    def stretched(index: int, new: int) -> Axis:
+def _to_sizes(op: Operator, build: Builder, indices: Sequence[int], sizes: Sequence[int]) -> list[ResizedAxis]:
+    def stretched(index: int, new: int) -> ResizedAxis:
         old = op.input().shape[index]
         if old == 0:
             raise LayerError(f"axis {index} is empty, so it cannot be resized to {new}")
-        return Axis(index, old, new, build.binary(DIV, build.reshape(build.sizes([new], FLOAT32), ()), old), True)
+        return ResizedAxis(
+            index, old, new, build.binary(DIV, build.reshape(build.sizes([new], FLOAT32), ()), old), True
+        )
 
     axes = list(map(stretched, indices, sizes))
     direction = op.choice("keep_aspect_ratio_policy", {"stretch": 0, "not_larger": -1, "not_smaller": 1}, "stretch")
@@ -118,10 +120,10 @@ def _to_sizes(op: Operator, build: Builder, indices: Sequence[int], sizes: Seque
         if direction * (axis.new * lead.old - lead.new * axis.old) > 0:
             lead = axis
     rounded = ((2 * axis.old * lead.new + lead.old) // (2 * lead.old) for axis in axes)
-    return [Axis(axis.index, axis.old, new, lead.scale, False) for axis, new in zip(axes, rounded, strict=True)]
+    return [ResizedAxis(axis.index, axis.old, new, lead.scale, False) for axis, new in zip(axes, rounded, strict=True)]
 
 
-def _is_unchanged(axis: Axis) -> bool:
+def _is_unchanged(axis: ResizedAxis) -> bool:
     def holds(x: Tensor, value: float) -> bool:
         return x.is_static and bool(value_of(x) == value)
 
@@ -129,11 +131,11 @@ def _is_unchanged(axis: Axis) -> bool:
     return is_whole and (axis.is_stretched or holds(axis.scale, 1)) and axis.new == axis.old
 
 
-def _is_channels_first(axes: Sequence[Axis]) -> bool:
+def _is_channels_first(axes: Sequence[ResizedAxis]) -> bool:
     return all(axis.index in (2, 3) for axis in axes)
 
 
-def _layers(x: Tensor, axes: Sequence[Axis], mode: str) -> list[Resize]:
+def _layers(x: Tensor, axes: Sequence[ResizedAxis], mode: str) -> list[Resize]:
     """Those that might do."""
     new = {axis.index: axis.new for axis in axes}
     spatial = (2, 3) if _is_channels_first(axes) else (1, 2)
@@ -146,7 +148,7 @@ def _layers(x: Tensor, axes: Sequence[Axis], mode: str) -> list[Resize]:
     return [Resize(size, method, *placing) for placing in PLACINGS.values()]
 
 
-def _has_samples(layer: Resize, axis: Axis, samples: Samples) -> bool:
+def _has_samples(layer: Resize, axis: ResizedAxis, samples: Taps) -> bool:
     if not samples.weights.is_static or (samples.inside and not value_of(samples.inside).all()):
         return False
     low, _, fraction = layer.samples(axis.old, axis.new)
@@ -154,7 +156,7 @@ def _has_samples(layer: Resize, axis: Axis, samples: Samples) -> bool:
     return samples.indices.shape[1] <= 2 and np.allclose(low + fraction, places, rtol=4e-7, atol=1e-6)
 
 
-def _always_agrees(op: Operator, layer: Resize, axis: Axis, transformation: str) -> bool:
+def _always_agrees(op: Operator, layer: Resize, axis: ResizedAxis, transformation: str) -> bool:
     """Whatever the sizes are."""
     if transformation == "pytorch_half_pixel" and axis.new > 1:
         transformation = "half_pixel"
@@ -171,7 +173,7 @@ def _always_agrees(op: Operator, layer: Resize, axis: Axis, transformation: str)
     return repeats and is_multiple and not layer.align_corners
 
 
-def _as_tables(build: Builder, x: Tensor, tables: dict[int, Samples], outside: float) -> Tensor:
+def _as_tables(build: Builder, x: Tensor, tables: dict[int, Taps], outside: float) -> Tensor:
     for axis, samples in tables.items():
         x = (_gathered if samples.indices.shape[1] <= MAX_GATHERED_TAPS else _reduced)(build, x, axis, samples)
     for axis, samples in tables.items():
@@ -180,7 +182,7 @@ def _as_tables(build: Builder, x: Tensor, tables: dict[int, Samples], outside: f
     return x
 
 
-def _gathered(build: Builder, x: Tensor, axis: int, samples: Samples) -> Tensor:
+def _gathered(build: Builder, x: Tensor, axis: int, samples: Taps) -> Tensor:
     taps = [build.add(Gather(axis), x, _folded(indices)) for indices in unstacked(build, samples.indices, 1)]
     if len(taps) == 1:
         return taps[0]
@@ -188,7 +190,7 @@ def _gathered(build: Builder, x: Tensor, axis: int, samples: Samples) -> Tensor:
     return summed(build, (_weighted(build, tap, column) for tap, column in zip(taps, columns, strict=True)))
 
 
-def _reduced(build: Builder, x: Tensor, axis: int, samples: Samples) -> Tensor:
+def _reduced(build: Builder, x: Tensor, axis: int, samples: Taps) -> Tensor:
     """For many taps, which become an axis."""
     taps = build.add(Gather(axis), x, _folded(samples.indices))
     weights = build.reshape(samples.weights, (*samples.weights.shape, *[1] * (x.info.rank - 1 - axis)))

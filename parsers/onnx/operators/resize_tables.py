@@ -28,7 +28,7 @@ ROUNDINGS = {
 
 
 @dataclass(frozen=True)
-class Axis:
+class ResizedAxis:
     index: int
     old: int
     new: int
@@ -41,7 +41,7 @@ class Axis:
 
 
 @dataclass(frozen=True)
-class Samples:
+class Taps:
     """For each new index, [tap] old indices and their weights, and when cropping whether it lies in the input."""
 
     indices: Tensor
@@ -49,7 +49,7 @@ class Samples:
     inside: Tensor | None
 
 
-def samples_along(op: Operator, build: Builder, axis: Axis, mode: str, transformation: str) -> Samples:
+def samples_along(op: Operator, build: Builder, axis: ResizedAxis, mode: str, transformation: str) -> Taps:
     check_generated(axis.new, 2, TABLES_AT_ONCE)
     places = build.stack([cast(build, _places(build, axis, transformation), FLOAT64)], 1)
     inside = _is_inside(build, places, axis) if axis.region else None
@@ -62,10 +62,10 @@ def samples_along(op: Operator, build: Builder, axis: Axis, mode: str, transform
             excluded = build.select(_is_inside(build, indices, axis), weights, 0)
             weights = build.select(inside, excluded, weights) if inside else excluded
         weights = build.binary(DIV, weights, build.reduce(ReduceOperation.SUM, weights, [1]))
-    return Samples(build.clamp(cast(build, indices, INT64), 0, axis.old - 1), weights, inside)
+    return Taps(build.clamp(cast(build, indices, INT64), 0, axis.old - 1), weights, inside)
 
 
-def _places(build: Builder, axis: Axis, transformation: str) -> Tensor:
+def _places(build: Builder, axis: ResizedAxis, transformation: str) -> Tensor:
     """Where each new index lies in the input. In float32, as in ONNX Runtime, so that both take the same neighbours."""
     index = build.positions(axis.new, FLOAT32)
     last = axis.old - 1
@@ -91,12 +91,12 @@ def _places(build: Builder, axis: Axis, transformation: str) -> Tensor:
     return centres if transformation == "tf_half_pixel_for_nn" else build.binary(SUB, centres, 0.5)
 
 
-def _is_inside(build: Builder, places: Tensor, axis: Axis) -> Tensor:
+def _is_inside(build: Builder, places: Tensor, axis: ResizedAxis) -> Tensor:
     is_before_end = build.compare(ComparisonOperation.LESS_OR_EQUAL, places, axis.old - 1)
     return build.select(build.compare(ComparisonOperation.GREATER_OR_EQUAL, places, 0), is_before_end, False)
 
 
-def _nearest(op: Operator, build: Builder, places: Tensor, axis: Axis) -> Tensor:
+def _nearest(op: Operator, build: Builder, places: Tensor, axis: ResizedAxis) -> Tensor:
     way, nudge = op.choice("nearest_mode", ROUNDINGS, "round_prefer_floor")
     if op.opset >= 11:
         return build.unary(way, build.binary(ADD, places, nudge))
@@ -104,7 +104,7 @@ def _nearest(op: Operator, build: Builder, places: Tensor, axis: Axis) -> Tensor
     return build.select(shrinks, build.unary(UnaryOperation.CEIL, places), build.unary(UnaryOperation.FLOOR, places))
 
 
-def _taps(op: Operator, build: Builder, places: Tensor, axis: Axis, mode: str) -> tuple[Tensor, Tensor]:
+def _taps(op: Operator, build: Builder, places: Tensor, axis: ResizedAxis, mode: str) -> tuple[Tensor, Tensor]:
     """The indices around each place, and their weights."""
     squeeze = cast(build, build.binary(MINIMUM, axis.scale, 1) if op.flag("antialias") else constant(1), FLOAT64)
     radius = build.unary(UnaryOperation.CEIL, build.binary(DIV, 2 if mode == "cubic" else 1, squeeze))

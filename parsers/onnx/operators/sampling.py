@@ -18,7 +18,7 @@ from ..tensors import check_generated
 from .common import ADD, MAXIMUM, MUL, SUB, affine, cast, channels_first, channels_last, constant, summed, unstacked
 from .convolution import kernel_shape
 from .matrices import multiply
-from .windows import Window
+from .windows import WindowAttributes
 
 Tap: TypeAlias = tuple[Tensor, Tensor]
 """A whole coordinate along one axis, still as a float, and its weight."""
@@ -90,7 +90,7 @@ def roi_align(op: Operator, build: Builder) -> Tensor:
 def deform_conv(op: Operator, build: Builder) -> Tensor:
     """Samples each window at its shifted places, and multiplies by the weights as a matrix."""
     (x, weights, offsets), bias, mask = widened(build, *op.inputs(3)), op.optional(3), op.optional(4)
-    window = Window.explicit(op, kernel_shape(op, weights))
+    window = WindowAttributes.explicit(op, kernel_shape(op, weights))
     (batch, channels, *sizes), rank = x.info.shape_of_rank(weights.info.rank), len(window.size)
     groups, parts, positions = op.integer("group", 1), op.integer("offset_group", 1), offsets.shape[2:]
     area, pixels = math.prod(window.size), math.prod(positions)

@@ -15,7 +15,7 @@ AUTO_PADDINGS = ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
 
 
 @dataclass(frozen=True)
-class Window:
+class WindowAttributes:
     size: Shape
     stride: Shape
     dilation: Shape
@@ -49,13 +49,13 @@ class Window:
     def spans(self) -> Shape:
         return tuple((size - 1) * gap + 1 for size, gap in zip(self.size, self.dilation, strict=True))
 
-    def for_layer(self) -> "Window":
+    def for_layer(self) -> "WindowAttributes":
         """Layers slide over two or three axes, so a line becomes an image one row high."""
         if len(self.size) > 3:
             raise UnsupportedError(f"it has {len(self.size)} spatial axes, but at most 3 are supported")
         if len(self.size) > 1:
             return self
-        return Window((1, *self.size), (1, *self.stride), (1, *self.dilation), ((0, 0), *self.padding))
+        return WindowAttributes((1, *self.size), (1, *self.stride), (1, *self.dilation), ((0, 0), *self.padding))
 
     @property
     def sliding(self) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from ..translation import MAX_CALLED_OPERATORS, call
 MAX_UNROLLED_TURNS = 1024
 
 
-class _Trace:
+class _Body:
     """A subgraph on arguments of its own, but for the `fixed` ones, which it may use in shape arithmetic."""
 
     def __init__(self, op: Operator, index: int, arguments: Sequence[Tensor], fixed: Sequence[bool]) -> None:
@@ -36,7 +36,7 @@ def _without(tensors: Sequence[Tensor], fixed: Sequence[bool]) -> list[Tensor]:
     return [x for x, is_fixed in zip(tensors, fixed, strict=True) if not is_fixed]
 
 
-def _variables(*traces: _Trace) -> list[Hashable]:
+def _variables(*traces: _Body) -> list[Hashable]:
     return list({key: None for trace in traces for key in trace.memory.entries | trace.memory.written})
 
 
@@ -81,7 +81,7 @@ def _run_time_branch(
     op: Operator, build: Builder, condition: Tensor, indices: Sequence[int], arguments: list[Tensor]
 ) -> list[Tensor]:
     fixed = [x.is_static for x in arguments]
-    traces = [_Trace(op, index, arguments, fixed) for index in indices]
+    traces = [_Body(op, index, arguments, fixed) for index in indices]
     keys = _variables(*traces)
     if not keys and not op.stored.outputs:
         return []
@@ -112,8 +112,8 @@ def loop(op: Operator, build: Builder) -> list[Tensor]:
     return values
 
 
-def _condition(op: Operator, index: int, values: list[Tensor], fixed: list[bool]) -> _Trace:
-    trace = _Trace(op, index, values, fixed)
+def _condition(op: Operator, index: int, values: list[Tensor], fixed: list[bool]) -> _Body:
+    trace = _Body(op, index, values, fixed)
     if trace.memory.written:
         raise UnsupportedError("its condition changes a variable")
     return trace
@@ -122,7 +122,7 @@ def _condition(op: Operator, index: int, values: list[Tensor], fixed: list[bool]
 def _run_time_loop(op: Operator, build: Builder, test: int, body: int, values: list[Tensor]) -> list[Tensor]:
     stored = op.scope.model.subgraph(body)
     fixed = [x.is_static and stored.inputs[i : i + 1] == stored.outputs[i : i + 1] for i, x in enumerate(values)]
-    condition, turn = _condition(op, test, values, fixed), _Trace(op, body, values, fixed)
+    condition, turn = _condition(op, test, values, fixed), _Body(op, body, values, fixed)
     keys = _variables(condition, turn)
     layer = While(condition.graph(condition.results, keys), turn.graph(_without(turn.results, fixed), keys, keys))
     results = iter(_with_variables(op, build, layer, _without(values, fixed), keys))

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 @dataclass
-class _Region:
+class _OpenBlock:
     """An open loop or branch, and what each outer variable that it uses held on the way in."""
 
     before: Any
@@ -33,7 +33,7 @@ class _Region:
 class Variable:
     """A value that loops and branches may assign. The phi nodes that SSA needs are made when it is used."""
 
-    def __init__(self, regions: list[_Region], value: Value) -> None:
+    def __init__(self, regions: list[_OpenBlock], value: Value) -> None:
         self._regions, self._depth, self.current = regions, len(regions), value
 
     @property
@@ -76,7 +76,7 @@ class Emitter:
         self.function, self.target = function, target
         self.builder = _Appender(function.append_basic_block())
         self.builder.target = target
-        self._regions: list[_Region] = []
+        self._regions: list[_OpenBlock] = []
 
     def constant(self, number: float, dtype: DType = INT64, lanes: int = 0) -> Value:
         return Value(self.builder, literal(number, dtype, lanes), dtype, lanes)
@@ -114,8 +114,8 @@ class Emitter:
         return Variable(self._regions, value)
 
     @contextmanager
-    def _region(self, first: Any, repeats: bool) -> Iterator[_Region]:
-        region = _Region(self.builder.block, first, repeats)
+    def _region(self, first: Any, repeats: bool) -> Iterator[_OpenBlock]:
+        region = _OpenBlock(self.builder.block, first, repeats)
         self._regions.append(region)
         self.builder.position_at_end(first)
         yield region

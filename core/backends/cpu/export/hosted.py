@@ -9,13 +9,13 @@ from ..layout import FAULTS, Control
 from . import threads
 from .context import ERROR_TEXT_BYTES, Own
 from .functions import Function
-from .interface import Interface
+from .interface import CFunctions
 
 MAX_LAYER_NAME = 300
 """So that the rest of an error's text fits behind it."""
 
 
-def emit_create(interface: Interface) -> None:
+def emit_create(interface: CFunctions) -> None:
     code = interface.define("create", interface.address, INT32, hosted=True)
     context = code.variable(code.size(0))
     with code.when(code.call(f"{interface.prefix}_supported", INT32).compare("!=", 0)):
@@ -31,7 +31,7 @@ def emit_create(interface: Interface) -> None:
     code.returns(context.value)
 
 
-def _allocate(interface: Interface, code: Function, scheduled: int, count: Value) -> Value:
+def _allocate(interface: CFunctions, code: Function, scheduled: int, count: Value) -> Value:
     size = code.size(max(map(interface.layout.memory_bytes, (1, scheduled))))
     memory = code.call("malloc", interface.address, size)
     context = code.call(f"{interface.prefix}_init", interface.address, memory, size)
@@ -43,7 +43,7 @@ def _allocate(interface: Interface, code: Function, scheduled: int, count: Value
     return context
 
 
-def emit_destroy(interface: Interface) -> None:
+def emit_destroy(interface: CFunctions) -> None:
     code = interface.define("destroy", None, interface.address, hosted=True)
     (context,) = code.arguments
     with code.when(context.compare("!=", 0)):
@@ -53,7 +53,7 @@ def emit_destroy(interface: Interface) -> None:
     code.returns()
 
 
-def emit_error_text(interface: Interface) -> None:
+def emit_error_text(interface: CFunctions) -> None:
     """It is what Python would say. The texts are arguments or have only our words, so a name is never a format."""
     code = interface.define("error_text", interface.address, interface.address, hosted=True)
     (context,) = code.arguments
@@ -72,7 +72,7 @@ def emit_error_text(interface: Interface) -> None:
     code.returns(text)
 
 
-def _faulty_layer(interface: Interface, code: Function, context: Value) -> Value:
+def _faulty_layer(interface: CFunctions, code: Function, context: Value) -> Value:
     """The address of its name. For each schedule, a table says where each step's lies among the names."""
     schedules = interface.image.schedules
     layers = dict.fromkeys(layer for schedule in schedules.values() for layer in schedule.checks.values())

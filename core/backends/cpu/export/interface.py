@@ -17,7 +17,7 @@ from .functions import Function, address_type
 from .measuring import SHAPE_WORDS
 
 
-class Interface:
+class CFunctions:
     """Adds them to a module that has the Image's code."""
 
     def __init__(self, module: Any, target: Target, image: Image, prefix: str, measures: bool) -> None:

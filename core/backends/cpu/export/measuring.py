@@ -15,7 +15,7 @@ from ....tensor import INT64, MAX_RANK, as_integers
 from ...views import View
 from ..kernels.counting import StoreSizes
 from ..kernels.measuring import CheckGuard, TakeSize
-from ..lowering.plan import Plan, completed
+from ..lowering.plan import Lowerer, completed
 from ..targets import Target
 from .capacities import WAY_OUT, names_in
 
@@ -24,9 +24,9 @@ SHAPE_WORDS = 1 + MAX_RANK
 LARGEST = 2**63 - 1
 
 
-def lower_measured(graph: Graph, target: Target) -> Plan:
+def lower_measured(graph: Graph, target: Target) -> Lowerer:
     """Each layer runs as late as it can, so that the guards on all that was measured before it have been checked."""
-    plan, measures = Plan(graph, target), measures_of(graph)
+    plan, measures = Lowerer(graph, target), measures_of(graph)
     sizes = View.new((sum(len(measure.symbols) for measure in measures),), INT64, is_external=True)
     for measure in measures:
         _take(measure, sizes, plan)
@@ -37,7 +37,7 @@ def lower_measured(graph: Graph, target: Target) -> Plan:
     return plan
 
 
-def _take(measure: Measure, sizes: View, plan: Plan) -> None:
+def _take(measure: Measure, sizes: View, plan: Lowerer) -> None:
     if not any(measure.symbols):
         return
     elements = plan.dense(measure.tensor)

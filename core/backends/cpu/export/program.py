@@ -17,7 +17,7 @@ from . import Footprint, hosted, threads
 from .capacities import refuse_pinned
 from .elf import ObjectFile
 from .header import header_text
-from .interface import Interface
+from .interface import CFunctions
 from .libraries import link_shared, write_archive
 from .measuring import lower_measured
 from .names import header_of
@@ -67,7 +67,7 @@ class ExportedProgram:
                 else:
                     self._object.write(file)
 
-    def _guarded(self, graph: Graph) -> Interface:
+    def _guarded(self, graph: Graph) -> CFunctions:
         """Writing the code may add guards, which the code must check. It is then written again."""
         while True:
             with guarding(graph.guards) as guards:
@@ -77,13 +77,13 @@ class ExportedProgram:
             graph = replace(graph, guards=list(guards))
             refuse_pinned(graph.guards)
 
-    def _emit(self, graph: Graph) -> Interface:
+    def _emit(self, graph: Graph) -> CFunctions:
         plan = (lower_measured if graph.measures else lower)(graph, self._target)
         image = build_image(plan, [1] if self._target.is_bare_metal else THREAD_COUNTS, has_slots=False)
         module = compiler.build_module(image.routines, self._target)
         for function in module.functions:  # Several models may be linked into one program.
             function.linkage = "internal" if function.blocks else ""
-        interface = Interface(module, self._target, image, self._prefix, bool(graph.measures))
+        interface = CFunctions(module, self._target, image, self._prefix, bool(graph.measures))
         interface.emit_reset([state.initial for state in graph.states])
         interface.emit_init()
         interface.emit_run()

@@ -8,7 +8,7 @@ from ..codegen.values import Value
 from ..layout import Control
 from .context import Own
 from .functions import Function
-from .interface import Interface
+from .interface import CFunctions
 
 _CPU_SET_WORDS = 16
 """Of a cpu_set_t, which has a bit for each of 1,024 cores."""
@@ -25,7 +25,7 @@ def usable(code: Function, wanted: Value) -> Value:
     return (wanted > 0).select(allowed.at_most(wanted.astype(INT64)), allowed)
 
 
-def emit_helper(interface: Interface) -> None:
+def emit_helper(interface: CFunctions) -> None:
     """What a helper's thread runs."""
     code = interface.define("helper", interface.address, interface.address, hosted=True)
     code.function.linkage = "internal"
@@ -41,7 +41,7 @@ def emit_helper(interface: Interface) -> None:
     code.returns(code.size(0))
 
 
-def emit_wake(interface: Interface) -> None:
+def emit_wake(interface: CFunctions) -> None:
     """Sets every helper that has gone to sleep to work again. The run does not wait for them."""
     code = interface.define("wake", None, interface.address, hosted=True)
     code.function.linkage = "internal"
@@ -50,7 +50,7 @@ def emit_wake(interface: Interface) -> None:
     code.returns()
 
 
-def start(interface: Interface, code: Function, context: Value, count: Value) -> None:
+def start(interface: CFunctions, code: Function, context: Value, count: Value) -> None:
     """Starts all but the caller's. The others take over the tasks of one that cannot be started."""
     symbols, address = interface.module.globals, interface.address
     helper, wake = (code.address_of(symbols[f"{interface.prefix}_{name}"]) for name in ("helper", "wake"))
@@ -70,7 +70,7 @@ def start(interface: Interface, code: Function, context: Value, count: Value) ->
             started.store(started.load() + failure.compare("==", 0).astype(INT64))
 
 
-def stop(interface: Interface, code: Function, context: Value) -> None:
+def stop(interface: CFunctions, code: Function, context: Value) -> None:
     started = code.word(context, Own.HELPERS).load()
     handles = code.load_address(code.word(context, Own.HANDLES))
     with code.when(started > 0):

@@ -7,7 +7,7 @@ from ....tensor import TensorInfo
 from ...views import Buffer, View
 from ..kernels.kernel import Routine
 from ..layout import Base
-from ..lowering import Plan
+from ..lowering import Lowerer
 from .arena import plan_arena, plan_slots
 from .image import Image, Schedule
 from .schedule import Phase, schedule
@@ -16,7 +16,7 @@ from .weights import Block, gather_weights
 
 
 def build_image(
-    plan: Plan, thread_counts: Sequence[int], earlier: Sequence[Block] = (), has_slots: bool = True
+    plan: Lowerer, thread_counts: Sequence[int], earlier: Sequence[Block] = (), has_slots: bool = True
 ) -> Image:
     """With a schedule for each of these numbers of threads. Weights that the earlier blocks have are shared.
 
@@ -41,7 +41,7 @@ def build_image(
 
 
 def _placed(
-    phases: Sequence[Phase], plan: Plan, places: Places, numbers: dict[Routine, int], has_slots: bool
+    phases: Sequence[Phase], plan: Lowerer, places: Places, numbers: dict[Routine, int], has_slots: bool
 ) -> Schedule:
     """Whatever has no place yet is working memory."""
     lifetimes = _lifetimes(phases, places)

@@ -15,7 +15,7 @@ from ..codegen.emitter import Emitter
 from ..codegen.memory import POINTER, Pointer
 from ..codegen.target import Target
 from ..codegen.values import Value, call, llvm_type
-from ..layout import BASE_BITS, CLAIM_WORDS, STEP_BITS, Call, Control, Outcome, Step
+from ..layout import BASE_BITS, CLAIM_WORDS, STEP_BITS, CallWord, Control, Outcome, StepWord
 from .schedule import WORK_BETWEEN_PAUSES
 
 WORD = llvm_type(INT64)
@@ -52,16 +52,16 @@ class _Loop:
         """perform(control, step, task) makes a task's calls."""
         step, task = self._begin("perform", 2, is_internal=True)
         code, table = self.code, self._pointer(Control.TABLE)
-        bounds = table + (self._step(step) + Step.TASKS).load() + task
+        bounds = table + (self._step(step) + StepWord.TASKS).load() + task
         bases, end = self._pointer(Control.BASES), (bounds + 1).load()
         place = code.variable(bounds.load())
         with code.repeat() as again:
             words = table + place.value
-            cells = ((words + word).load().ir for word in (Call.BEGIN, Call.END))
+            cells = ((words + word).load().ir for word in (CallWord.BEGIN, CallWord.END))
             self._switch(
-                (words + Call.KERNEL).load(), kernels, [bases.address, (words + Call.OPERANDS).address, *cells]
+                (words + CallWord.KERNEL).load(), kernels, [bases.address, (words + CallWord.OPERANDS).address, *cells]
             )
-            place.value += (words + Call.SIZE).load()
+            place.value += (words + CallWord.SIZE).load()
             again.append(place.value < end)
         code.builder.ret_void()
 
@@ -69,7 +69,7 @@ class _Loop:
         """work(control, thread, offer) performs as many of the offered tasks as it can claim."""
         thread, offer = self._begin("work", 2, is_internal=True)
         code, step = self.code, offer & (1 << STEP_BITS) - 1
-        count = (self._step(step) + Step.TASK_COUNT).load()
+        count = (self._step(step) + StepWord.TASK_COUNT).load()
         own = thread * (count / (self.control + Control.THREADS).load()).at_least(1)
         with code.loop(count) as turn:
             task = (own + turn) % count
@@ -89,7 +89,7 @@ class _Loop:
         with code.when(step.value < count), code.repeat() as again:
             self._take_step(step.value)
             (control + Control.FAULTY_STEP).store(step.value)
-            spent.value += (self._step(step.value) + Step.COST).load()
+            spent.value += (self._step(step.value) + StepWord.COST).load()
             step.value = self._is_faulty().select(count, self._following(step.value))
             again.append((step.value < count) & (spent.value < WORK_BETWEEN_PAUSES))
         is_paused = step.value < count
@@ -115,7 +115,7 @@ class _Loop:
         code.builder.ret_void()
 
     def _take_step(self, step: Value) -> None:
-        code, count = self.code, (self._step(step) + Step.TASK_COUNT).load()
+        code, count = self.code, (self._step(step) + StepWord.TASK_COUNT).load()
         is_shared = code.constant(False, BOOL)
         if not self.target.is_bare_metal:
             is_shared = (count > 1) & ((self.control + Control.THREADS).load() > 1)
@@ -144,10 +144,10 @@ class _Loop:
 
     def _following(self, step: Value) -> Value:
         code, words = self.code, self._step(step)
-        following, condition = code.variable(step + 1), (words + Step.CONDITION).load()
+        following, condition = code.variable(step + 1), (words + StepWord.CONDITION).load()
         with code.when(condition.compare("!=", 0)):
             byte = code.pointer(locate(code, self._pointer(Control.BASES), condition), UINT8).load()
-            following.value = byte.compare("==", 0).select((words + Step.TARGET).load(), following.value)
+            following.value = byte.compare("==", 0).select((words + StepWord.TARGET).load(), following.value)
         return following.value
 
     def _begin(self, name: str, words: int, result: Any = None, is_internal: bool = False) -> list[Value]:
@@ -163,7 +163,7 @@ class _Loop:
         return self.code.pointer((self.control + field).load(), INT64)
 
     def _step(self, number: Value) -> Pointer:
-        return self._pointer(Control.TABLE) + 1 + number * Step.SIZE
+        return self._pointer(Control.TABLE) + 1 + number * StepWord.SIZE
 
     def _is_faulty(self) -> Value:
         return (self.control + Control.FAULT).load().compare("!=", 0)

@@ -88,7 +88,7 @@ def row_calls(run: Sequence[Launch], rows: range) -> list[Cells]:
     """The calls that make these rows of the run's last output, with rings of their own."""
     stage = None
     for launch, reader in itertools.zip_longest(run, run[1:]):
-        stage = _Stage(launch, stage, _Ring(reader) if reader else None)
+        stage = _Producer(launch, stage, _Ring(reader) if reader else None)
     assert stage
     return [call for row in rows for call in stage.calls(*divmod(row, stage.rows.count))]
 
@@ -104,10 +104,10 @@ class _Ring:
         return replace(self.view, offset=(row % self.size - row) * self.view.strides[1] - image * self.view.strides[0])
 
 
-class _Stage:
+class _Producer:
     """One launch of a run, which makes each row only when it is needed."""
 
-    def __init__(self, launch: Launch, source: _Stage | None, ring: _Ring | None) -> None:
+    def __init__(self, launch: Launch, source: _Producer | None, ring: _Ring | None) -> None:
         assert launch.rows
         self.rows, self.source, self.ring = launch.rows, source, ring
         wrapping = launch.kernel.on_ring(source.ring.size) if source and source.ring else None

@@ -12,7 +12,7 @@ from ...protocol import Timing
 from ...views import Buffer, View
 from ..kernels.elementwise import Map
 from ..layout import SHARE_BITS
-from ..lowering.plan import Jump, Label, Launch, Plan
+from ..lowering.plan import Jump, Label, Launch, Lowerer
 from .pipelines import MAX_REPEATED_WORK, Cells, pipelines, repeated_work, row_calls, row_count
 
 WORTH_A_THREAD = 6000
@@ -39,7 +39,7 @@ class Phase:
     target: int = 0
 
 
-def schedule(plan: Plan, threads: int) -> list[Phase]:
+def schedule(plan: Lowerer, threads: int) -> list[Phase]:
     phases: list[Phase] = []
     starts: dict[Label, int] = {}
     jumps: dict[int, Jump] = {}
@@ -59,7 +59,7 @@ def schedule(plan: Plan, threads: int) -> list[Phase]:
     return phases
 
 
-def _phases(launches: Sequence[Launch], uses: Counter[Buffer], plan: Plan, threads: int) -> Iterator[Phase]:
+def _phases(launches: Sequence[Launch], uses: Counter[Buffer], plan: Lowerer, threads: int) -> Iterator[Phase]:
     for _, runs in itertools.groupby(pipelines(launches, uses, plan.target, threads), _job):
         first, *copies = runs
         cost = sum(launch.cost for launch in first)

@@ -9,7 +9,7 @@ from ....sizes import is_open
 from ....tensor import INT64, Array
 from ...views import Buffer, View
 from ..kernels.kernel import Routine
-from ..layout import BASE_BITS, Call, Step
+from ..layout import BASE_BITS, CallWord, StepWord
 from .pipelines import Cells
 from .schedule import Phase
 
@@ -18,19 +18,19 @@ Places: TypeAlias = Mapping[Buffer, tuple[int, int]]
 
 
 def build_table(phases: Sequence[Phase], places: Places, numbers: Mapping[Routine, int]) -> Array:
-    steps = np.zeros((len(phases), Step.SIZE), INT64)
+    steps = np.zeros((len(phases), StepWord.SIZE), INT64)
     words = [len(phases), *[0] * steps.size]
     for step, phase in zip(steps, phases, strict=True):
         bounds = [len(words)]
         for task in phase.tasks:
             words += (word for cells in task for word in _call(cells, places, numbers))
             bounds.append(len(words))
-        step[Step.TASKS] = len(words)
-        step[Step.TASK_COUNT] = len(phase.tasks)
-        step[Step.COST] = phase.cost
+        step[StepWord.TASKS] = len(words)
+        step[StepWord.TASK_COUNT] = len(phase.tasks)
+        step[StepWord.COST] = phase.cost
         if phase.condition:
-            step[Step.TARGET] = phase.target
-            step[Step.CONDITION] = _operand(phase.condition, places)
+            step[StepWord.TARGET] = phase.target
+            step[StepWord.CONDITION] = _operand(phase.condition, places)
         words += bounds
     table = np.array(words, INT64)
     table[1 : 1 + steps.size] = steps.ravel()
@@ -39,7 +39,13 @@ def build_table(phases: Sequence[Phase], places: Places, numbers: Mapping[Routin
 
 def _call(cells: Cells, places: Places, numbers: Mapping[Routine, int]) -> list[int]:
     operands = [_operand(view, places) for view in cells.operands]
-    return [numbers[cells.launch.routine], cells.span.start, cells.span.stop, Call.OPERANDS + len(operands), *operands]
+    return [
+        numbers[cells.launch.routine],
+        cells.span.start,
+        cells.span.stop,
+        CallWord.OPERANDS + len(operands),
+        *operands,
+    ]
 
 
 def _operand(view: View, places: Places) -> int:

@@ -15,7 +15,7 @@ from .reduce import across_lanes, completed
 
 
 @dataclass(frozen=True)
-class _Rows(Kernel):
+class _RowKernel(Kernel):
     axes: tuple[Axis, ...]
     length: int
     lanes: int
@@ -39,7 +39,7 @@ class _Rows(Kernel):
 
 
 @dataclass(frozen=True)
-class SoftmaxRows(_Rows):
+class SoftmaxRows(_RowKernel):
     beta: float
 
     def emit(self, code: Emitter, cell: list[Index], *operands: Pointer) -> None:
@@ -57,7 +57,7 @@ class SoftmaxRows(_Rows):
 
 
 @dataclass(frozen=True)
-class LayerNormalizationRows(_Rows):
+class LayerNormalizationRows(_RowKernel):
     epsilon: float
 
     def emit(self, code: Emitter, cell: list[Index], *operands: Pointer) -> None:

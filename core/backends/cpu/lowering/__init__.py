@@ -16,6 +16,6 @@ from . import (  # noqa: F401
     resize,
     suppression,
 )
-from .plan import LOWERINGS, Plan, lower
+from .plan import LOWERINGS, Lowerer, lower
 
-__all__ = ["LOWERINGS", "Plan", "lower"]
+__all__ = ["LOWERINGS", "Lowerer", "lower"]

@@ -11,14 +11,14 @@ from ...views import View
 from ..kernels.attention import AppendRows, AttendInTiles, AttendSingly, AttentionOperands
 from ..kernels.kernel import Axis
 from .loops import axes_of
-from .plan import Plan, Site, lowers
+from .plan import Lowerer, Site, lowers
 
 FEW_QUERIES = 4
 """Up to so many, a tile would be mostly idle."""
 
 
 @lowers(Attention)
-def attention(layer: Attention, site: Site, plan: Plan) -> None:
+def attention(layer: Attention, site: Site, plan: Lowerer) -> None:
     queries, keys, values = map(plan.rows, site.inputs[:3])
     (batch, heads, length, width), (_, groups, total, _) = queries.shape, keys.shape
     ends = plan.stored(site.inputs[3]).broadcast((batch, length))
@@ -72,7 +72,7 @@ def attention(layer: Attention, site: Site, plan: Plan) -> None:
 
 
 @lowers(Append)
-def append(layer: Append, site: Site, plan: Plan) -> None:
+def append(layer: Append, site: Site, plan: Lowerer) -> None:
     past, new = map(plan.rows, site.inputs[:2])
     starts = plan.stored(site.inputs[2])
     requested = plan.requested_place(site.output)

@@ -20,7 +20,7 @@ from ..kernels.coded import BlockOperands, ByteBlockGemm, FloatBlockGemm, Panels
 from ..kernels.epilogue import Epilogue
 from .loops import axes_of, merged
 from .packing import narrowest_float, own_pages
-from .plan import Plan, Site, lane_strides, lowers
+from .plan import Lowerer, Site, lane_strides, lowers
 
 LONGEST_BLOCK = 2**15
 """The sum of a longer one could overflow 32 bits."""
@@ -31,7 +31,7 @@ def suits_block_kernels(layer: BlockFullyConnected, node: Node) -> bool:
 
 
 @lowers(BlockFullyConnected)
-def block_fully_connected(layer: BlockFullyConnected, site: Site, plan: Plan) -> None:
+def block_fully_connected(layer: BlockFullyConnected, site: Site, plan: Lowerer) -> None:
     *shape, channels = site.result.shape
     dot = _byte_dot(plan.target, layer.bits) if layer.rounds_input else None
     depth = int(site.inputs[0].shape[-1])
@@ -64,14 +64,14 @@ def _byte_dot(target: Target, bits: int) -> Dot:
     return BytesInWords(2 if bits == 8 else 8)
 
 
-def _float_rows(plan: Plan, site: Site) -> View:
+def _float_rows(plan: Lowerer, site: Site) -> View:
     x = site.inputs[0]
     if x.info.dtype == FLOAT32:
         return plan.rows(x)
     return plan.copy(plan.view(x), View.new(x.shape, FLOAT32), x.info.dtype)
 
 
-def _rounded(plan: Plan, x: View, panels: Panels) -> View:
+def _rounded(plan: Lowerer, x: View, panels: Panels) -> View:
     rounded = View.new((*x.shape[:-1], panels.blocks * panels.rounded_bytes), INT8)
     axes = merged(axes_of(x.shape[:-1], x.strides, rounded.strides), 2)
     plan.launch(RoundBlocks(axes, panels), [x, rounded], estimate(x.size) * 16 // panels.lanes)

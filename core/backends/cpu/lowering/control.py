@@ -13,11 +13,11 @@ from ....tensor import BOOL, INT64, UINT8
 from ...views import Buffer, View
 from ..kernels.gemm import Gemm
 from ..kernels.turns import CheckTurn, InTurn, NextTurn
-from .plan import Jump, Label, Launch, Plan, Site, lowers
+from .plan import Jump, Label, Launch, Lowerer, Site, lowers
 
 
 @lowers(If)
-def branch(layer: If, site: Site, plan: Plan) -> None:
+def branch(layer: If, site: Site, plan: Lowerer) -> None:
     assert plan.node
     condition, *arguments = map(plan.view, site.inputs)
     outputs = [plan.output(x) for x in plan.node.outputs]
@@ -31,7 +31,7 @@ def branch(layer: If, site: Site, plan: Plan) -> None:
 
 
 @lowers(While)
-def loop(layer: While, site: Site, plan: Plan) -> None:
+def loop(layer: While, site: Site, plan: Lowerer) -> None:
     turns = _Turns(plan, site, layer.carried)
     arguments = [*turns.states, *map(plan.view, site.inputs[layer.carried :])]
     goes_on = View.new(layer.condition.results[0].shape, BOOL)
@@ -47,7 +47,7 @@ def loop(layer: While, site: Site, plan: Plan) -> None:
 
 
 @lowers(Scan)
-def scan(layer: Scan, site: Site, plan: Plan) -> None:
+def scan(layer: Scan, site: Site, plan: Lowerer) -> None:
     turns = _Turns(plan, site, layer.carried, layer.reverse)
     elements = [turns.element(plan.view(x)) for x in site.inputs[layer.carried : layer.changing]]
     arguments = [*turns.states, *elements, *map(plan.view, site.inputs[layer.changing :])]
@@ -63,7 +63,7 @@ def scan(layer: Scan, site: Site, plan: Plan) -> None:
 class _Turns:
     """What changes from turn to turn of a loop. Making it launches what comes before the first."""
 
-    def __init__(self, plan: Plan, site: Site, carried: int, reverse: bool = False) -> None:
+    def __init__(self, plan: Lowerer, site: Site, carried: int, reverse: bool = False) -> None:
         assert plan.node
         self._plan = plan
         self._reverse = reverse
@@ -114,7 +114,7 @@ class _Turns:
         return replace(launch, kernel=kernel, operands=(*operands, self.number), rows=None)
 
 
-def _lower_into(plan: Plan, graph: Graph, arguments: Sequence[View], places: Sequence[View]) -> None:
+def _lower_into(plan: Lowerer, graph: Graph, arguments: Sequence[View], places: Sequence[View]) -> None:
     with plan.inside(graph, arguments):
         plan.lower_into(graph.results, places)
 
@@ -123,12 +123,12 @@ def _always(label: Label) -> Jump:
     return Jump(View.constant(np.array(False)), label)
 
 
-def _counter(plan: Plan, first: int) -> View:
+def _counter(plan: Lowerer, first: int) -> View:
     return plan.copy(View.constant(np.array(first, INT64)), View.new((), INT64), INT64)
 
 
 @contextmanager
-def _sharing_the_limit(plan: Plan) -> Iterator[View]:
+def _sharing_the_limit(plan: Lowerer) -> Iterator[View]:
     """One count for a While and all inside it, so that nesting does not multiply the limit."""
     outer = plan.turns_taken
     plan.turns_taken = outer or _counter(plan, 0)

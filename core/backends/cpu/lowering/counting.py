@@ -3,21 +3,21 @@
 from ....layers import Cumulative, Positions, Sizes
 from ..kernels.counting import Accumulate, StorePositions, StoreSizes
 from .loops import axes_of, merged
-from .plan import Plan, Site, lowers
+from .plan import Lowerer, Site, lowers
 
 
 @lowers(Sizes)
-def sizes(layer: Sizes, site: Site, plan: Plan) -> None:
+def sizes(layer: Sizes, site: Site, plan: Lowerer) -> None:
     plan.launch(StoreSizes(layer.values), [plan.output(site.output, plain=True)], len(layer.values))
 
 
 @lowers(Positions)
-def positions(layer: Positions, site: Site, plan: Plan) -> None:
+def positions(layer: Positions, site: Site, plan: Lowerer) -> None:
     plan.launch(StorePositions(layer.count, plan.target.lanes), [plan.output(site.output, plain=True)], layer.count)
 
 
 @lowers(Cumulative)
-def cumulative(layer: Cumulative, site: Site, plan: Plan) -> None:
+def cumulative(layer: Cumulative, site: Site, plan: Lowerer) -> None:
     views = [plan.stored(site.inputs[0]), plan.output(site.output, plain=True)]
     if layer.reverse:
         views = [view.reversed(layer.axis) for view in views]

@@ -15,7 +15,7 @@ from ..kernels.depthwise import Depthwise
 from ..kernels.window import WindowOperands
 from .movement import Staging
 from .packing import in_parts
-from .plan import Launcher, Plan, Site, prepares
+from .plan import Launcher, Lowerer, Site, prepares
 from .sums import Sums, float_dot, held_zero_point
 from .windows import Windows
 
@@ -23,7 +23,7 @@ EXACT_IN_FLOAT32 = 2**24
 
 
 @prepares(DepthwiseConvolution2d)
-def depthwise(layer: DepthwiseConvolution2d, site: Site, plan: Plan) -> Launcher:
+def depthwise(layer: DepthwiseConvolution2d, site: Site, plan: Lowerer) -> Launcher:
     x, sums = site.inputs[0], Sums.of(site, channel_axis=3)
     dot = _choose_dot(site, sums, plan.target)
     staging = Staging.of(x, ((0, 0),) * 4, dot.inputs if dot.depth > 1 or dot.inputs.itemsize == 1 else x.info.dtype)
@@ -48,7 +48,7 @@ def _choose_dot(site: Site, sums: Sums, target: Target) -> Dot:
     return Dot() if sums.reach.max() < EXACT_IN_FLOAT32 and sums.fits_int32 else Doubles()
 
 
-def _each_channel_repeated(plan: Plan, x: View, channels: int) -> View:
+def _each_channel_repeated(plan: Lowerer, x: View, channels: int) -> View:
     """With a depth multiplier, each output channel gets its own copy of its input."""
     if x.shape[-1] == channels:
         return x
@@ -57,7 +57,7 @@ def _each_channel_repeated(plan: Plan, x: View, channels: int) -> View:
     return replace(repeated, shape=(*x.shape[:-1], channels), strides=(*repeated.strides[:-2], 1))
 
 
-def _launch(layer: DepthwiseConvolution2d, site: Site, plan: Plan, x: View, sums: Sums, dot: Dot) -> None:
+def _launch(layer: DepthwiseConvolution2d, site: Site, plan: Lowerer, x: View, sums: Sums, dot: Dot) -> None:
     source, window, shape = site.inputs[0].info, site.inputs[1].shape[1:3], site.result.shape
     zero_point, weights = held_zero_point(source, x.dtype), in_parts(sums.weights.reshape(-1, *window), dot)
     adds_bias_last = dot.sums == FLOAT32 and not source.is_float and sums.largest >= EXACT_IN_FLOAT32

@@ -13,11 +13,11 @@ from ....layers import (
     Select,
 )
 from ...fusion import Step
-from .plan import Plan, Site, lowers
+from .plan import Lowerer, Site, lowers
 
 
 @lowers(Activation, Cast, Comparison, Dequantize, ElementwiseBinary, ElementwiseUnary, LogicalBinary, Quantize, Select)
-def elementwise(layer: Elementwise, site: Site, plan: Plan) -> None:
+def elementwise(layer: Elementwise, site: Site, plan: Lowerer) -> None:
     first, *others = site.inputs
     if isinstance(layer, Cast) and layer.to.dtype == first.info.dtype and not site.steps:
         plan.bind(site.output, plan.view(first))

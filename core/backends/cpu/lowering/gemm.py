@@ -17,7 +17,7 @@ from ..kernels.gemm import Gemm, GemmOperands, Tile
 from ..kernels.kernel import Axis, counts, has_open_strides
 from .loops import merged
 from .packing import Excess, in_panels, in_vectors, split_excess
-from .plan import Plan, Rows, lane_strides
+from .plan import Lowerer, Rows, lane_strides
 from .tiling import choose_blocks, choose_tile
 
 SMALL_WEIGHTS = 16 * 1024
@@ -55,7 +55,7 @@ class Product:
         *outer, run = self.taps
         return (*outer, Axis(-(-run.count // self.dot.depth), (run.strides[0] * self.dot.depth,)))
 
-    def tile(self, plan: Plan) -> Tile:
+    def tile(self, plan: Lowerer) -> Tile:
         target, line = plan.target, self.loops[-1]
         sharing = math.prod(estimate(axis.count) for axis in self.loops if same(axis.strides[1], 0))
         steps = estimate(math.prod(counts(self.step_loops)))
@@ -83,7 +83,7 @@ class Matrices:
     multipliers: Array
 
 
-def multiply_by_constants(plan: Plan, product: Product, matrices: Matrices) -> None:
+def multiply_by_constants(plan: Lowerer, product: Product, matrices: Matrices) -> None:
     taps, tile = product.step_loops, product.tile(plan)
     layout = (product.dot, tile.vectors, product.channels, product.taps[-1].count)
     panels, excess = plan.shared((matrices.key, layout), lambda: _packed(matrices.weights(), product, tile))
@@ -111,14 +111,14 @@ def _packed(weights: Array, product: Product, tile: Tile) -> tuple[View, Excess]
     return View.constant(in_panels(fitting, dot, tile.vectors)), excess
 
 
-def multiply_by_view(plan: Plan, product: Product, matrices: View) -> None:
+def multiply_by_view(plan: Lowerer, product: Product, matrices: View) -> None:
     """The matrices are known only at run time, so their rows serve as the panels. Their strides count elements."""
     unused = View.constant(np.zeros(0, FLOAT32))
     operands = GemmOperands(product.x, matrices, unused, unused, unused, unused, unused, product.finishing)
     _launch(plan, product, operands, weight_stride=matrices.strides[-2])
 
 
-def _launch(plan: Plan, product: Product, operands: GemmOperands[View], weight_stride: int | None) -> None:
+def _launch(plan: Lowerer, product: Product, operands: GemmOperands[View], weight_stride: int | None) -> None:
     dot, taps, channels, tile = product.dot, product.step_loops, product.channels, product.tile(plan)
     steps, output = math.prod(counts(taps)), product.finishing[0]
     is_packed = weight_stride is None

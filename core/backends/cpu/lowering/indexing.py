@@ -20,7 +20,7 @@ from ..kernels.indexed import GatherRuns, ScatterRuns
 from ..kernels.kernel import Axis, counts
 from ..kernels.selection import SelectBest
 from .loops import axes_of, merged
-from .plan import Plan, Site, lowers
+from .plan import Lowerer, Site, lowers
 
 SCATTER_OPERATIONS = {
     ScatterFunction.ADD: BinaryOperation.ADD,
@@ -32,7 +32,7 @@ SCATTER_OPERATIONS = {
 
 
 @lowers(Gather)
-def gather(layer: Gather, site: Site, plan: Plan) -> None:
+def gather(layer: Gather, site: Site, plan: Lowerer) -> None:
     x, indices = map(plan.dense, site.inputs)
     axis, batch = layer.axis, layer.batch_dims
     source_strides = (*x.strides[:axis], *[0] * (len(indices.shape) - batch))
@@ -41,7 +41,7 @@ def gather(layer: Gather, site: Site, plan: Plan) -> None:
 
 
 @lowers(GatherNd)
-def gather_nd(layer: GatherNd, site: Site, plan: Plan) -> None:
+def gather_nd(layer: GatherNd, site: Site, plan: Lowerer) -> None:
     x, indices = map(plan.dense, site.inputs)
     batch = layer.batch_dims
     source_strides = (*x.strides[:batch], *[0] * (len(indices.shape) - 1 - batch))
@@ -49,14 +49,20 @@ def gather_nd(layer: GatherNd, site: Site, plan: Plan) -> None:
 
 
 @lowers(GatherElements)
-def gather_elements(layer: GatherElements, site: Site, plan: Plan) -> None:
+def gather_elements(layer: GatherElements, site: Site, plan: Lowerer) -> None:
     x, indices = map(plan.stored, site.inputs)
     source_strides = tuple(0 if axis == layer.axis else stride for axis, stride in enumerate(x.strides))
     _gather(site, plan, x, indices, source_strides, indices.strides, [layer.axis])
 
 
 def _gather(
-    site: Site, plan: Plan, x: View, indices: View, source_strides: Shape, index_strides: Shape, picked: Sequence[int]
+    site: Site,
+    plan: Lowerer,
+    x: View,
+    indices: View,
+    source_strides: Shape,
+    index_strides: Shape,
+    picked: Sequence[int],
 ) -> None:
     """The output's axes that `source_strides` does not cover make up one contiguous run."""
     output = plan.output(site.output, plain=True)
@@ -66,7 +72,7 @@ def _gather(
 
 
 @lowers(ScatterNd)
-def scatter_nd(layer: ScatterNd, site: Site, plan: Plan) -> None:
+def scatter_nd(layer: ScatterNd, site: Site, plan: Lowerer) -> None:
     output = plan.copy(plan.view(site.inputs[0]), plan.output(site.output, plain=True), site.result.dtype)
     indices, updates = map(plan.dense, site.inputs[1:])
     if not updates.is_empty:
@@ -78,7 +84,7 @@ def scatter_nd(layer: ScatterNd, site: Site, plan: Plan) -> None:
 
 
 @lowers(TopK)
-def top_k(layer: TopK, site: Site, plan: Plan) -> None:
+def top_k(layer: TopK, site: Site, plan: Lowerer) -> None:
     assert plan.node
     x = plan.stored(site.inputs[0])
     views = [x, *(plan.output(tensor, plain=True) for tensor in plan.node.outputs)]

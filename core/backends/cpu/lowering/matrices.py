@@ -13,7 +13,7 @@ from ..kernels.epilogue import Rescale
 from ..kernels.kernel import Axis
 from .gemm import Product, multiply_by_view
 from .loops import axes_of
-from .plan import Launcher, Plan, Rows, Site, prepares
+from .plan import Launcher, Lowerer, Rows, Site, prepares
 
 WORTH_A_COPY = 64
 """A matrix that this many rows are multiplied by is first made dense, or its rows would crowd few sets of the cache."""
@@ -21,13 +21,13 @@ LOWEST_BAND = 8
 
 
 @prepares(BatchMatMul)
-def batch_matmul(layer: BatchMatMul, site: Site, plan: Plan) -> Launcher:
+def batch_matmul(layer: BatchMatMul, site: Site, plan: Lowerer) -> Launcher:
     if estimate(site.result.shape[-2]) >= WORTH_A_COPY:
         plan.needed_dense.add(site.inputs[1])
     return lambda: _multiply(site, plan)
 
 
-def _multiply(site: Site, plan: Plan) -> None:
+def _multiply(site: Site, plan: Lowerer) -> None:
     (x, y), (*batch, rows, columns) = site.inputs, site.result.shape
     depth, finishing = x.shape[-1], plan.epilogue_operands(site)
     left, right = plan.stored(x).broadcast((*batch, rows, depth)), plan.rows(y).broadcast((*batch, depth, columns))

@@ -12,11 +12,11 @@ from ....sizes import same
 from ....tensor import Array, DType, Shape
 from ...views import View, dense_strides
 from ..kernels.indexed import CheckShape
-from .plan import Launcher, Plan, Site, lowers, prepares
+from .plan import Launcher, Lowerer, Site, lowers, prepares
 
 
 @prepares(Reshape)
-def reshape(layer: Reshape, site: Site, plan: Plan) -> Launcher:
+def reshape(layer: Reshape, site: Site, plan: Lowerer) -> Launcher:
     (x,) = site.inputs
     if (requested := plan.requested_place(site.output)) and (place := requested.reshaped(x.shape)):
         plan.request_place(x, place)
@@ -32,7 +32,7 @@ def reshape(layer: Reshape, site: Site, plan: Plan) -> Launcher:
 
 
 @prepares(Transpose)
-def transpose(layer: Transpose, site: Site, plan: Plan) -> Launcher:
+def transpose(layer: Transpose, site: Site, plan: Lowerer) -> Launcher:
     (x,) = site.inputs
     if requested := plan.requested_place(site.output):
         plan.request_place(x, requested.transposed(np.argsort(layer.permutation).tolist()))
@@ -44,17 +44,17 @@ def transpose(layer: Transpose, site: Site, plan: Plan) -> Launcher:
 
 
 @lowers(Slice)
-def strided_slice(layer: Slice, site: Site, plan: Plan) -> None:
+def strided_slice(layer: Slice, site: Site, plan: Lowerer) -> None:
     plan.bind(site.output, plan.view(site.inputs[0]).part(layer.start, layer.size, layer.step))
 
 
 @lowers(BroadcastTo)
-def broadcast_to(layer: BroadcastTo, site: Site, plan: Plan) -> None:
+def broadcast_to(layer: BroadcastTo, site: Site, plan: Lowerer) -> None:
     plan.bind(site.output, plan.view(site.inputs[0]).broadcast(layer.shape))
 
 
 @lowers(Tile)
-def tile(layer: Tile, site: Site, plan: Plan) -> None:
+def tile(layer: Tile, site: Site, plan: Lowerer) -> None:
     source, output = plan.view(site.inputs[0]), plan.output(site.output, plain=True)
     shape = tuple(size for pair in zip(layer.repeats, source.shape, strict=True) for size in pair)
     repeated = replace(source, shape=shape, strides=tuple(each for stride in source.strides for each in (0, stride)))
@@ -62,7 +62,7 @@ def tile(layer: Tile, site: Site, plan: Plan) -> None:
 
 
 @prepares(Concat)
-def concat(layer: Concat, site: Site, plan: Plan) -> Launcher:
+def concat(layer: Concat, site: Site, plan: Lowerer) -> Launcher:
     output, start, parts = plan.output(site.output), 0, []
     for x in site.inputs:
         parts.append(output.along(layer.axis, start, x.shape[layer.axis]))
@@ -77,7 +77,7 @@ def concat(layer: Concat, site: Site, plan: Plan) -> Launcher:
 
 
 @prepares(Pad)
-def pad(layer: Pad, site: Site, plan: Plan) -> Launcher:
+def pad(layer: Pad, site: Site, plan: Lowerer) -> Launcher:
     (x,), output = site.inputs, plan.output(site.output)
     inside = interior(output, layer.widths, x.shape)
     plan.request_place(x, inside)
@@ -90,7 +90,7 @@ def pad(layer: Pad, site: Site, plan: Plan) -> Launcher:
 
 
 @lowers(Fill)
-def fill(layer: Fill, site: Site, plan: Plan) -> None:
+def fill(layer: Fill, site: Site, plan: Lowerer) -> None:
     plan.launch(CheckShape(layer.shape), [plan.dense(site.inputs[0]), plan.fault], 1)
     plan.bind(site.output, View.constant(encode(np.array(layer.value), site.result)).broadcast(layer.shape))
 
@@ -109,14 +109,14 @@ class Staging:
             x, padding, View.new(tuple(size + sum(pair) for size, pair in zip(x.shape, padding, strict=True)), dtype)
         )
 
-    def request(self, plan: Plan) -> None:
+    def request(self, plan: Lowerer) -> None:
         if not same(self.view.shape, self.x.shape) or self.view.dtype != self.x.info.dtype:
             plan.request_place(self.x, interior(self.view, self.padding, self.x.shape))
 
     def is_matched_by(self, view: View) -> bool:
         return same(view.shape, self.view.shape) and view.dtype == self.view.dtype and view.has_rows
 
-    def fill(self, plan: Plan) -> View:
+    def fill(self, plan: Lowerer) -> View:
         info = self.x.info
         plan.copy(plan.view(self.x), interior(self.view, self.padding, info.shape), info.dtype)
         fill_border(plan, self.view, self.padding, np.array(info.zero_point, info.dtype))
@@ -127,7 +127,7 @@ def interior(padded: View, widths: Padding, shape: Shape) -> View:
     return padded.part([before for before, _ in widths], shape)
 
 
-def fill_border(plan: Plan, padded: View, widths: Padding, value: Array) -> None:
+def fill_border(plan: Lowerer, padded: View, widths: Padding, value: Array) -> None:
     constant = View.constant(value)
     for axis, (before, after) in enumerate(widths):
         size = padded.shape[axis]

@@ -79,8 +79,8 @@ class Jump:
 
 
 Launcher: TypeAlias = Callable[[], None]
-Lowering: TypeAlias = Callable[[Any, Site, "Plan"], None]
-Preparation: TypeAlias = Callable[[Any, Site, "Plan"], Launcher]
+Lowering: TypeAlias = Callable[[Any, Site, "Lowerer"], None]
+Preparation: TypeAlias = Callable[[Any, Site, "Lowerer"], Launcher]
 Shared = TypeVar("Shared")
 
 LOWERINGS: dict[type[Layer], Preparation] = {}
@@ -109,7 +109,7 @@ def prepares(*kinds: type[Layer]) -> Callable[[Preparation], Preparation]:
     return register
 
 
-class Plan:
+class Lowerer:
     def __init__(self, graph: Graph, target: Target) -> None:
         self.target = target
         self.sequence: list[Launch | Label | Jump] = []
@@ -274,11 +274,11 @@ def lane_strides(operands: Sequence[View]) -> Shape:
     return tuple(1 if same(view.shape[-1], 1) else view.strides[-1] for view in operands)
 
 
-def lower(graph: Graph, target: Target) -> Plan:
-    return completed(Plan(graph, target), graph)
+def lower(graph: Graph, target: Target) -> Lowerer:
+    return completed(Lowerer(graph, target), graph)
 
 
-def completed(plan: Plan, graph: Graph) -> Plan:
+def completed(plan: Lowerer, graph: Graph) -> Lowerer:
     """With all that the graph's outputs and states still need."""
     places = [*plan.outputs, *plan.updates]
     plan.lower_into(graph.results[: len(places)], places)
@@ -286,7 +286,7 @@ def completed(plan: Plan, graph: Graph) -> Plan:
     return plan
 
 
-def _commit_states(plan: Plan) -> None:
+def _commit_states(plan: Lowerer) -> None:
     """Last, so that a fault leaves them as they were. The copies count as no work, so no pause falls between them."""
     first = len(plan.sequence)
     for update, state in zip(plan.updates, plan.states, strict=True):

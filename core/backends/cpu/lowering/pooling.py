@@ -13,13 +13,13 @@ from ...views import View
 from ..kernels.epilogue import Rescale
 from ..kernels.pool import Pool
 from ..kernels.window import WindowOperands
-from .plan import Plan, Site, lowers
+from .plan import Lowerer, Site, lowers
 from .sums import float_type
 from .windows import Windows
 
 
 @lowers(Pooling2d)
-def pooling(layer: Pooling2d, site: Site, plan: Plan) -> None:
+def pooling(layer: Pooling2d, site: Site, plan: Lowerer) -> None:
     x, output, taps = site.inputs[0].info, site.result, math.prod(layer.window)
     rescale = Rescale(output.encoding)
     if layer.algorithm is PoolingAlgorithm.MAX:

@@ -14,7 +14,7 @@ from .gemm import Matrices, Product, multiply_by_constants
 from .loops import axes_of, merged
 from .movement import Staging
 from .packing import narrowest_float
-from .plan import Launcher, Plan, Rows, Site, lane_strides, prepares
+from .plan import Launcher, Lowerer, Rows, Site, lane_strides, prepares
 from .sums import Sums, float_dot, held_zero_point, pixels_sharing_tiles
 from .tiling import cheapest_dot
 from .winograd import prepare_winograd, winograd_size
@@ -63,7 +63,7 @@ class _Geometry:
 
 
 @prepares(Convolution2d, Convolution3d, FullyConnected)
-def convolution(layer: Convolution | FullyConnected, site: Site, plan: Plan) -> Launcher:
+def convolution(layer: Convolution | FullyConnected, site: Site, plan: Lowerer) -> Launcher:
     x, geometry, sums = site.inputs[0], _Geometry.of(layer, site), Sums.of(site, channel_axis=0)
     run = geometry.taps(Staging.of(x, geometry.padding, x.info.dtype).view)[-1].count
     dot = _choose_dot(site, sums, run, plan.target)
@@ -85,7 +85,7 @@ def convolution(layer: Convolution | FullyConnected, site: Site, plan: Plan) -> 
     return launch
 
 
-def _multiply(plan: Plan, site: Site, geometry: _Geometry, x: View, sums: Sums, dot: Dot) -> None:
+def _multiply(plan: Lowerer, site: Site, geometry: _Geometry, x: View, sums: Sums, dot: Dot) -> None:
     finishing, channels = plan.epilogue_operands(site), len(sums.weights) // geometry.groups
     axes = geometry.axes(x, finishing, channels)
     rows = _rows(geometry, x, finishing[0], sums, dot, plan.target)
@@ -106,7 +106,7 @@ def _choose_dot(site: Site, sums: Sums, run: int, target: Target) -> Dot:
     return cheapest_dot(target, sums.weights.reshape(len(sums.weights), -1, run), pixels)
 
 
-def _waits_for_weights(site: Site, sums: Sums, plan: Plan) -> bool:
+def _waits_for_weights(site: Site, sums: Sums, plan: Lowerer) -> bool:
     """With open sizes it may, and the images for all sizes are to share the packed weights."""
     has_few_pixels = plan.is_open or math.prod(site.result.shape[:-1]) <= FEW_PIXELS
     return has_few_pixels and sums.weights.size >= MANY_WEIGHTS and sums.weights.dtype == FLOAT32

@@ -18,7 +18,7 @@ from ..kernels.reduce import Reduction
 from ..kernels.rows import LayerNormalizationRows, SoftmaxRows
 from .loops import axes_of, merged
 from .matrices import band_height, in_bands
-from .plan import Plan, Rows, Site, lowers
+from .plan import Lowerer, Rows, Site, lowers
 from .sums import float_type
 
 LONGEST_FLOAT32_SUM = 2**14
@@ -26,7 +26,7 @@ LONGEST_FLOAT32_SUM = 2**14
 
 
 @lowers(Reduce)
-def reduce(layer: Reduce, site: Site, plan: Plan) -> None:
+def reduce(layer: Reduce, site: Site, plan: Lowerer) -> None:
     source, x = site.inputs[0].info, plan.stored(site.inputs[0])
     operation = ReduceOperation.SUM if layer.operation is ReduceOperation.MEAN else layer.operation
     total = Tensor(_total_info(operation, source, layer.count(source)))
@@ -102,7 +102,7 @@ def _identity(operation: ReduceOperation, dtype: DType) -> float:
 
 
 @lowers(Softmax, LayerNormalization)
-def by_rows(layer: Softmax | LayerNormalization, site: Site, plan: Plan) -> None:
+def by_rows(layer: Softmax | LayerNormalization, site: Site, plan: Lowerer) -> None:
     *shape, length = site.result.shape
     x, *parameters = map(plan.rows, site.inputs)
     views = [x, *(parameter.broadcast(x.shape) for parameter in parameters), plan.output(site.output, plain=True)]

@@ -11,12 +11,12 @@ from ...views import View
 from ..kernels.blend import Blend
 from ..kernels.epilogue import Epilogue
 from .loops import axes_of, merged
-from .plan import Plan, Site, lowers
+from .plan import Lowerer, Site, lowers
 from .sums import float_type
 
 
 @lowers(Resize)
-def bilinear(layer: Resize, site: Site, plan: Plan) -> None:
+def bilinear(layer: Resize, site: Site, plan: Lowerer) -> None:
     x, finishing, shape = plan.rows(site.inputs[0]), plan.epilogue_operands(site), site.result.shape
     pairs, fractions = _samples(layer, x.shape[1], shape[1])
     rows = None
@@ -32,7 +32,7 @@ def bilinear(layer: Resize, site: Site, plan: Plan) -> None:
     _launch(plan, kernel, wide, pairs, fractions, finishing)
 
 
-def _widened(layer: Resize, site: Site, plan: Plan, x: View, rows: np.ndarray | None) -> View:
+def _widened(layer: Resize, site: Site, plan: Lowerer, x: View, rows: np.ndarray | None) -> View:
     """These rows of the input, or all, as real values in the width of the output."""
     source, (batch, _, width, channels) = site.inputs[0].info, site.result.shape
     wide = View.new((batch, x.shape[1] if rows is None else len(rows), width, channels), float_type(source))
@@ -58,6 +58,6 @@ def _samples(layer: Resize, old: int, new: int) -> tuple[Tensor, Tensor]:
     return build.stack(pair, 1), build.binary(BinaryOperation.SUB, places, build.unary(UnaryOperation.FLOOR, places))
 
 
-def _launch(plan: Plan, kernel: Blend, x: View, pairs: Tensor, fractions: Tensor, finishing: list[View]) -> None:
+def _launch(plan: Lowerer, kernel: Blend, x: View, pairs: Tensor, fractions: Tensor, finishing: list[View]) -> None:
     cost = finishing[0].size * 6 // min(max(1, estimate(kernel.axes[-1].count)), plan.target.lanes)
     plan.launch(kernel, [x, *plan.tables(pairs, fractions), *finishing], cost)

@@ -6,14 +6,14 @@ from ....tensor import FLOAT32
 from ...views import View
 from ..kernels.kernel import Axis
 from ..kernels.suppression import Candidate, Suppression, SuppressionOperands
-from .plan import Plan, Site, lowers
+from .plan import Lowerer, Site, lowers
 
 INSTRUCTIONS_PER_SWEEP = 30
 """For each vector of candidates, each time that a box is kept."""
 
 
 @lowers(NonMaxSuppression)
-def non_max_suppression(layer: NonMaxSuppression, site: Site, plan: Plan) -> None:
+def non_max_suppression(layer: NonMaxSuppression, site: Site, plan: Lowerer) -> None:
     assert plan.node
     boxes, scores, iou_threshold, score_threshold, sigma = map(plan.stored, site.inputs)
     indices, kept_scores, count = (plan.output(tensor, plain=True) for tensor in plan.node.outputs)

@@ -14,7 +14,7 @@ from ..codegen.target import Target
 from ..kernels.epilogue import Epilogue
 from ..kernels.window import Slide, Sweep, Window, WindowOperands
 from .loops import axes_of
-from .plan import Plan, Rows, Site, lane_strides
+from .plan import Lowerer, Rows, Site, lane_strides
 
 WIDE_IMAGE = 24
 """Strips of an open width are of 8 pixels from here on, and else of 4, so that most of a row is in whole strips."""
@@ -52,7 +52,7 @@ class Windows:
     def epilogue(self) -> Epilogue:
         return Epilogue(self.site.steps, lane_strides(self.operands.finishing))
 
-    def launch(self, plan: Plan, kernel: Window, multiplies: int = 0) -> None:
+    def launch(self, plan: Lowerer, kernel: Window, multiplies: int = 0) -> None:
         sweep, x, output = kernel.sweep, self.operands.x, self.site.result
         pixels = sweep.across.span(sweep.columns) if sweep.is_open else x.shape[2]
         padding_row = View.constant(np.full((pixels - 1) * x.strides[2] + x.shape[3], sweep.padding, x.dtype))

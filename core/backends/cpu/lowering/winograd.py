@@ -19,7 +19,7 @@ from ..kernels.winograd import FOR_WEIGHTS, INTEGER_BITS, WinogradInput, Winogra
 from .gemm import Matrices, Product, multiply_by_constants
 from .loops import axes_of
 from .movement import Staging
-from .plan import Launcher, Plan, Rows, Site, lane_strides
+from .plan import Launcher, Lowerer, Rows, Site, lane_strides
 from .sums import Sums
 
 LOADING_COST = 5
@@ -62,7 +62,7 @@ def _tiles(site: Site, size: int) -> Shape:
     return batch, -(-height // size), -(-width // size)
 
 
-def prepare_winograd(layer: Convolution2d, site: Site, plan: Plan, sums: Sums, size: int) -> Launcher:
+def prepare_winograd(layer: Convolution2d, site: Site, plan: Lowerer, sums: Sums, size: int) -> Launcher:
     (x, weights, *_), tiles, count = site.inputs, _tiles(site, size), (size + 2) ** 2
     dot = _dot(site, sums, plan.target)
     assert dot
@@ -91,21 +91,23 @@ def prepare_winograd(layer: Convolution2d, site: Site, plan: Plan, sums: Sums, s
     return launch
 
 
-def _transform_inputs(plan: Plan, size: int, x: View, points: View, rows: Rows | None) -> None:
+def _transform_inputs(plan: Lowerer, size: int, x: View, points: View, rows: Rows | None) -> None:
     axes = tuple(axes_of(points.shape[:3], _tile_strides(x, size), points.strides))
     pixels, lanes = tuple(axes_of(x.shape[1:3], x.strides[1:])), plan.target.vector_bytes // x.dtype.itemsize
     kernel = WinogradInput(size, axes, pixels, points.strides[3], x.shape[3], lanes)
     plan.launch(kernel, [x, points], points.size // 2, rows=rows)
 
 
-def _multiply(plan: Plan, dot: Dot, points: View, matrices: Matrices, totals: View, rows: Rows | None) -> None:
+def _multiply(plan: Lowerer, dot: Dot, points: View, matrices: Matrices, totals: View, rows: Rows | None) -> None:
     *outer, line, point = axes_of(points.shape[:4], points.strides, (0, 0, 0, 1), totals.strides)
     order, taps = [*outer, point, line] if rows else [point, *outer, line], [Axis(points.shape[4], (1,))]
     product = Product(dot, points, order, taps, totals.shape[4], Rescale(Encoding(dot.sums)), (), [totals], rows)
     multiply_by_constants(plan, product, matrices)
 
 
-def _transform_outputs(plan: Plan, size: int, totals: View, x: View, site: Site, sums: Sums, rows: Rows | None) -> None:
+def _transform_outputs(
+    plan: Lowerer, size: int, totals: View, x: View, site: Site, sums: Sums, rows: Rows | None
+) -> None:
     finishing, still = plan.epilogue_operands(site), (0, 0, 0)
     x_strides, *strides = (_tile_strides(view, size) for view in (x, *finishing))
     axes = axes_of(totals.shape[:3], *WinogradOperands(totals.strides, x_strides, still, still, still, strides))

@@ -3,10 +3,10 @@
 import numpy as np
 
 from ....tensor import BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOATS, INT32, INT64, UINT32, DType, Encoding, TensorInfo
-from .kernel import Kernel, Value
+from .kernel import KernelWriter, Value
 
 
-def widen(code: Kernel, x: Value) -> Value:
+def widen(code: KernelWriter, x: Value) -> Value:
     """The same number in at least 32 bits."""
     if x.dtype == FLOAT16:
         return code.let(FLOAT32, f"vload_{_half(code)}(0, (const private half *)&{x})")
@@ -15,7 +15,7 @@ def widen(code: Kernel, x: Value) -> Value:
     return code.convert(x, INT32) if x.dtype.itemsize < 4 else x
 
 
-def narrow(code: Kernel, x: Value, dtype: DType) -> Value:
+def narrow(code: KernelWriter, x: Value, dtype: DType) -> Value:
     """A wide number in a storage type. Floats round to the nearest even, and integers wrap."""
     if dtype == FLOAT16:
         bits = code.let(FLOAT16, "0")
@@ -28,16 +28,16 @@ def narrow(code: Kernel, x: Value, dtype: DType) -> Value:
     return code.convert(x, dtype)
 
 
-def _half(code: Kernel) -> str:
+def _half(code: KernelWriter) -> str:
     return f"half{code.lanes}" if code.lanes > 1 else "half"
 
 
-def truth(code: Kernel, condition: str) -> Value:
+def truth(code: KernelWriter, condition: str) -> Value:
     """1 or 0. In OpenCL, true is 1 for scalars but -1 for vectors."""
     return code.let(INT32, f"convert_{code.type(INT32)}({condition}) & 1")
 
 
-def cast(code: Kernel, x: Value, dtype: DType) -> Value:
+def cast(code: KernelWriter, x: Value, dtype: DType) -> Value:
     if x.dtype == dtype:
         return x
     x = widen(code, x)
@@ -48,20 +48,20 @@ def cast(code: Kernel, x: Value, dtype: DType) -> Value:
     return narrow(code, x, dtype)
 
 
-def centred(code: Kernel, x: Value, encoding: Encoding) -> Value:
+def centred(code: KernelWriter, x: Value, encoding: Encoding) -> Value:
     """A stored integer less its zero point, in a type that holds the difference."""
     wide = INT32 if x.dtype.itemsize < 4 else INT64
     return code.let(wide, f"{code.convert(x, wide)} - {code.number(scalar(encoding).zero_point, wide)}")
 
 
-def decode(code: Kernel, x: Value, encoding: Encoding) -> Value:
+def decode(code: KernelWriter, x: Value, encoding: Encoding) -> Value:
     if not encoding.quantization:
         return widen(code, x)
     steps = code.convert(centred(code, x, encoding), FLOAT32)
     return code.let(FLOAT32, f"{steps} * {code.number(scalar(encoding).scale)}")
 
 
-def encode(code: Kernel, x: Value, encoding: Encoding) -> Value:
+def encode(code: KernelWriter, x: Value, encoding: Encoding) -> Value:
     if not encoding.quantization:
         return narrow(code, x, encoding.dtype)
     with np.errstate(over="ignore"):
@@ -69,13 +69,13 @@ def encode(code: Kernel, x: Value, encoding: Encoding) -> Value:
     return scale_steps(code, x, factor, encoding)
 
 
-def scale_steps(code: Kernel, x: Value, factor: Value, encoding: Encoding) -> Value:
+def scale_steps(code: KernelWriter, x: Value, factor: Value, encoding: Encoding) -> Value:
     """Stores x * factor steps. A float counts in steps of 1."""
     steps = code.let(FLOAT32, f"{code.convert(x, FLOAT32)} * {factor}")
     return round_steps(code, steps, encoding) if encoding.quantization else narrow(code, steps, encoding.dtype)
 
 
-def round_steps(code: Kernel, steps: Value, encoding: Encoding) -> Value:
+def round_steps(code: KernelWriter, steps: Value, encoding: Encoding) -> Value:
     """Stores a count of quantization steps from real zero. NaN becomes the lowest value."""
     wide, bound = (INT32, "0x1p20f") if encoding.dtype.itemsize < 4 else (INT64, "0x1p40f")
     bounded = code.let(FLOAT32, f"{steps} > -{bound} ? ({steps} < {bound} ? {steps} : {bound}) : -{bound}")

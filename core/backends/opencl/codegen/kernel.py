@@ -37,7 +37,7 @@ class Value:
         return self.name
 
 
-class Kernel:
+class KernelWriter:
     """Values are vectors along a tensor's last axis. Positions are plain text: scalar expressions of type int.
 
     `at` always means the position of a vector's first element, counted through a view's shape in row-major order.

@@ -13,7 +13,7 @@ from ....layers import (
 )
 from ....tensor import FLOAT32, UINT32, UINT64
 from .conversions import truth
-from .kernel import Kernel, Value
+from .kernel import KernelWriter, Value
 
 Operation: TypeAlias = UnaryOperation | BinaryOperation | ComparisonOperation | LogicalOperation
 
@@ -75,11 +75,11 @@ FORMULAS: dict[Operation, str] = {
 }
 
 
-def activate(code: Kernel, layer: Activation, x: Value) -> Value:
+def activate(code: KernelWriter, layer: Activation, x: Value) -> Value:
     return code.let(x.dtype, ACTIVATIONS[layer.function].format(x=x, a=code.number(layer.a), b=code.number(layer.b)))
 
 
-def operate(code: Kernel, operation: Operation, *operands: Value) -> Value:
+def operate(code: KernelWriter, operation: Operation, *operands: Value) -> Value:
     dtype = operands[0].dtype
     if operation in CONDITIONS:
         return truth(code, CONDITIONS[operation].format(*operands))
@@ -94,14 +94,14 @@ def operate(code: Kernel, operation: Operation, *operands: Value) -> Value:
     return code.let(dtype, FORMULAS[operation].format(*operands, bits=8 * dtype.itemsize))
 
 
-def multiply_add(code: Kernel, total: str, x: Value, y: Value) -> None:
+def multiply_add(code: KernelWriter, total: str, x: Value, y: Value) -> None:
     """The only place where the two may be fused: float sums have no fixed order, and sums of integers are exact."""
     with code.block():
         code.line("#pragma OPENCL FP_CONTRACT ON")
         code.line(f"{total} = {x} * {y} + {total};")
 
 
-def divide(code: Kernel, x: Value, y: Value) -> Value:
+def divide(code: KernelWriter, x: Value, y: Value) -> Value:
     if x.dtype.kind == "f":
         quotient = code.let(x.dtype, f"{x} / {y}")
         return (
@@ -114,7 +114,7 @@ def divide(code: Kernel, x: Value, y: Value) -> Value:
     return code.let(x.dtype, f"{trivial} ? {product} : {x} / ({trivial} ? 1 : {y})")
 
 
-def nearest_quotient(code: Kernel, estimate: Value, x: Value, y: Value) -> Value:
+def nearest_quotient(code: KernelWriter, estimate: Value, x: Value, y: Value) -> Value:
     """x / y correctly rounded, from an estimate that is a few units off.
 
     One correction leaves it next to the true quotient. The remainders of the floats on either side are then exact,
@@ -127,20 +127,20 @@ def nearest_quotient(code: Kernel, estimate: Value, x: Value, y: Value) -> Value
     return code.let(FLOAT32, f"isnormal({nearer}) ? {nearer} : {estimate}")
 
 
-def truncate_mod(code: Kernel, x: Value, y: Value) -> Value:
+def truncate_mod(code: KernelWriter, x: Value, y: Value) -> Value:
     if x.dtype.kind == "f":
         return code.let(x.dtype, f"fmod({x}, {y})")
     return code.let(x.dtype, f"{x} % ({y} == 0 || ({y} < 0 && {y} == -1) ? 1 : {y})")
 
 
-def floor_divide(code: Kernel, x: Value, y: Value) -> Value:
+def floor_divide(code: KernelWriter, x: Value, y: Value) -> Value:
     quotient = divide(code, x, y)
     if x.dtype.kind == "f":
         return code.let(x.dtype, f"floor({quotient})")
     return code.let(x.dtype, f"{_is_above_floor(truncate_mod(code, x, y), y)} ? {quotient} - 1 : {quotient}")
 
 
-def floor_mod(code: Kernel, x: Value, y: Value) -> Value:
+def floor_mod(code: KernelWriter, x: Value, y: Value) -> Value:
     remainder = truncate_mod(code, x, y)
     return code.let(x.dtype, f"{_is_above_floor(remainder, y)} ? {remainder} + {y} : {remainder}")
 
@@ -150,7 +150,7 @@ def _is_above_floor(remainder: Value, y: Value) -> str:
     return f"{remainder} != 0 && ({remainder} < 0) != ({y} < 0)"
 
 
-DIVISIONS: dict[Operation, Callable[[Kernel, Value, Value], Value]] = {
+DIVISIONS: dict[Operation, Callable[[KernelWriter, Value, Value], Value]] = {
     BinaryOperation.DIV: divide,
     BinaryOperation.FLOOR_DIV: floor_divide,
     BinaryOperation.FLOOR_MOD: floor_mod,

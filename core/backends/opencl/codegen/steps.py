@@ -16,11 +16,11 @@ from ....tensor import INT32, Array
 from ...fusion import Step
 from ...views import View
 from .conversions import cast, decode, encode, round_steps, scalar
-from .kernel import Kernel, Value
+from .kernel import KernelWriter, Value
 from .operations import activate, divide, operate
 
 
-def write_step(code: Kernel, step: Step, inputs: list[Value]) -> Value:
+def write_step(code: KernelWriter, step: Step, inputs: list[Value]) -> Value:
     layer, x = step.layer, inputs[0]
     if isinstance(layer, Select):
         return _select(code, *inputs)
@@ -39,7 +39,7 @@ def write_step(code: Kernel, step: Step, inputs: list[Value]) -> Value:
     return encode(code, real[0], step.output)
 
 
-def _select(code: Kernel, condition: Value, x: Value, y: Value) -> Value:
+def _select(code: KernelWriter, condition: Value, x: Value, y: Value) -> Value:
     # The lanes of a condition must be as wide as those that it chooses from.
     mask = code.convert(condition, np.dtype(f"i{x.dtype.itemsize}"))
     return code.let(x.dtype, f"-{mask} ? {x} : {y}")
@@ -52,7 +52,7 @@ def _has_table(step: Step) -> bool:
     return is_function and source.quantization is not None and source.dtype.itemsize <= 2
 
 
-def _look_up(code: Kernel, table: Array, x: Value) -> Value:
+def _look_up(code: KernelWriter, table: Array, x: Value) -> Value:
     entries, patterns = (
         code.pointer(View.constant(table)),
         code.let(INT32, f"{code.convert(x, INT32)} & {len(table) - 1}"),

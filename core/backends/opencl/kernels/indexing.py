@@ -8,7 +8,7 @@ from ....layers import Gather, GatherElements, GatherNd
 from ....tensor import Shape
 from ...reference.indexing import checked
 from ...views import View
-from ..codegen.kernel import Kernel, innermost, locate
+from ..codegen.kernel import KernelWriter, innermost, locate
 from ..site import Site, generates
 
 
@@ -40,7 +40,7 @@ def _gather(site: Site, strides: Shape, index_strides: Shape, picked_axes: Seque
     (x, indices), shape = site.inputs, site.result.shape
     source = replace(x, shape=shape, strides=strides)
     picks = replace(indices, shape=shape, strides=(*index_strides, *[0] * (len(shape) - len(index_strides))))
-    code = site.kernel(source, picks) if innermost(picks)[1] == 0 else Kernel(site.device, 1)
+    code = site.kernel(source, picks) if innermost(picks)[1] == 0 else KernelWriter(site.device, 1)
     with site.each_vector(code, site.result.size) as at:
         offsets = [locate(source, at)]
         for position, axis in enumerate(picked_axes):
@@ -51,7 +51,7 @@ def _gather(site: Site, strides: Shape, index_strides: Shape, picked_axes: Seque
     return site.output
 
 
-def _in_range(site: Site, code: Kernel, stored: str, size: int) -> str:
+def _in_range(site: Site, code: KernelWriter, stored: str, size: int) -> str:
     """An index counted from the start. One that is out of range is recorded for the host, and ends the work-item."""
     index = code.declare("long", f"convert_long_sat({stored})")
     with code.block(f"if ({index} < -{size} || {index} >= {size})"):

@@ -9,7 +9,7 @@ import numpy as np
 
 from ....layers import BatchMatMul, Convolution, Convolution2d, Convolution3d, FullyConnected
 from ...views import View
-from ..codegen.kernel import Kernel, locate
+from ..codegen.kernel import KernelWriter, locate
 from ..site import Site, generates
 from .tiles import Left, TiledProduct
 
@@ -30,7 +30,7 @@ def batch_matmul(layer: BatchMatMul, site: Site) -> View:
 def _matrices(site: Site, x: View, rows: int) -> Left:
     starts = site.with_rows(x).transposed(range(len(x.shape) - 1)).broadcast(site.result.shape[:-1])
 
-    def address(code: Kernel, matrix: str, row: str, tap: str) -> str:
+    def address(code: KernelWriter, matrix: str, row: str, tap: str) -> str:
         return f"{code.pointer(starts)} + {locate(starts, f'{matrix} * {rows} + {row}')}"
 
     return Left(rows, address)
@@ -42,7 +42,7 @@ def convolution(layer: Convolution, site: Site) -> View:
     filters, *window, depth = weights.shape
     padding = View.constant(np.full(depth, site.infos[0].zero_point, x.dtype))
 
-    def address(code: Kernel, group: str, row: str, tap: str) -> str:
+    def address(code: KernelWriter, group: str, row: str, tap: str) -> str:
         (image, *places), steps = code.coordinates(row, pixels), code.coordinates(tap, tuple(window))
         offsets, inside = [f"{image} * {x.strides[0]}", f"{group} * {depth}"], []
         for axis, (before, after) in enumerate(layer.padding):

@@ -5,7 +5,7 @@ from ....layers import BinaryOperation, Reduce, ReduceOperation
 from ....tensor import FLOAT32, FLOAT64, INT64, UINT64
 from ...views import View
 from ..codegen.conversions import centred, decode, encode, scale_steps
-from ..codegen.kernel import Kernel, Value, innermost, locate, power_of_two_within
+from ..codegen.kernel import KernelWriter, Value, innermost, locate, power_of_two_within
 from ..codegen.operations import divide, operate
 from ..site import Site, generates
 
@@ -29,7 +29,7 @@ def reduce(layer: Reduce, site: Site) -> View:
     (x,), combination = site.inputs, COMBINATIONS[layer.operation]
     kept = x.transposed([axis for axis in range(len(x.shape)) if axis not in layer.axes])
     reduced = x.transposed(layer.axes)
-    code = site.kernel(kept) if innermost(kept)[1] == 1 else Kernel(site.device, 1)
+    code = site.kernel(kept) if innermost(kept)[1] == 1 else KernelWriter(site.device, 1)
     team = _team_size(code, kept.size, reduced.size)
     member, members = ("get_local_id(0)", "get_local_size(0)") if team > 1 else ("0", "1")
     with site.each_vector(code, kept.size, team) as at:
@@ -49,7 +49,7 @@ def _is_quantized_sum(layer: Reduce, site: Site) -> bool:
     return bool(is_quantized) and COMBINATIONS[layer.operation] is BinaryOperation.ADD
 
 
-def _term(layer: Reduce, site: Site, code: Kernel, stored: Value) -> Value:
+def _term(layer: Reduce, site: Site, code: KernelWriter, stored: Value) -> Value:
     """Sums are taken in 64 bits, as on CpuRef, if the device has such floats."""
     (source,) = site.infos
     if _is_quantized_sum(layer, site):
@@ -60,7 +60,7 @@ def _term(layer: Reduce, site: Site, code: Kernel, stored: Value) -> Value:
     return code.convert(term, INT64 if not source.is_real else FLOAT64 if code.device.has_float64 else FLOAT32)
 
 
-def _result(layer: Reduce, site: Site, code: Kernel, total: Value) -> Value:
+def _result(layer: Reduce, site: Site, code: KernelWriter, total: Value) -> Value:
     (source,), output = site.infos, site.result
     count = layer.count(source) if layer.operation is ReduceOperation.MEAN else 1
     if _is_quantized_sum(layer, site):
@@ -68,7 +68,7 @@ def _result(layer: Reduce, site: Site, code: Kernel, total: Value) -> Value:
     return encode(code, divide(code, total, code.number(count, total.dtype)) if count > 1 else total, output.encoding)
 
 
-def _team_size(code: Kernel, outputs: int, count: int) -> int:
+def _team_size(code: KernelWriter, outputs: int, count: int) -> int:
     device = code.device
     # Half of the local memory is left to the driver, which may keep a kernel's arguments there.
     fitting = min(device.max_group_size, device.local_bytes // 2 // (code.lanes * INT64.itemsize))
@@ -76,7 +76,7 @@ def _team_size(code: Kernel, outputs: int, count: int) -> int:
     return 1 if device.is_cpu else power_of_two_within(min(fitting, useful))
 
 
-def _combine_team(code: Kernel, combination: BinaryOperation, total: Value, team: int) -> Value:
+def _combine_team(code: KernelWriter, combination: BinaryOperation, total: Value, team: int) -> Value:
     """Halves the members' totals in local memory until one is left. Only the first member goes on."""
     code.line(f"local {code.type(total.dtype)} totals[{team}];")
     member = code.index("get_local_id(0)")

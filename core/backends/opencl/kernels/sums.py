@@ -6,14 +6,14 @@ from ....arithmetic import sum_multipliers
 from ....tensor import FLOAT32, INT32, INT64, Array, DType
 from ...views import View
 from ..codegen.conversions import encode, narrow, scale_steps, widen
-from ..codegen.kernel import Kernel, Value
+from ..codegen.kernel import KernelWriter, Value
 from ..site import Site
 
 
 class Sums:
     """Turns a weighted layer's stored operands into factors, and the sum of their products into its result."""
 
-    def __init__(self, site: Site, code: Kernel, terms: int) -> None:
+    def __init__(self, site: Site, code: KernelWriter, terms: int) -> None:
         self._site, self._code = site, code
         self._x, self._weights = site.infos[:2]
         self.dtype = self._sum_type(terms)

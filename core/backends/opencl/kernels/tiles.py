@@ -13,7 +13,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from ....tensor import Shape
 from ...views import View
-from ..codegen.kernel import Kernel, Value, locate, tile_count
+from ..codegen.kernel import KernelWriter, Value, locate, tile_count
 from ..codegen.operations import multiply_add
 from ..site import Site
 from .sums import Sums
@@ -30,7 +30,7 @@ class Left:
     """The left operand: for each of the output's matrices, rows that are made of `taps` contiguous pieces."""
 
     rows: int
-    address: Callable[[Kernel, str, str, str], str]
+    address: Callable[[KernelWriter, str, str, str], str]
     """From a matrix, a row and a tap to the address of that piece."""
     taps: int = 1
 
@@ -41,7 +41,7 @@ class TiledProduct:
     def __init__(self, site: Site, left: Left, right: View, batch: Shape) -> None:
         self.site, self.left, self.batch = site, left, batch
         self.terms, self.columns = right.shape[-2:]
-        self.code = Kernel(site.device, self.columns)
+        self.code = KernelWriter(site.device, self.columns)
         self.sums = Sums(site, self.code, self.terms)
         most_rows, most_vectors = CPU_TILE if site.device.is_cpu else GPU_TILE
         self.height, self.vectors = min(most_rows, left.rows), min(most_vectors, self.columns // self.code.lanes)

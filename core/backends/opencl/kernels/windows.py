@@ -12,7 +12,7 @@ from ....layers import BinaryOperation, DepthwiseConvolution2d, Pooling2d, Pooli
 from ....tensor import FLOAT32, INT64, Shape
 from ...views import View
 from ..codegen.conversions import centred, decode, encode, scale_steps, widen
-from ..codegen.kernel import Kernel, Value
+from ..codegen.kernel import KernelWriter, Value
 from ..codegen.operations import divide, multiply_add, operate
 from ..site import Site, generates
 from .sums import Sums
@@ -24,7 +24,7 @@ def depthwise(layer: DepthwiseConvolution2d, site: Site) -> View:
     _, *window, filters = weights.shape
     repeated = replace(x, shape=(*x.shape, filters // x.shape[3]), strides=(*x.strides, 0))
     x = site.reshaped(repeated, (*x.shape[:3], filters))
-    code = Kernel(site.device, filters)
+    code = KernelWriter(site.device, filters)
     sums = Sums(site, code, math.prod(window))
     with site.each_vector(code, site.result.size) as at:
         place, total = code.coordinates(at, site.result.shape), code.let(sums.dtype, "0")
@@ -37,13 +37,13 @@ def depthwise(layer: DepthwiseConvolution2d, site: Site) -> View:
 
 @generates(Pooling2d)
 def pooling(layer: Pooling2d, site: Site) -> View:
-    code = Kernel(site.device, site.result.shape[3])
+    code = KernelWriter(site.device, site.result.shape[3])
     with site.each_vector(code, site.result.size) as at:
         site.finish(code, at, (_largest if layer.algorithm is PoolingAlgorithm.MAX else _mean)(layer, site, code, at))
     return site.output
 
 
-def _largest(layer: Pooling2d, site: Site, code: Kernel, at: str) -> Value:
+def _largest(layer: Pooling2d, site: Site, code: KernelWriter, at: str) -> Value:
     (x,), (source,) = site.inputs, site.infos
     best = code.number(-math.inf) if source.is_real else widen(code, code.number(np.iinfo(x.dtype).min, x.dtype))
     with _taps(code, layer, layer.window, x, code.coordinates(at, site.result.shape)) as (_, pixel):
@@ -51,7 +51,7 @@ def _largest(layer: Pooling2d, site: Site, code: Kernel, at: str) -> Value:
     return encode(code, best, site.result.encoding)
 
 
-def _mean(layer: Pooling2d, site: Site, code: Kernel, at: str) -> Value:
+def _mean(layer: Pooling2d, site: Site, code: KernelWriter, at: str) -> Value:
     (x,), (source,), output = site.inputs, site.infos, site.result
     counts, is_l2 = layer.counts(x.shape[1:3], layer.count_padding)[..., None], layer.algorithm is PoolingAlgorithm.L2
     is_exact = source.quantization and output.quantization
@@ -69,7 +69,7 @@ def _mean(layer: Pooling2d, site: Site, code: Kernel, at: str) -> Value:
 @generates(Resize)
 def bilinear(layer: Resize, site: Site) -> View:
     (x,), (source,), output = site.inputs, site.infos, site.result
-    code = Kernel(site.device, output.shape[3])
+    code = KernelWriter(site.device, output.shape[3])
 
     def blend(low: Value, high: Value, fraction: str) -> Value:
         return code.let(FLOAT32, f"{low} == {high} ? {low} : {low} * (1 - {fraction}) + {high} * {fraction}")
@@ -89,7 +89,9 @@ def bilinear(layer: Resize, site: Site) -> View:
 
 
 @contextmanager
-def _taps(code: Kernel, layer: Sliding, window: Shape, x: View, place: list[str]) -> Iterator[tuple[list[str], Value]]:
+def _taps(
+    code: KernelWriter, layer: Sliding, window: Shape, x: View, place: list[str]
+) -> Iterator[tuple[list[str], Value]]:
     """Loops over the taps that fall on the image, for one place in the output. Yields the tap and what it meets."""
     tap, pixel = [], []
     with ExitStack() as loops:
@@ -104,6 +106,6 @@ def _taps(code: Kernel, layer: Sliding, window: Shape, x: View, place: list[str]
         yield tap, _pixel(code, x, place[0], *pixel, place[3])
 
 
-def _pixel(code: Kernel, x: View, *coordinates: str) -> Value:
+def _pixel(code: KernelWriter, x: View, *coordinates: str) -> Value:
     offset = " + ".join(f"{index} * {stride}" for index, stride in zip(coordinates, x.strides, strict=True))
     return code.read(x.dtype, f"{code.pointer(x)} + ({offset})", x.strides[3])

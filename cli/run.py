@@ -70,7 +70,7 @@ def main(
     recipe = Recipe(path, loading, placing, timing.threads)
     if any(map(is_folder, files)):
         if timing.is_wanted or upstream.is_used:
-            raise click.UsageError("Measuring and ExecuteNetwork's flags are for files, not a folder")
+            raise click.UsageError("Timing and ExecuteNetwork's flags are for files, not a folder")
         from .running.stream import Stream, Wishes
 
         Stream(recipe, files, Wishes(settings, showing, comparing, scoring, page, as_json), read).run()

@@ -35,13 +35,13 @@ class AnswerIsNo(Error):
 
 @dataclass(frozen=True)
 class OptionGroup:
-    """OptionGroup that stand under one heading in --help, and reach the command's function as one argument."""
+    """Options that stand under one heading in --help, and reach the command's function as one argument."""
 
     heading: ClassVar[str]
 
 
 def option(*flags: str, also: str | None = None, **settings: Any) -> Any:
-    """A field of OptionGroup, declared as for `click.option`. `also` is Arm NN's spelling, which --help leaves out."""
+    """A field of an OptionGroup, as for `click.option`. `also` is Arm NN's spelling, which --help leaves out."""
     return field(metadata={"flags": flags, "also": also, **settings})
 
 
@@ -83,7 +83,7 @@ class Command(click.Command):
         sections: dict[str, list[tuple[str, str]]] = {group.heading: [] for group in self._groups.values()}
         for parameter in self.get_params(ctx):
             if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
-                heading = parameter.heading if isinstance(parameter, _GroupedOption) else "OptionGroup"
+                heading = parameter.heading if isinstance(parameter, _GroupedOption) else "Options"
                 sections.setdefault(heading, []).append(record)
         for heading, records in sections.items():
             if records:

@@ -1,4 +1,4 @@
-"""OptionGroup that several commands take. A short flag means what it does in ExecuteNetwork and ArmnnConverter."""
+"""Options that several commands take. A short flag means what it does in ExecuteNetwork and ArmnnConverter."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence

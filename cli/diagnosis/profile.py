@@ -17,7 +17,7 @@ from ..common.files import write_text
 from ..common.text import duration, shortened
 
 FEWEST_RUNS = 5
-HEADINGS = ("#", "Backend", "ProfileRow", "ms", "Share", "GFLOP/s", "GB/s", "Layers")
+HEADINGS = ("#", "Backend", "Kernel", "ms", "Share", "GFLOP/s", "GB/s", "Layers")
 NUMERIC = ("#", "ms", "Share", "GFLOP/s", "GB/s")
 LARGE_SHARE = 0.05
 

@@ -49,7 +49,7 @@ class Job:
     def _run_pieces(self, sample: Sample) -> None:
         if self.page or self.timing.is_wanted or self.comparing.is_wanted or self.upstream.is_used:
             raise click.UsageError(
-                "Measuring, comparing, --report and ExecuteNetwork's flags are for one run, not for windows or pages"
+                "Timing, comparing, --report and ExecuteNetwork's flags are for one run, not for windows or pages"
             )
         from .timeline import run_pieces
 

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import io
 import os
 import sys
 from collections.abc import Callable
@@ -109,7 +110,8 @@ def _package_digest() -> bytes:
     for package in ("core", "parsers", "schemas"):
         for folder, _, names in sorted(os.walk(root / package)):
             for name in sorted(name for name in names if name.endswith(".py")):
-                digest.update(Path(folder, name).read_bytes())
+                with io.FileIO(f"{folder}/{name}") as file:  # Path takes twice as long, in every start.
+                    digest.update(file.readall())
     return digest.digest()
 
 

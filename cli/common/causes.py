@@ -1,14 +1,18 @@
 """Groups the reasons given for hundreds of layers into the few causes behind them."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import click
 
-from ... import Obstacle
 from ...data.words import counted, printable, quoted, some_of
+
+if TYPE_CHECKING:
+    from ... import Obstacle
 
 UNREAD = "StandIn"
 """The type of a layer that keeps the place of an operator that the parser lacks."""

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from ... import RELEASES, Error, Graph, backend_names, check, load
+from ... import Error, Graph, backend_names, check, load
 from ...data.shapes import Declared, Shape, ShapeChooser
 from .command import OptionGroup, option
 from .files import refuse_other_format
@@ -139,4 +139,6 @@ version = click.version_option(package_name="armnn-tools", message="%(package)s 
 
 
 def target(purpose: str) -> Callable[[Any], Any]:
+    from ... import RELEASES
+
     return click.option("--target", type=click.Choice(RELEASES), help=purpose)

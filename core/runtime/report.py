@@ -1,7 +1,10 @@
 """What runs where, and why not elsewhere, as plain data."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from ..backends.protocol import Backend
 from ..errors import UnsupportedError, listed_causes
@@ -9,8 +12,10 @@ from ..graph import Node
 from ..layers import ControlFlow
 from ..sizes import example
 from ..tensor import TensorInfo
-from .partitions import Partition
-from .placement import Placement
+
+if TYPE_CHECKING:
+    from .partitions import Partition
+    from .placement import Placement
 
 
 @dataclass(frozen=True)

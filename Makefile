@@ -19,7 +19,8 @@ test: $(VENV)/installed-for-development
 test-extras: $(EXTRAS)/installed
 	$(EXTRAS)/bin/armnn-check examples/shapes.onnx -c GpuAcc
 	$(EXTRAS)/bin/armnn-check examples/shapes.onnx -c TosaRef
-	$(EXTRAS)/bin/pytest -q -n auto $(EXTRAS_TESTS) --may-skip='newer than this onnx' $(TEST_OPTIONS)
+	$(EXTRAS)/bin/pytest -q -n auto $(EXTRAS_TESTS) --ignore=tests/onnx_parser/test_open_sizes.py \
+		--may-skip='newer than this onnx' $(TEST_OPTIONS)
 
 lint: $(VENV)/installed-for-development
 	"$(BIN)/ruff" check .

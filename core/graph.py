@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from itertools import count
 from pathlib import Path
 
 from .errors import Error, LayerError, within
 from .layer import Layer
+from .locks import cached_property
 from .metadata import Metadata
 from .sizes import Guard, Symbol, substituted
 from .tensor import Array, Encoding, Quantization, Shape, TensorInfo

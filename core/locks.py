@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import threading
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 Lock = TypeVar("Lock", bound=AbstractContextManager[Any])
+Value = TypeVar("Value")
 
 _locks: WeakKeyDictionary[AbstractContextManager[Any], None] = WeakKeyDictionary()
 """Oldest first."""
@@ -26,6 +29,14 @@ def made_fork_safe(lock: Lock) -> Lock:
     with _guard:
         _locks[lock] = None
     return lock
+
+
+class cached_property(functools.cached_property[Value]):  # noqa: TID251
+    """Without the lock that Python 3.11 shares among all instances, which a fork does not wait for."""
+
+    def __init__(self, function: Callable[[Any], Value]) -> None:
+        super().__init__(function)
+        self.lock = nullcontext()
 
 
 def _hold_all() -> None:

@@ -3,11 +3,11 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from ..errors import LayerError
 from ..graph import Graph, Node, Tensor
 from ..layer import Layer
+from ..locks import cached_property
 from ..tensor import BOOL, TensorInfo
 
 MAX_NESTING = 16

@@ -1,13 +1,13 @@
 """Quantizes, measures the loss, and keeps the worst layers wider until it is small enough."""
 
 from collections.abc import Collection, Iterable
-from functools import cached_property
 from numbers import Real
 
 import numpy as np
 
 from ..errors import Error, UnsupportedError
 from ..graph import Graph, Node
+from ..locks import cached_property
 from ..tensor import INT8, INT16
 from .calibration import Calibration
 from .copy import Copy

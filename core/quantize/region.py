@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from .. import layers
 from ..graph import Graph, Node, Tensor
 from ..layers import BinaryOperation, PoolingAlgorithm, ReduceOperation
+from ..locks import cached_property
 from ..tensor import FLOAT32
 
 Member = TypeVar("Member", bound=Hashable)

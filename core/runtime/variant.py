@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..backends.protocol import Executable, Timing
+from ..locks import cached_property
 from ..sizes import Evaluator, Guard, guarding, symbols_in
 from ..tensor import Array, Shape, integers_in
 from .rooms import Rooms
@@ -52,7 +53,7 @@ class GuardCheck:
     def __init__(self, guards: Sequence[Guard]) -> None:
         self._guards = Evaluator.of_guards(guards)
 
-    @functools.cached_property
+    @cached_property
     def admits(self) -> Callable[[Shape], bool]:
         return functools.lru_cache(REMEMBERED_SIZES)(self._guards.evaluate)
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,6 +12,7 @@ import numpy as np
 from .. import cache
 from ..errors import within
 from ..graph import Graph
+from ..locks import cached_property
 from ..provenance import provenance_of
 from ..sizes import Guard, Relation, Symbol
 from ..tensor import MAX_ELEMENTS, Array, Shape

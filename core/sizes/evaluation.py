@@ -1,11 +1,11 @@
 """Gives open sizes their values."""
 
 import dataclasses
-import functools
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Self, TypeVar
 
+from ..locks import cached_property
 from .expressions import Size, Symbol, source_of
 from .guards import Guard
 
@@ -28,7 +28,7 @@ class Evaluator:
         """It says whether all hold. They are tried in order, so a divisor is checked before it is used."""
         return cls(" and ".join(f"{source_of(guard.size)} {guard.relation.value}" for guard in guards) or "True")
 
-    @functools.cached_property
+    @cached_property
     def evaluate(self) -> Callable[[Sequence[int]], Any]:
         function: Callable[[Sequence[int]], Any] = eval(f"lambda s: {self._text}", {"__builtins__": {}})
         return function

@@ -7,12 +7,12 @@ import operator
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
+from ..locks import cached_property
 from .guards import Guard, Relation, record
 
 TYPICAL_SIZE = 96

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import ChainMap, Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 import onnx
@@ -13,6 +12,7 @@ import onnx
 from ...core.errors import FormatError
 from ...core.graph import Origin, State, Tensor
 from ...core.layers import BinaryOperation, Builder
+from ...core.locks import cached_property
 from ...core.optimizer.tracing import current_trace
 from ...core.tensor import INT64, TensorInfo
 from ..request import Request

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
 from ...core.graph import Tensor
+from ...core.locks import cached_property
 from ...core.tensor import INT8, Shape
 from ..advice import CutAdvice
 from .constants import constant_of

@@ -14,8 +14,6 @@ LEFT_TO_CPUREF = {
     "FourierTransform",
     "JoinComplex",
     "SplitComplex",
-    "If",
-    "While",
 }
 NEVER_RUN = {"Merge", "StandIn", "Switch"}
 REFUSALS = (

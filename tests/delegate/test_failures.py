@@ -26,7 +26,9 @@ def after_each_run(monkeypatch):
             actions.pop(0)()
 
     monkeypatch.setattr(armnn.Network, "run_in_place", run_and_act)
-    return actions
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # A job in the background ignores Ctrl-C.
+    yield actions
+    signal.signal(signal.SIGINT, before)
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ from armnn.core import layers as L
 from armnn.core.backends.reference import evaluate
 from armnn.core.errors import InputError, LayerError
 from armnn.core.graph import Node
+from armnn.core.layer import Layer
 from armnn.core.tensor import BOOL, COMPLEX64, FLOAT16, FLOAT32, INT32, INT64, STORAGE_TYPES, Encoding, TensorInfo
 from support.graphs import quantized, variable
 
@@ -121,7 +122,7 @@ def tensors_of(inputs):
 
 
 def test_no_layer_is_forgotten():
-    kinds = {kind for kind in vars(L).values() if inspect.isclass(kind) and issubclass(kind, L.Layer)}
+    kinds = {kind for _, kind in inspect.getmembers(L, inspect.isclass) if issubclass(kind, Layer)}
     concrete = {kind for kind in kinds if not any(other is not kind and issubclass(other, kind) for other in kinds)}
     assert concrete <= {type(case[0]) for case in CASES} | TESTED_ELSEWHERE
 

@@ -7,7 +7,7 @@ from ai_edge_litert import schema_py_generated as schema
 from armnn.core.arithmetic import encode
 from armnn.core.errors import LayerError
 from armnn.core.graph import Node, Tensor
-from armnn.core.layers import Lstm, LstmActivation, LstmParameter, QLstm, expansion
+from armnn.core.layers import SHORT_SEQUENCE, Lstm, LstmActivation, LstmParameter, QLstm, expansion
 from support.graphs import assert_same, constant, is_mostly_saturated, quantized, random_array, variable
 from support.oracles import run_layer, run_litert, run_onnx
 
@@ -179,7 +179,7 @@ def node_of(arrays, steps=STEPS, kind=Lstm):
 
 
 def test_one_product_serves_all_inputs_and_one_each_step(rng):
-    outer = expansion(node_of(parameters(rng)[0]))
+    outer = expansion(node_of(parameters(rng)[0], steps=SHORT_SEQUENCE + 1))
     (body,) = (node.layer.body for node in outer.nodes if node.layer.kind == "Scan")
     assert [[node.layer.kind for node in graph.nodes].count("FullyConnected") for graph in (outer, body)] == [1, 1]
 

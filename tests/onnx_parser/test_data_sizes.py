@@ -147,9 +147,10 @@ def test_a_size_that_cannot_be_is_refused_before_it_is_made(body, value, cause, 
     ],
 )
 def test_float_arithmetic_on_a_shape_is_followed_where_nothing_is_rounded(arithmetic, measures, serves):
-    text = f"""g (float[N] x) => (y) {{
-        s = Shape(x)   f = Cast<to = 1>(s)   {arithmetic}   n = Cast<to = 7>(r)   y = ConstantOfShape(n) }}"""
-    runs = [{"x": np.zeros(size, np.float32)} for size in itertools.chain(range(2, 14), [30, 1001])]
+    text = f"""g (float[1, N] x) => (y) {{
+        s = Shape<start = 1>(x)   f = Cast<to = 1>(s)   {arithmetic}
+        n = Cast<to = 7>(r)   y = ConstantOfShape(n) }}"""
+    runs = [{"x": np.zeros((1, size), np.float32)} for size in itertools.chain(range(2, 14), [30, 1001])]
     network = serves(text, runs, half=0.5, three=3.0, tenths=0.7)
     assert len(network._variants._provenance.example.measures) == measures
 

@@ -92,7 +92,7 @@ def test_the_example_continues_a_prompt_as_a_run_on_the_whole_text_does(rng, tmp
             x, x, x, "", "past_key_values.0.key", "past_key_values.0.value")
         logits = MatMul(y, words) }"""
     weights = {
-        "embeddings": rng.standard_normal((20, 8), np.float32),
+        "table": rng.standard_normal((20, 8), np.float32),
         "words": rng.standard_normal((8, 20), np.float32),
     }
     path = saved(parsed(text, opset=23, **weights), tmp_path)

@@ -114,11 +114,10 @@ def test_variants_share_their_weights(model):
 
 def test_only_so_many_variants_are_kept(tmp_path, monkeypatch):
     monkeypatch.setattr(variants, "MAX_VARIANTS", 3)
-    path = saved(parsed("g (float[1, n] x) => (y) { y = EyeLike(x) }"), tmp_path)
+    path = saved(parsed("g (float[1, n, n] x) => (y) { y = Det(x) }"), tmp_path)
     network = armnn.compile(armnn.load(path))
-    assert network.outputs["y"].shape == (1, None)
     for size in [*range(2, 9), 2]:
-        np.testing.assert_array_equal(network.run({"x": np.zeros((1, size), np.float32)})["y"], np.eye(1, size))
+        np.testing.assert_array_equal(network.run({"x": 2 * np.eye(size, dtype=np.float32)[None]})["y"], [2**size])
     assert count(network) == 3
 
 

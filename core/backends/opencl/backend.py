@@ -1,9 +1,8 @@
 """GpuAcc as the runtime sees it."""
 
-from functools import cached_property
-
 from ...errors import UnsupportedError
 from ...graph import Graph
+from ...locks import cached_property
 from ...optimizer.driver import apply_rewrites
 from ...optimizer.folding import expand_composite, fold_constants
 from ..fusion import fuse_into_producer

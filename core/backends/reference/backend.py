@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...graph import Graph
+from ...locks import cached_property
 from ...tensor import Array, Shape
 from .. import common_rules
 from ..protocol import Backend, Executable, Timing
@@ -37,7 +38,7 @@ class _Interpreted(Executable):
     def for_sizes(self, sizes: Shape) -> Executable:
         return self._for_sizes(sizes) if sizes else self
 
-    @functools.cached_property
+    @cached_property
     def _for_sizes(self) -> Callable[[Shape], Executable]:
         graph = self.graph
         return functools.lru_cache(4)(lambda sizes: _Interpreted(graph.with_sizes(lambda symbol: sizes[symbol.index])))

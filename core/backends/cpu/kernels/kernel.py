@@ -1,12 +1,12 @@
 """What every kernel is."""
 
-import functools
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, fields
 from typing import Any, Generic, Self, TypeAlias, TypeVar
 
+from ....locks import cached_property
 from ....sizes import is_open, same
 from ....tensor import DType, Shape
 from ..codegen.emitter import Emitter
@@ -80,7 +80,7 @@ class Routine:
     def __hash__(self) -> int:
         return self._hash
 
-    @functools.cached_property
+    @cached_property
     def _hash(self) -> int:
         """Kept, since a kernel is a deep structure and is looked up for each of its calls."""
         return hash((self.kernel, self.dtypes, self.offsets))

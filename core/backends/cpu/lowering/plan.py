@@ -12,6 +12,7 @@ from ....errors import within
 from ....graph import Graph, Node, State, Tensor, ancestors
 from ....layer import Layer
 from ....layers import BatchMatMul
+from ....locks import cached_property
 from ....optimizer.driver import apply_rewrites
 from ....optimizer.folding import fold_constants, value_of
 from ....sizes import estimate, is_open, same
@@ -59,7 +60,7 @@ class Launch:
     multiplies: int = 0
     rows: Rows | None = None
 
-    @functools.cached_property
+    @cached_property
     def routine(self) -> Routine:
         offsets = tuple(view.offset if is_open(view.offset) else 0 for view in self.operands)
         return Routine(self.kernel, tuple(view.dtype for view in self.operands), offsets)

@@ -18,6 +18,7 @@ collect_ignore = NOT_OF_KERNELS + NOT_EXPORTED if DEVICE else ["test_coverage.py
 
 
 def pytest_collection_modifyitems(items):
+    items[:] = [item for item in items if not (DEVICE and item.get_closest_marker("not_exported"))]
     items.sort(key=lambda item: item.path.name == "test_coverage.py")
 
 

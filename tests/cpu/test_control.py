@@ -255,6 +255,7 @@ def test_any_graph_may_be_a_body_or_a_branch(seed, rng):
                 assert_same(stack[turn, ...], expected, 1e-4)
 
 
+@pytest.mark.not_exported
 def test_one_image_takes_any_number_of_turns_over_rows_of_any_width(rng):
     length, width = open_sizes(4, 5)
     with guarding() as guards:

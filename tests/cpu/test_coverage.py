@@ -1,7 +1,11 @@
 """On a device, the last test: the others must have run every kind of kernel there."""
 
 from armnn.core.backends.cpu.kernels.kernel import Kernel
+from armnn.core.backends.cpu.kernels.measuring import CheckGuard, TakeSize
 from support.on_device import EXECUTED
+
+TESTED_ELSEWHERE = {CheckGuard, TakeSize}
+"""They serve only whole exports, and tests/export/test_measured.py runs those on each Arm target."""
 
 
 def concrete(kind):
@@ -9,4 +13,4 @@ def concrete(kind):
 
 
 def test_every_kernel_has_been_executed():
-    assert {kind.__name__ for kind in concrete(Kernel) - EXECUTED} == set()
+    assert {kind.__name__ for kind in concrete(Kernel) - EXECUTED - TESTED_ELSEWHERE} == set()

@@ -13,6 +13,8 @@ from support.graphs import assert_same
 from support.measured_models import MEASURED
 from support.onnx_models import oracle, parsed, saved
 
+ARM = ["armv7", "armv8.0", "armv8.2", "armv8.6"]
+
 
 def assert_follows_the_oracle(name, rng, cpu=None):
     model, runs = MEASURED[name](rng)
@@ -29,7 +31,7 @@ def test_every_count_gives_what_onnx_runtime_does(name, rng):
     assert_follows_the_oracle(name, rng)
 
 
-@pytest.mark.parametrize("cpu", ["armv7", "armv8.2"])
+@pytest.mark.parametrize("cpu", ARM)
 def test_a_detector_on_arm(cpu, rng):
     assert_follows_the_oracle("detector", rng, cpu)
 
@@ -48,12 +50,13 @@ def test_a_size_beyond_the_guards_is_an_error(rng):
     assert last["values"].shape == (2, 3)
 
 
-def test_a_guard_on_two_sizes_is_checked():
+@pytest.mark.parametrize("cpu", [None, *ARM])
+def test_a_guard_on_two_sizes_is_checked(cpu):
     text = """pairs (float[4] a, float[4] b) => (y) {
         i = NonZero(a) j = NonZero(b) y = Concat<axis = 0>(i, j) }"""
     ones = [np.float32(np.arange(4) < count) for count in range(5)]
     runs = [{"a": ones[2], "b": ones[2]}, {"a": ones[2], "b": ones[3]}]
-    ((same, other),) = exported(armnn.load(saved(parsed(text), Path()))).run_in_contexts([1], runs)
+    ((same, other),) = exported(armnn.load(saved(parsed(text), Path())), cpu).run_in_contexts([1], runs)
     assert same["y"].tolist() == [[0, 1], [0, 1]] and other.endswith("not built for the value 3")
 
 

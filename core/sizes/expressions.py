@@ -82,14 +82,14 @@ def _remembered(operation: Callable[[int, int], int]) -> Callable[[int, int], in
     """For one that records no guard. Every layer of a model does the same sums on the same few sizes."""
 
     def remembering(a: int, b: int) -> int:
-        owner = a if isinstance(a, Size) else b
-        if not isinstance(owner, Size):
+        owner = a if type(a) is Size else b
+        if type(owner) is not Size:
             return operation(a, b)
         # Comparing sizes would record guards, so they go by identity, and the entry keeps them alive.
-        key = operation, *((id(x),) if isinstance(x, Size) else x for x in (a, b))
-        if key not in owner.results:
-            owner.results[key] = operation(a, b), a, b
-        return owner.results[key][0]
+        key = operation, None if a is owner else a, (id(b),) if type(b) is Size else b
+        if (entry := owner.results.get(key)) is None:
+            entry = owner.results[key] = operation(a, b), a, b
+        return entry[0]
 
     return remembering
 
@@ -284,6 +284,11 @@ def exact_quotient(size: int, divisor: int) -> int | None:
     if isinstance(divisor, Size):
         return _divided_exactly(size, divisor)
     return size // divisor if divisor and same(size % divisor, 0) else None
+
+
+def common_factor(size: int) -> int:
+    """A number that divides it whatever the run."""
+    return math.gcd(*(factor for _, factor in terms_of(size)))
 
 
 def surely_at_least(size: int, bound: int) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ....sizes import is_open, same
+from ....sizes import common_factor, is_open, same
 from ....tensor import DType, Shape
 from ...views import View
 from ..kernels.kernel import Axis
@@ -33,7 +33,8 @@ def lengthened(axes: tuple[Axis, ...], views: tuple[View, ...]) -> tuple[tuple[A
     if len(axes) < 2 or is_open(axes[-1].count) or axes[-1].count >= SHORT_LOOP:
         return axes, views
     (*others, outer, inner), divisors = axes, range(1, LONG_LOOP // axes[-1].count)
-    times, repeated = max(number for number in divisors if same(outer.count % number, 0)), []
+    common = common_factor(outer.count)
+    times, repeated = max(number for number in divisors if common % number == 0), []
     for view, *above, across in zip(views, *(axis.strides for axis in axes), strict=True):
         if same(above[-1], across * inner.count):
             repeated.append(view)

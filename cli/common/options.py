@@ -12,6 +12,7 @@ from ... import Error, Graph, backend_names, check, load
 from ...data.shapes import Declared, Shape, ShapeChooser
 from .command import OptionGroup, option
 from .files import refuse_other_format
+from .precision import bf16_flag, fast_math_flag, fp16_flag, refuse_both_turbo_modes
 from .shapes import Shapes, by_name, sizes_of
 
 PATH = click.Path(readable=False, path_type=Path)
@@ -115,13 +116,12 @@ class Placing(OptionGroup):
     backends: list[str] | None = backend_list("-c", "--compute", help="By preference (CpuAcc,CpuRef).")
     cpu: str | None = option("--cpu", metavar="NAME", help="CpuAcc's core, board or instruction set (this CPU).")
     device: str | None = option("--device", metavar="NAME", help="GpuAcc's OpenCL device (a GPU, if any).")
-    fp16_turbo_mode: bool = option("--fp16-turbo-mode", is_flag=True, help="Run float32 layers in float16.")
-    bf16_turbo_mode: bool = option("--bf16-turbo-mode", is_flag=True, help="Multiply by weights in bfloat16.")
-    fast_math: bool = option("--enable-fast-math", is_flag=True, help="Use either of the two where it is faster.")
+    fp16_turbo_mode: bool = fp16_flag()
+    bf16_turbo_mode: bool = bf16_flag()
+    fast_math: bool = fast_math_flag()
 
     def __post_init__(self) -> None:
-        if self.fp16_turbo_mode and self.bf16_turbo_mode:
-            raise click.UsageError("Give --fp16-turbo-mode or --bf16-turbo-mode, not both")
+        refuse_both_turbo_modes(self.fp16_turbo_mode, self.bf16_turbo_mode)
         if self.device and not self.backends:
             raise click.UsageError("--device chooses GpuAcc's device, so add -c GpuAcc,CpuAcc,CpuRef")
 

@@ -6,6 +6,7 @@ import click
 
 from ... import Graph, check
 from ..common.command import OptionGroup, option
+from ..common.precision import bf16_flag, fast_math_flag, fp16_flag, refuse_both_turbo_modes
 
 SUFFIXES = (".o", ".a", ".so")
 
@@ -17,13 +18,12 @@ class MachineCode(OptionGroup):
     heading = "For a .o, .a or .so"
 
     cpu: str | None = option("--cpu", metavar="NAME", help="A core, a board or an instruction set (this CPU).")
-    fp16_turbo_mode: bool = option("--fp16-turbo-mode", is_flag=True, help="Run float32 layers in float16.")
-    bf16_turbo_mode: bool = option("--bf16-turbo-mode", is_flag=True, help="Multiply by weights in bfloat16.")
-    fast_math: bool = option("--enable-fast-math", is_flag=True, help="Use either of the two where it is faster.")
+    fp16_turbo_mode: bool = fp16_flag()
+    bf16_turbo_mode: bool = bf16_flag()
+    fast_math: bool = fast_math_flag()
 
     def __post_init__(self) -> None:
-        if self.fp16_turbo_mode and self.bf16_turbo_mode:
-            raise click.UsageError("Give --fp16-turbo-mode or --bf16-turbo-mode, not both")
+        refuse_both_turbo_modes(self.fp16_turbo_mode, self.bf16_turbo_mode)
 
     def refuse_unless_wanted(self, suffix: str) -> None:
         if suffix not in SUFFIXES and any(vars(self).values()):
